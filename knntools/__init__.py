@@ -1,0 +1,51 @@
+"""Learn the distance for k-nearest neighbours.
+
+Public names are imported when they are first used, so `import knntools` costs next to nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, losses, neighbors, network, optimize, plot
+    from .models._autoencoder import DeepAutoencoder
+    from .models._dnet import DNetKNN
+    from .models._knn import KNNClassifier
+    from .models._load import load
+    from .models._rbm import RBM
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "RBM",
+    "DNetKNN",
+    "DeepAutoencoder",
+    "KNNClassifier",
+    "datasets",
+    "load",
+    "losses",
+    "neighbors",
+    "network",
+    "optimize",
+    "plot",
+]
+
+_HOMES = {
+    "DeepAutoencoder": ".models._autoencoder",
+    "DNetKNN": ".models._dnet",
+    "KNNClassifier": ".models._knn",
+    "load": ".models._load",
+    "RBM": ".models._rbm",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name], __name__), name)
+    if name in __all__:
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

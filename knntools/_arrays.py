@@ -1,0 +1,18 @@
+"""The array type, and the ways to cut rows into blocks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Large enough for a matrix product to run at full speed, small enough for Ctrl-C to be heard.
+BLOCK_ROWS = 1024
+
+
+def blocks(n: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
+    """Cut range(n) into the fewest slices of at most `size`, as equal as they can be."""
+    count = -(-n // max(size, 1))
+    for block in range(count):
+        yield slice(block * n // count, (block + 1) * n // count)

@@ -1,0 +1,139 @@
+"""Restricted Boltzmann machines, trained by contrastive divergence.
+
+With visible units v, hidden units h, weights W and biases b and c, the energy is
+
+    E(v, h) = -v W h - b.v - c.h    (+ |v|^2 / 2 if v is Gaussian, + |h|^2 / 2 if h is)
+
+so, given one layer, the units of the other are independent. A binary hidden unit is on with
+probability logistic(v W + c), and a Gaussian one is N(v W + c, 1); visible units likewise.
+
+CD-k moves W along <v h> under the data, less <v h> after k steps of Gibbs sampling from the data.
+As in Hinton and Salakhutdinov (2006), only the hidden states that drive a reconstruction are
+sampled. Everything else uses the means, which are less noisy.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import kernels
+from ._arrays import Array, blocks
+from .network import apply_layer
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of contrastive divergence. The defaults are Hinton and Salakhutdinov's."""
+
+    learning_rate: float | None = None  # None: whichever suits the units
+    momentum: float = 0.9
+    weight_decay: float = 0.0002
+    batch_size: int = 100
+    cd_steps: int = 1
+
+
+class Machine:
+    """One RBM, in float32.
+
+    `state` holds all that training changes: W, b and c, and then the velocity of each.
+    """
+
+    def __init__(
+        self, state: Array, n_visible: int, binary_visible: bool, binary_hidden: bool
+    ) -> None:
+        self.state = state
+        self.binary_visible, self.binary_hidden = binary_visible, binary_hidden
+        n_hidden = (state.shape[1] - n_visible) // (n_visible + 1)
+        (self.W, self.b, self.c), self._velocities = (
+            (
+                half[: n_visible * n_hidden].reshape(n_visible, n_hidden),
+                half[n_visible * n_hidden : -n_hidden],
+                half[-n_hidden:],
+            )
+            for half in state
+        )
+
+    @classmethod
+    def untrained(
+        cls,
+        n_visible: int,
+        n_hidden: int,
+        binary_visible: bool,
+        binary_hidden: bool,
+        rng: np.random.Generator,
+    ) -> "Machine":
+        xp = kernels.active().xp
+        state = xp.zeros((2, n_visible * n_hidden + n_visible + n_hidden), dtype=np.float32)
+        machine = cls(state, n_visible, binary_visible, binary_hidden)
+        machine.W[...] = xp.asarray(0.1 * rng.standard_normal(machine.W.shape, dtype=np.float32))
+        return machine
+
+    def hidden_means(self, visible: Array, out: Array | None = None) -> Array:
+        return apply_layer(visible, self.W, self.c, self.binary_hidden, out)
+
+    def visible_means(self, hidden: Array, out: Array | None = None) -> Array:
+        return apply_layer(hidden, self.W.T, self.b, self.binary_visible, out)
+
+    def free_energy(self, visible: Array) -> Array:
+        """-log of exp(-E(v, h)) summed over h, so p(v) is proportional to exp(-free energy)."""
+        xp = kernels.active().xp
+        z = apply_layer(visible, self.W, self.c, False)
+        hidden_terms = xp.logaddexp(0, z) if self.binary_hidden else z * z / 2
+        energy = -visible @ self.b - hidden_terms.sum(axis=1)
+        return energy if self.binary_visible else energy + (visible * visible).sum(axis=1) / 2
+
+    def sample(self, n: int, steps: int, rng: np.random.Generator) -> Array:
+        """The visible states of n Gibbs chains, after `steps` steps from random hidden states."""
+        xp = kernels.active().xp
+        visible = xp.empty((n, len(self.b)), dtype=np.float32)
+        hidden = xp.empty((n, len(self.c)), dtype=np.float32)
+        _draw(xp.zeros_like(hidden), xp.zeros_like(self.c), self.binary_hidden, rng, hidden)
+        for _ in range(steps):
+            _draw(hidden @ self.W.T, self.b, self.binary_visible, rng, visible)
+            _draw(visible @ self.W, self.c, self.binary_hidden, rng, hidden)
+        return visible
+
+    def train_epoch(self, X: Array, epoch: int, recipe: Recipe, rng: np.random.Generator) -> float:
+        """One pass over the rows in random order. Returns the mean squared reconstruction error."""
+        device = kernels.active()
+        xp = device.xp
+        rate = self._safe_rate() if recipe.learning_rate is None else recipe.learning_rate
+        # The first gradients are large, and full momentum would overshoot.
+        momentum = min(recipe.momentum, 0.5) if epoch < 5 else recipe.momentum
+        size = min(recipe.batch_size, len(X))
+        # Data rows lie above their reconstructions, so that one product gives both statistics.
+        visible = xp.empty((2 * size, len(self.b)), dtype=np.float32)
+        hidden = xp.empty((2 * size, len(self.c)), dtype=np.float32)
+        states, dW = xp.empty_like(hidden[:size]), xp.empty_like(self.W)
+        vW, vb, vc = self._velocities
+
+        order, error = xp.asarray(rng.permutation(len(X))), 0.0
+        for batch in blocks(len(X), size):
+            n = batch.stop - batch.start
+            v, h = visible[: 2 * n], hidden[: 2 * n]
+            v[:n] = X[order[batch]]
+            for step in range(recipe.cd_steps):
+                half = slice(0, n) if step == 0 else slice(n, 2 * n)
+                xp.matmul(v[half], self.W, out=h[half])
+                _draw(h[half], self.c, self.binary_hidden, rng, states[:n])
+                self.visible_means(states[:n], out=v[n:])
+            self.hidden_means(v[n:], out=h[n:])
+
+            h[n:] *= -1
+            xp.matmul(v.T, h, out=dW)
+            miss = v[:n] - v[n:]
+            device.momentum_update(self.W, vW, dW, momentum, rate / n, rate * recipe.weight_decay)
+            for bias, velocity, rows in (self.b, vb, miss), (self.c, vc, h):
+                gradient = rows.sum(axis=0, keepdims=True)
+                device.momentum_update(bias[None], velocity[None], gradient, momentum, rate / n, 0)
+            error += float(xp.einsum("ij,ij->", miss, miss))
+        return error / X.size
+
+    def _safe_rate(self) -> float:
+        """Gaussian units are unbounded, and diverge at the rate that suits binary ones."""
+        return 0.1 if self.binary_visible and self.binary_hidden else 0.001
+
+
+def _draw(z: Array, bias: Array, binary: bool, rng: np.random.Generator, states: Array) -> None:
+    """Turn z into the units' means, and draw their states."""
+    kernels.active().activate_and_sample(z, bias, binary, rng.bit_generator.random_raw(), states)

@@ -1,0 +1,220 @@
+"""Checks on what callers pass in. Each returns clean values or raises an error that names the cause.
+
+Some messages hold a set phrase that scikit-learn's `check_estimator` looks for.
+"""
+
+import math
+import numbers
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, blocks
+
+# Larger values overflow when they are squared and summed.
+_LARGEST = 1e150
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def check_integer(name: str, value: Any, minimum: int, *also: object) -> None:
+    """Require an integer of at least `minimum`, or one of the values in `also`."""
+    if not (is_integer(value) and value >= minimum) and not _is_one_of(value, also):
+        _refuse(name, value, f"an integer of at least {minimum}", *map(repr, also))
+
+
+def check_number(name: str, value: Any, low: float, high: float, *also: object) -> None:
+    """Require low <= value < high, or one of the values in `also`."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and low <= value < high) and not _is_one_of(value, also):
+        _refuse(name, value, f"a number in [{low:g}, {high:g})", *map(repr, also))
+
+
+def check_choice(name: str, value: object, *allowed: object) -> None:
+    if not _is_one_of(value, allowed):
+        _refuse(name, value, *map(repr, allowed))
+
+
+def _is_one_of(value: object, allowed: tuple[object, ...]) -> bool:
+    return (value is None or isinstance(value, str)) and value in allowed
+
+
+def _refuse(name: str, value: object, *allowed: str) -> None:
+    raise ValueError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
+
+
+def as_matrix(X: Any, name: str = "X") -> Array:
+    """X as a 2-D array of finite numbers. It may share the caller's memory: never write to it.
+
+    Integers stay integers, so that a large array of pixels is not copied.
+    """
+    if X is None:
+        raise ValueError(f"{name} must be a 2-D array of numbers, not None.")
+    columns = getattr(X, "columns", None)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+        size = math.prod(X.shape) * X.dtype.itemsize
+        check_memory(size, f"Making sparse {name} dense", "Use fewer columns (TruncatedSVD, say).")
+        X = X.toarray()
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked values. Fill them in or drop those rows.")
+    try:
+        X = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} must all have the same length.") from error
+
+    if X.ndim != 2:
+        raise ValueError(
+            f"{name} must be 2-D, with one row for each sample, but has shape {X.shape}. Reshape "
+            f"your data: {name}.reshape(-1, 1) is one column, and {name}.reshape(1, -1) one row."
+        )
+    for size, what in zip(X.shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"{name} has 0 {what}(s) (shape={X.shape}) while a minimum of 1 is required."
+            )
+    if X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if X.dtype.kind in "OUS":
+        X = _parse_numbers(X, name, columns)
+    elif X.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, not values of type {X.dtype}.")
+    if X.dtype.kind == "f":
+        _check_finite(X, name, columns)
+    return X
+
+
+def _cell(row: int, column: int, columns: Any) -> str:
+    title = "" if columns is None else f" ({list(columns)[column]!r})"
+    return f"row {row}, column {column}{title}"
+
+
+def _parse_numbers(X: Array, name: str, columns: Any) -> Array:
+    try:
+        return X.astype(np.float64)
+    except (TypeError, ValueError):
+        for (row, column), value in np.ndenumerate(X):
+            try:
+                float(value)
+            except (TypeError, ValueError) as error:
+                where = _cell(row, column, columns)
+                if is_missing(value):
+                    raise ValueError(f"{name} has a missing value (NaN) at {where}.") from None
+                raise type(error)(f"{name} has {value!r} at {where}: {error}.") from None
+        raise
+
+
+def _check_finite(X: Array, name: str, columns: Any) -> None:
+    limit = np.float64(_LARGEST)
+    for rows in blocks(len(X), 2**22 // X.shape[1]):
+        if not -limit <= X[rows].min() <= X[rows].max() <= limit:
+            row, column = np.argwhere(~(np.abs(X[rows]) <= limit))[0]
+            value = X[rows][row, column]
+            raise ValueError(
+                f"{name} contains {'NaN' if np.isnan(value) else value} at "
+                f"{_cell(rows.start + row, column, columns)}. Values must be finite and within "
+                f"±{_LARGEST:g}: fill it in or drop the row."
+            )
+
+
+def is_missing(value: Any) -> bool:
+    """True of None, NaN, NaT and pandas' NA, whose comparisons have no truth value."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:
+        return True
+
+
+def float_type(X: Array) -> type[np.float32] | type[np.float64]:
+    """The type of what is computed from X: float32 for float32 and float16, or else float64."""
+    return np.float32 if X.dtype.kind == "f" and X.dtype.itemsize <= 4 else np.float64
+
+
+def as_labels(y: Any, n_rows: int) -> Array:
+    """y as a 1-D array of class labels, one for each row."""
+    if y is None:
+        raise ValueError("This method requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        _check_label_objects(np.array(y, dtype=object).ravel())  # NumPy turns NaN into "nan"
+    if labels.shape != (n_rows,):
+        raise ValueError(
+            f"y should be a 1d array with a label for each of the {n_rows} rows of X, but has "
+            f"shape {labels.shape}."
+        )
+    if labels.dtype.kind in "OT":
+        labels = labels.astype(object)
+        _check_label_objects(labels)
+    elif labels.dtype.kind == "f":
+        for row in np.flatnonzero(~np.isfinite(labels) | (labels != np.round(labels)))[:1]:
+            _check_label(labels[row], int(row))
+    elif labels.dtype.kind not in "biuUS":
+        raise ValueError(f"Unknown label type: {labels.dtype}. Use integers, booleans or strings.")
+    return labels
+
+
+def _check_label_objects(labels: Array) -> None:
+    for row, label in enumerate(labels):
+        _check_label(label, row)
+        if isinstance(label, str) != isinstance(labels[0], str):
+            raise ValueError(
+                f"y mixes strings and numbers: row 0 is {labels[0]!r} and row {row} is {label!r}."
+            )
+
+
+def _check_label(label: Any, row: int) -> None:
+    if is_missing(label):
+        raise ValueError(f"y has a missing label (NaN or None) at row {row}.")
+    if not isinstance(label, str | numbers.Real | np.bool_):
+        raise ValueError(
+            f"Unknown label type: y has {label!r} at row {row}. Use integers, booleans or strings."
+        )
+    if isinstance(label, float | np.floating) and not float(label).is_integer():
+        raise ValueError(
+            f"Unknown label type: continuous. y must hold classes, but has {label} at row {row}."
+        )
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Array:
+    """A new float64 array with a finite, non-negative weight for each row. None gives ones."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight).astype(np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one value for each of the {n_rows} rows, but has shape "
+            f"{weights.shape}."
+        )
+    for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights
+
+
+def check_memory(n_bytes: int, job: str, advice: str) -> None:
+    """Refuse a job that cannot fit, before the system kills the process for trying."""
+    if n_bytes > 2**26 and n_bytes > (limit := memory_limit()):
+        raise MemoryError(
+            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and this machine has "
+            f"{limit / 1e9:,.1f} GB. {advice}"
+        )
+
+
+def memory_limit() -> float:
+    """Bytes of physical memory, or the container's limit if lower. Infinite if unknown."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        try:
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+        except (OSError, ValueError):
+            continue
+    return min(limits)

@@ -1,0 +1,136 @@
+"""From neighbours to a class: the vote, and the lowest energy.
+
+Labels are class numbers from 0. A training row of weight w counts as w copies of itself, so it
+can fill several of a query's k places, or a part of one.
+
+`left_out` gives, for each query, a training row of which one copy is to be ignored, or -1. That
+is how training rows are scored leave-one-out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import kernels
+from ._arrays import Array, blocks
+from ._search import nearest
+
+_NUDGE = 1e-9  # added to the winner of a tie, so that the prediction is always the argmax
+_ROUNDING = 1e-12  # shares this close to each other are a tie
+
+
+class Examples(NamedTuple):
+    """The training rows: codes (n, d), labels (n,) and positive weights (n,)."""
+
+    codes: Array
+    labels: Array
+    weights: Array
+
+
+def vote_shares(
+    train: Examples, queries: Array, left_out: Array, k: int, by_distance: bool
+) -> Array:
+    """Each class's share of the k nearest rows. A tie goes to the class of the nearest row."""
+    xp = kernels.active().xp
+    n_classes = int(train.labels.max()) + 1
+    width = _rows_to_fill(train.weights, k + int(left_out.max() >= 0))
+    shares = xp.zeros((len(queries), n_classes))
+    for rows in blocks(len(queries), 2**22 // width):
+        distances, indices = nearest(train.codes, width, queries[rows])
+        copies = xp.maximum(train.weights[indices] - (indices == left_out[rows, None]), 0)
+        ahead = xp.zeros_like(copies)
+        xp.cumsum(copies[:, :-1], axis=1, out=ahead[:, 1:])
+        votes = xp.where(k - ahead > k * _ROUNDING, xp.minimum(k - ahead, copies), 0)
+        if by_distance:
+            votes *= _closeness(xp.where(votes > 0, distances, np.inf))
+
+        query, voted_for = xp.arange(len(votes))[:, None], train.labels[indices]
+        xp.add.at(shares[rows], (query, voted_for), votes / votes.sum(axis=1, keepdims=True))
+        place = xp.full(shares[rows].shape, np.inf)  # of each class's nearest voter
+        xp.minimum.at(place, (query, voted_for), xp.where(votes > 0, xp.arange(width), np.inf))
+        _settle_ties(shares[rows], _is_top(shares[rows]), place)
+    return shares
+
+
+def _closeness(distances: Array) -> Array:
+    """1 / distance, relative to the nearest. Rows at distance zero take the whole vote."""
+    xp = kernels.active().xp
+    closest = distances.min(axis=1, keepdims=True)
+    return xp.where(distances == 0, 1, closest / xp.where(distances == 0, 1, distances))
+
+
+def find_peers(train: Examples, k: int) -> tuple[Array, Array]:
+    """Each row's nearest rows of its own class, and their squared distances; -1 pads.
+
+    The lists are long enough to give k targets after the row itself and one more are left out.
+    """
+    xp = kernels.active().xp
+    members = [xp.flatnonzero(train.labels == c) for c in range(int(train.labels.max()) + 1)]
+    widths = [_rows_to_fill(train.weights[rows], k + 2) for rows in members]
+    peers = xp.full((len(train.codes), max(widths)), -1, dtype=np.int64)
+    squared = xp.zeros(peers.shape)
+    for rows, width in zip(members, widths, strict=True):
+        distances, found = nearest(train.codes[rows], width, train.codes[rows])
+        peers[rows, :width], squared[rows, :width] = rows[found], distances**2
+    return peers, squared
+
+
+def energies(
+    train: Examples, peers: tuple[Array, Array], queries: Array, left_out: Array, k: int
+) -> tuple[Array, Array]:
+    """The hinge loss that each query would add if it joined each class.
+
+    Write d for the squared distance and h(z) = max(z, 0). In class c, the targets l of query q
+    are its k nearest rows of that class. With i and j running over the rows of other classes,
+
+        E(q, c) = sum over l, j of  h(d(q, l) - d(q, j))
+                + sum over i, and i's own k targets l, of  h(1 + d(i, l) - d(i, q)).
+
+    Returns E, and the mean of d(q, l), which settles ties. Both are (queries, classes).
+    """
+    device = kernels.active()
+    xp = device.xp
+    order = xp.argsort(train.labels, kind="stable")
+    bounds = xp.searchsorted(train.labels[order], xp.arange(int(train.labels.max()) + 2))
+    position = xp.append(xp.argsort(order), -1)  # in the sorted order; -1 stays -1
+    indices, squared = peers
+    return device.class_energies(
+        xp.ascontiguousarray(queries, np.result_type(queries, np.float32)),
+        position[left_out],
+        train.codes[order],
+        train.weights[order],
+        bounds,
+        position[indices[order]],
+        squared[order],
+        k,
+    )
+
+
+def energy_shares(energy: Array, reach: Array) -> Array:
+    """softmax(-energy). Equal energies go to the class with the nearer targets."""
+    xp = kernels.active().xp
+    lowest = energy.min(axis=1, keepdims=True)
+    shares = xp.exp(lowest - energy)
+    shares /= shares.sum(axis=1, keepdims=True)
+    tied = energy <= lowest * (1 + _ROUNDING)
+    _settle_ties(shares, _is_top(shares) | tied, xp.where(tied, reach, np.inf))
+    return shares
+
+
+def _is_top(shares: Array) -> Array:
+    return shares >= shares.max(axis=1, keepdims=True) - _ROUNDING
+
+
+def _settle_ties(shares: Array, top: Array, rank: Array) -> None:
+    """In place: where several classes are `top`, put the one of lowest `rank` just ahead."""
+    xp = kernels.active().xp
+    rows = xp.flatnonzero(top.sum(axis=1) > 1)
+    winners = xp.where(top[rows], rank[rows], np.inf).argmin(axis=1)
+    shares[rows, winners] = shares[rows].max(axis=1) + _NUDGE
+    shares[rows] /= shares[rows].sum(axis=1, keepdims=True)
+
+
+def _rows_to_fill(weights: Array, places: int) -> int:
+    """How many rows are sure to fill that many places, whichever rows they are."""
+    xp = kernels.active().xp
+    return min(int(xp.searchsorted(xp.cumsum(xp.sort(weights)), places)) + 1, len(weights))

@@ -1,0 +1,106 @@
+"""Exact nearest neighbours, at the speed of a float32 matrix product.
+
+The expansion |q - x|^2 = |q|^2 + |x|^2 - 2 q.x is fast, but it cancels when the points are close
+to each other and far from the origin. So it is trusted only for a lower bound:
+
+1. Centre the data. With a matrix product, shortlist each query's rows of lowest bound.
+2. Rank the shortlist by direct differences in float64.
+3. If the k-th distance is below the bound of every row left off the list, the answer is proven.
+   Otherwise (ties, or tight clusters far apart), rank all the rows by direct differences.
+"""
+
+import math
+
+import numpy as np
+
+from . import kernels
+from ._arrays import Array, blocks
+from ._checks import check_memory
+
+_SPARE = 6  # rows on a shortlist beyond k: enough for step 3 to succeed nearly always
+_TILE = 2048  # rows of X in one matrix product
+
+
+def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
+    """Distances in float64, and indices, of each query's k nearest rows; 1 <= k <= len(X).
+
+    Rows come in order of distance, and then of index.
+    """
+    check_memory(
+        24 * len(queries) * k + 4 * X.size,
+        f"Finding {k:,} neighbours for each of {len(queries):,} rows",
+        "Ask for fewer neighbours, or pass the queries in parts.",
+    )
+    device = kernels.active()
+    xp = device.xp
+    dtype = np.result_type(X, queries, np.float32)
+    X, queries = xp.ascontiguousarray(X, dtype), xp.ascontiguousarray(queries, dtype)
+    bounds = _LowerBounds(X, queries)
+    every_row = xp.arange(len(X))[None]
+
+    distances = xp.empty((len(queries), k))
+    indices = xp.empty((len(queries), k), dtype=np.intp)
+    for rows in blocks(len(queries)):
+        block = queries[rows]
+        shortlist, floor = bounds.shortlist(block, k + _SPARE)
+        squared, found = device.nearest_by_differences(block, X, bounds.scale, shortlist, k)
+        unproven = xp.flatnonzero(squared[:, -1] >= floor)
+        squared[unproven], found[unproven] = device.nearest_by_differences(
+            block[unproven], X, bounds.scale, every_row, k
+        )
+        distances[rows], indices[rows] = xp.sqrt(squared) / bounds.scale, found
+    return distances, indices
+
+
+def nearest_others(X: Array, k: int) -> tuple[Array, Array]:
+    """`nearest` for the rows of X themselves, each left out by its index; k < len(X)."""
+    xp = kernels.active().xp
+    distances, indices = nearest(X, k + 1, X)
+    others = indices != xp.arange(len(X))[:, None]
+    others[others.all(axis=1), -1] = False  # earlier duplicates pushed the row off its own list
+    return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+
+
+class _LowerBounds:
+    """Lower bounds on (scale |q - x|)^2 for the rows x of X."""
+
+    def __init__(self, X: Array, queries: Array) -> None:
+        xp = kernels.active().xp
+        # A median, because one far outlier would drag a mean away from all the other rows.
+        self.centre = xp.median(X[:: -(-len(X) // 64)].astype(np.float64), axis=0)
+        # A power of two scales without rounding, and keeps the squares within float32's range.
+        largest = max(abs(float(value)) for A in (X, queries) for value in (A.min(), A.max()))
+        self.scale = 2.0 ** -max(math.frexp(largest)[1], -1000)
+        # Rounding moves |q|^2 + |x|^2 - 2 q.x by less than this share of |q|^2 + |x|^2.
+        self.slack = (X.shape[1] + 8) * 2.0**-22
+
+        # One product gives |x|^2 - 2 q.x, if x gains a last column |x|^2 and -2q gains a 1.
+        self.lifted = xp.empty((len(X), X.shape[1] + 1), dtype=np.float32)
+        for rows in blocks(len(X)):
+            self.lifted[rows, :-1], self.lifted[rows, -1] = self._centred(X[rows])
+
+    def _centred(self, rows: Array) -> tuple[Array, Array]:
+        """The rows, centred and scaled, and their squared lengths less the slack."""
+        centred = rows - self.centre
+        centred *= self.scale
+        return centred, (1 - self.slack) * kernels.active().xp.einsum("ij,ij->i", centred, centred)
+
+    def shortlist(self, queries: Array, size: int) -> tuple[Array, Array]:
+        """Each query's `size` rows of lowest bound, and a bound that holds for all the others."""
+        device = kernels.active()
+        xp = device.xp
+        if size >= len(self.lifted):
+            return xp.arange(len(self.lifted))[None], xp.full(len(queries), np.inf)
+
+        centred, lengths = self._centred(queries)
+        lifted = xp.ones((len(queries), self.lifted.shape[1]), dtype=np.float32)
+        lifted[:, :-1] = -2 * centred
+        kept_scores = xp.full((len(queries), size), np.inf, dtype=np.float32)
+        kept = xp.zeros((len(queries), size), dtype=np.intp)
+        buffer = xp.empty(len(queries) * min(_TILE, len(self.lifted)), dtype=np.float32)
+        for tile in blocks(len(self.lifted), _TILE):
+            scores = buffer[: len(queries) * (tile.stop - tile.start)].reshape(len(queries), -1)
+            xp.matmul(lifted, self.lifted[tile].T, out=scores)
+            device.keep_smallest(scores, tile.start, kept_scores, kept)
+        underflow = self.lifted.shape[1] * 2.0**-124
+        return kept, kept_scores[:, 0] + lengths - underflow

@@ -1,0 +1,70 @@
+"""One pool of threads for every kernel.
+
+Numba's own `prange` is not used: depending on its threading layer it kills a forked child or
+aborts when two Python threads call it, and it fights the BLAS threads for the cores.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_pool: ThreadPoolExecutor
+
+
+def _renew_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(thread_name_prefix="knntools")
+
+
+_renew_pool()
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but not its threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=_renew_pool)
+
+
+def thread_count() -> int:
+    """None and -1 mean all usable cores, -2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    wanted = n_jobs.get() or -1
+    return wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+
+
+def sheltered(function: Callable[..., T], *args: Any) -> T:
+    """Call a function that must not be left half done, such as importing or running Numba.
+
+    Ctrl-C reaches only the main thread, so it ends the wait while the work carries on.
+    """
+    future = _pool.submit(function, *args)
+    while not future.done():
+        wait([future], timeout=0.1)  # on Windows, an endless wait would not hear Ctrl-C
+    return future.result()
+
+
+def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
+    """Call `function` on every item, sharing the items between this thread and the pool."""
+    queue = deque(items)
+
+    def work() -> None:
+        while True:
+            try:
+                item = queue.popleft()
+            except IndexError:
+                return
+            function(item)
+
+    helpers = []
+    try:
+        for _ in range(min(thread_count(), len(queue)) - 1):
+            helpers.append(_pool.submit(work))
+        work()
+    finally:
+        queue.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

@@ -1,0 +1,107 @@
+"""The triple hinge, Eqs. 9 to 11 of Min et al. (2009), without a list of the triples."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._arrays import Array
+from ._launch import jit, launch
+
+# Codes are padded to a multiple of this width, so that vectorised loops leave no scalar remainder.
+_LANES = 32
+
+
+def triple_hinge(codes: Array, targets: Array, impostors: Array) -> tuple[float, Array]:
+    """The loss and its gradient. Indices are not checked; negative ones are skipped."""
+    n, width = codes.shape
+    padded = np.zeros((n, -(-width // _LANES) * _LANES), dtype=codes.dtype)
+    padded[:, :width] = codes
+    losses = np.zeros(n)
+    pulls = np.zeros(targets.shape, dtype=np.int32)
+    pushes = np.zeros(impostors.shape, dtype=np.int32)
+    gradient = np.zeros_like(padded)
+
+    work = (targets.shape[1] + impostors.shape[1]) * padded.shape[1]
+    shared = padded, targets, impostors, losses, pulls, pushes
+    launch(_count_violations, n, work, *shared)
+    launch(_add_differences, n, work, *shared, gradient, in_order=True)
+    return float(losses.sum()), np.ascontiguousarray(gradient[:, :width])
+
+
+@jit(reorder=True)
+def _squared_distance(codes: Array, i: int, j: int) -> Any:
+    total = np.float32(0)  # widens if the codes are float64
+    for column in range(codes.shape[1]):
+        difference = codes[i, column] - codes[j, column]
+        total += difference * difference
+    return total
+
+
+@jit(reorder=True)
+def _violations(perimeter: Any, distances: Array, pushes: Array) -> tuple[Any, int]:
+    """The hinge of one target against all the impostors, and how many of them violate it."""
+    loss, count = np.float32(0), 0
+    for s in range(len(distances)):
+        inside = distances[s] < perimeter
+        loss += max(perimeter - distances[s], np.float32(0))
+        pushes[s] += inside
+        count += inside
+    return loss, count
+
+
+@jit()
+def _count_violations(
+    start: int,
+    stop: int,
+    codes: Array,
+    targets: Array,
+    impostors: Array,
+    losses: Array,
+    pulls: Array,
+    pushes: Array,
+) -> None:
+    """Each row's loss, and the number of violated triples that each target and impostor is in."""
+    distances = np.empty(impostors.shape[1], dtype=codes.dtype)
+    for i in range(start, stop):
+        for s in range(len(distances)):
+            j = impostors[i, s]
+            distances[s] = _squared_distance(codes, i, j) if j >= 0 else np.inf
+        for t in range(targets.shape[1]):
+            if targets[i, t] >= 0:
+                perimeter = np.float32(1) + _squared_distance(codes, i, targets[i, t])
+                loss, pulls[i, t] = _violations(perimeter, distances, pushes[i])
+                # Codes that overflow must not pass for a loss of zero.
+                losses[i] += loss if perimeter < np.inf else np.inf
+
+
+@jit()
+def _add_pair(codes: Array, i: int, j: int, count: int, gradient: Array) -> None:
+    """Add the gradient of count * d(i, j)."""
+    weight = np.float32(2 * count)
+    for column in range(codes.shape[1]):
+        force = weight * (codes[i, column] - codes[j, column])
+        gradient[i, column] += force
+        gradient[j, column] -= force
+
+
+@jit()
+def _add_differences(
+    start: int,
+    stop: int,
+    codes: Array,
+    targets: Array,
+    impostors: Array,
+    losses: Array,
+    pulls: Array,
+    pushes: Array,
+    gradient: Array,
+) -> None:
+    for i in range(start, stop):
+        if losses[i] == 0:
+            continue
+        for t in range(targets.shape[1]):
+            if pulls[i, t]:
+                _add_pair(codes, i, targets[i, t], pulls[i, t], gradient)
+        for s in range(impostors.shape[1]):
+            if pushes[i, s]:
+                _add_pair(codes, i, impostors[i, s], -pushes[i, s], gradient)

@@ -1,0 +1,63 @@
+"""Compile kernels, and run them over blocks of rows.
+
+A kernel is `f(start, stop, *arguments)`. It handles those rows and no others, so its result does
+not depend on the number of threads. Keep its helpers in its own file: Numba's cache does not
+notice a change in any other.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+from ..._arrays import blocks
+from .._threads import for_each, sheltered
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Arithmetic steps in a block: about a millisecond, which pays for waking a thread.
+_BLOCK_WORK = 2_000_000
+_compiled: set[tuple[object, ...]] = set()
+
+
+def jit(*, reorder: bool = False) -> Callable[[F], F]:
+    """`numba.njit`, cached where a folder is writable. `reorder` lets sums be vectorised."""
+    # Never plain fastmath=True, which assumes that nothing is infinite.
+    fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "forceinline": True}
+
+    def decorate(function: F) -> F:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:
+            return numba.njit(**options)(function)
+
+    return decorate
+
+
+def launch(
+    kernel: Callable[..., None], n_rows: int, row_work: int, *args: Any, in_order: bool = False
+) -> None:
+    """Run a kernel on every row. `row_work` is a rough count of the steps that one row takes.
+
+    A kernel that writes to other rows than its own must be run `in_order`, on one thread.
+    """
+    signature = (kernel, *map(_kind, args))
+    if signature not in _compiled:
+        sheltered(kernel, 0, 0, *args)
+        _compiled.add(signature)
+
+    parts = list(blocks(n_rows, _BLOCK_WORK // max(row_work, 1)))
+    if in_order or len(parts) == 1:
+        for rows in parts:
+            kernel(rows.start, rows.stop, *args)
+    else:
+        for_each(lambda rows: kernel(rows.start, rows.stop, *args), parts)
+
+
+def _kind(arg: object) -> object:
+    """What makes Numba compile again, found more quickly than by `numba.typeof`."""
+    if isinstance(arg, np.ndarray):
+        return arg.dtype, arg.ndim, arg.flags.c_contiguous, arg.flags.writeable
+    return type(arg)

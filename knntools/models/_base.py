@@ -1,0 +1,136 @@
+"""What every estimator does: check its input, fit all or nothing, and save itself."""
+
+import copy
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .. import kernels
+from .._arrays import Array
+from .._checks import as_matrix, check_choice, is_integer
+from ..io import _model_file
+from ..io._model_file import FilePath
+from ._fields import Fields, export_fields
+from ._sklearn import Compatible, not_fitted_error
+
+
+class Estimator(Compatible):
+    device: str
+    n_jobs: int | None
+
+    n_features_in_: int
+    _column_names: list[str]  # empty unless fitted on a table with named columns
+    _fields: ClassVar[Fields] = {"n_features_in_": int, "_column_names": list}
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to one .npz file, which `knntools.load` reads.
+
+        The file appears whole or not at all. A callback is not saved, and nor is a random_state
+        that is a generator.
+        """
+        self._check_fitted()
+        self._check_parameters()
+        values, arrays = export_fields(self)
+        header = self._describe() | {"fitted": values}
+        if output := getattr(self, "_sklearn_output_config", None):
+            header["output"] = output["transform"]
+        _model_file.write(path, header, arrays)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns, if `fit` was given a table that has them."""
+        if not getattr(self, "_column_names", None):
+            raise AttributeError(f"{type(self).__name__} was not fitted on named columns.")
+        return np.array(self._column_names, dtype=object)
+
+    def _describe(self) -> dict[str, Any]:
+        """The class and its parameters, as a file can hold them."""
+        # A user's subclass is saved as the class of ours that it extends.
+        ours = next(c for c in type(self).__mro__ if c.__module__.startswith(f"{__package__}."))
+        assert issubclass(ours, Estimator)
+        parameters = {name: getattr(self, name, d) for name, d in ours._defaults().items()}
+        for name in parameters.keys() & {"callback", "random_state"}:
+            if not is_integer(parameters[name]):
+                parameters[name] = None
+        return {"estimator": ours.__name__, "parameters": parameters}
+
+    def _check_parameters(self) -> None:
+        check_choice("device", self.device, "cpu", "cuda", "auto")
+        if self.n_jobs is not None and (not is_integer(self.n_jobs) or self.n_jobs == 0):
+            raise ValueError(
+                "n_jobs must be a positive integer, or None or -1 for all cores, "
+                f"not {self.n_jobs!r}."
+            )
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError if fields that came from a file contradict each other."""
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted_error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A shallow copy to fit. It replaces this estimator's state only if the fit ends well."""
+        self._check_parameters()
+        draft = copy.copy(self)
+        with kernels.using(self.device, self.n_jobs):
+            yield draft
+        vars(self).update(vars(draft))
+
+    def _in_use(self) -> AbstractContextManager[None]:
+        """The context of every method that needs a fitted model."""
+        self._check_fitted()
+        self._check_parameters()
+        return kernels.using(self.device, self.n_jobs)
+
+    def _learn_columns(self, X: Any) -> Array:
+        """Check the training rows, and remember their columns."""
+        matrix = as_matrix(X)
+        self.n_features_in_, self._column_names = matrix.shape[1], _column_names(X)
+        return matrix
+
+    def _match_columns(self, X: Any, name: str = "X") -> Array:
+        """Check other rows, which must have the columns of the training rows."""
+        names = _column_names(X)
+        if names and self._column_names and names != self._column_names:
+            raise ValueError(_describe_mismatch(self._column_names, names))
+        matrix = as_matrix(X, name)
+        if matrix.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"{name} has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return matrix
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("knntools."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def _column_names(X: Any) -> list[str]:
+    """A table's column names. Columns that are merely numbered have none."""
+    columns = list(getattr(X, "columns", ()))
+    return [str(c) for c in columns] if any(isinstance(c, str) for c in columns) else []
+
+
+def _describe_mismatch(fitted: list[str], given: list[str]) -> str:
+    """In scikit-learn's layout, which its checks compare to the letter."""
+    lines = ["The feature names should match those that were passed during fit."]
+    for title, names in (
+        ("Feature names unseen at fit time:", set(given) - set(fitted)),
+        ("Feature names seen at fit time, yet now missing:", set(fitted) - set(given)),
+    ):
+        if names:
+            lines += [title, *(f"- {name}" for name in sorted(names)[:10])]
+    if len(lines) == 1:
+        lines += ["Feature names must be in the same order as they were in fit.", str(fitted[:10])]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,62 @@
+"""The state of an unfinished fit, kept in a model file."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, blocks
+from ..io import _model_file
+from ..io._model_file import FilePath
+
+# Parameters that may change between a run and its resumption: training does not depend on them.
+_INCIDENTAL = {"callback", "decision", "device", "n_jobs", "verbose"}
+
+
+class Checkpoint:
+    """A file that belongs to one estimator, one set of parameters and one data set."""
+
+    def __init__(self, path: FilePath, description: dict[str, Any], data: Sequence[Array]) -> None:
+        self.path = Path(path)
+        digest = hashlib.sha256()
+        for array in data:
+            digest.update(f"{array.dtype.name}{array.shape}".encode())
+            for rows in blocks(len(array)):
+                digest.update(np.ascontiguousarray(array[rows]).data)
+        # Through JSON and back, so that it compares equal to what a file holds.
+        self._identity = json.loads(_model_file.to_json(description | {"data": digest.hexdigest()}))
+        self._next_write = 0.0
+
+    def read(self) -> tuple[dict[str, Any], dict[str, Array]] | None:
+        """What the last `write` was given, or None if there is no file yet."""
+        if not self.path.exists():
+            return None
+        header, arrays = _model_file.read(self.path)
+        if problem := self._mismatch(header):
+            raise ValueError(
+                f"Cannot resume from {self.path}: {problem}. Delete it or choose another file."
+            )
+        return header["checkpoint"], arrays
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next_write
+
+    def write(self, progress: dict[str, Any], arrays: dict[str, Array]) -> None:
+        start = time.monotonic()
+        _model_file.write(self.path, self._identity | {"checkpoint": progress}, arrays)
+        end = time.monotonic()
+        self._next_write = end + 30 * (end - start)  # so that writing takes about 3% of the fit
+
+    def _mismatch(self, header: dict[str, Any]) -> str | None:
+        if "checkpoint" not in header:
+            return "it is a saved model, not a checkpoint"
+        if header["estimator"] != self._identity["estimator"]:
+            return f"it belongs to a {header['estimator']}"
+        for name, value in self._identity["parameters"].items():
+            if name not in _INCIDENTAL and (old := header["parameters"].get(name, value)) != value:
+                return f"it was made with {name}={old!r}, not {value!r}"
+        return None if header["data"] == self._identity["data"] else "it was made with other data"

@@ -1,0 +1,102 @@
+"""One fit in progress: its random numbers, history, callback, progress lines and checkpoint.
+
+A fit is a series of stages, and a stage a series of steps that change one array in place. Random
+draws depend only on the seed and on the step, so those arrays and the count of finished steps are
+all that a checkpoint needs in order to resume to the same result.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from ._checkpoint import Checkpoint
+from ._progress import Progress
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a callback is given. `codes()` encodes the training rows with the current weights."""
+
+    stage: str
+    iteration: int
+    loss: float
+    seconds: float
+    codes: Callable[[], Array] = field(repr=False)
+
+
+Callback = Callable[[Step], object]
+
+
+class Run:
+    def __init__(
+        self, seed: int, verbose: bool, callback: Callback | None, checkpoint: Checkpoint | None
+    ) -> None:
+        self.seed = seed
+        self.history: list[dict[str, Any]] = []
+        self.stopped = False
+        self._verbose, self._callback, self._checkpoint = verbose, callback, checkpoint
+        self._done: dict[str, int] = {}
+        self._states: dict[str, Array] = {}
+        self._progress: Progress | None = None
+        self._started = time.perf_counter()
+
+        if checkpoint and (saved := checkpoint.read()):
+            progress, self._states = saved
+            self._done = progress["done"]
+            self.continue_from(progress["seed"], progress["history"])
+        else:
+            self.save()  # finds out now if the file cannot be written
+
+    def continue_from(self, seed: int, history: list[dict[str, Any]]) -> None:
+        self.seed, self.history = seed, list(history)
+        self._started -= history[-1]["seconds"] if history else 0
+
+    def rng(self, purpose: str, step: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, step, *purpose.encode()])
+
+    def iterations(self, stage: str) -> int:
+        """How many times the stage has reported."""
+        return next((r["iteration"] for r in reversed(self.history) if r["stage"] == stage), 0)
+
+    def steps(self, stage: str, count: int, state: Array, reports_each: int = 1) -> Iterator[int]:
+        """The steps of a stage that are still to do. `state` is restored if some are done."""
+        if stage in self._states:
+            state[...] = self._states[stage]
+        self._states[stage] = state
+        for step in range(self._done.get(stage, 0), count):
+            if self.stopped:
+                return
+            if self._verbose and (self._progress is None or self._progress.stage != stage):
+                self.close()
+                self._progress = Progress(stage, self.iterations(stage), count * reports_each)
+            yield step
+            self._done[stage] = step + 1
+            if self._checkpoint and self._checkpoint.is_due():
+                self.save()
+
+    def report(self, stage: str, loss: float, codes: Callable[[], Array]) -> bool:
+        """Record an iteration. True if the callback wants the fit to stop."""
+        iteration, seconds = self.iterations(stage) + 1, time.perf_counter() - self._started
+        self.history.append(
+            {"stage": stage, "iteration": iteration, "loss": loss, "seconds": seconds}
+        )
+        if self._progress:
+            self._progress.update(iteration, loss, seconds)
+        if self._callback is not None and self._callback(Step(stage, iteration, loss, seconds, codes)):
+            self.stopped = True
+        return self.stopped
+
+    def save(self) -> None:
+        """Write the checkpoint, unless the callback has left a step half done."""
+        if self._checkpoint and not self.stopped:
+            progress = {"seed": self.seed, "done": self._done, "history": self.history}
+            self._checkpoint.write(progress, self._states)
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.close()
+            self._progress = None

@@ -1,0 +1,102 @@
+"""Bring the columns into [0, 1], where binary units expect them, by (x - offset) / span."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._arrays import Array, blocks
+from .._decisions import Examples, vote_shares
+
+_SAMPLE = 2000  # rows that are enough to judge a scaling by
+
+
+class Scaling(NamedTuple):
+    name: str | None
+    offset: Array
+    span: Array
+
+    def apply(self, X: Array, dtype: DTypeLike) -> Array:
+        """A new array. The subtraction is in float64, so a large offset loses nothing."""
+        scaled = np.empty(X.shape, dtype)
+        for rows in blocks(len(X)):
+            with np.errstate(over="ignore"):
+                scaled[rows] = (X[rows] - self.offset) / self.span
+            if not np.abs(scaled[rows]).max() < 1e15:  # squares must fit in float32
+                row, column = np.unravel_index(np.abs(scaled[rows]).argmax(), scaled[rows].shape)
+                raise ValueError(
+                    f"The value {X[rows][row, column]:g} in column {column} is too large for the "
+                    f"model, even after scale={self.name!r}. Does it stand for a missing value?"
+                )
+        return scaled
+
+
+def _scaling(name: str | None, offset: Array, span: Array) -> Scaling:
+    if name is None:
+        return Scaling(None, np.zeros(len(span)), np.ones(len(span)))
+    # A column that varies only by rounding is constant. It borrows a span, to keep the units.
+    varies = span > 4 * np.spacing(np.abs(offset))
+    widest = span[varies].max() if varies.any() else 1.0
+    return Scaling(name, offset, np.where(varies & (name == "columns"), span, widest))
+
+
+def sample_rows(n: int) -> Array:
+    return np.sort(np.random.default_rng(0).permutation(n)[:_SAMPLE])
+
+
+def _range(X: Array) -> tuple[Array, Array]:
+    return X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
+
+
+def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scaling:
+    """The scaling of an unsupervised model. To `standardise` is for Gaussian visible units."""
+    low, high = _range(X)
+    span = high - low
+    if scale == "auto":
+        # Data in a sliver of [0, 1] would look constant to the units.
+        fills_unit_range = low.min() >= 0 and high.max() <= 1 and not 0 < span.max() < 0.1
+        # Pixels share their units, and stretching the quiet ones would only magnify noise.
+        shares_units = span.any() and np.median(span[span > 0]) >= 0.75 * span.max()
+        if fills_unit_range and not standardise:
+            scale = None
+        else:
+            scale = "global" if shares_units else "columns"
+    if standardise:
+        sample = X[sample_rows(len(X))] - low
+        return _scaling(scale, low + sample.mean(axis=0), sample.std(axis=0))
+    return _scaling(scale, low, span)
+
+
+def for_neighbors(X: Array, labels: Array, scale: str | None, k: int) -> Scaling:
+    """The scaling of a supervised model: under "auto", the one under which kNN does better."""
+    rows = sample_rows(len(X))
+    sample = X[rows].astype(np.float64)
+    low, high = _range_without_outliers(X, sample)
+    if scale != "auto":
+        return _scaling(scale, low, high - low)
+
+    def accuracy(scaling: Scaling) -> float:
+        return leave_one_out((sample - scaling.offset) / scaling.span, labels[rows], k)
+
+    return max((_scaling(name, low, high - low) for name in ("columns", "global")), key=accuracy)
+
+
+def leave_one_out(codes: Array, labels: Array, k: int) -> float:
+    """The accuracy of a plain vote."""
+    train = Examples(codes, labels, np.ones(len(codes)))
+    shares = vote_shares(train, codes, np.arange(len(codes)), k, by_distance=False)
+    return float(np.mean(shares.argmax(axis=1) == labels))
+
+
+def _range_without_outliers(X: Array, sample: Array) -> tuple[Array, Array]:
+    """One wild value would squash the rest of its column, so it is left outside [0, 1]."""
+    low, high = _range(X)
+    bottom = np.quantile(sample, 0.02, axis=0, method="higher")
+    top = np.quantile(sample, 0.98, axis=0, method="lower")
+    reach = 3 * (top - bottom)
+    # A column is judged against the others too: a pixel that is seldom lit is no outlier.
+    wild = (reach > 0) & (high - low > 3 * reach) & (high - low != np.median(high - low))
+    return (
+        np.where(wild & (low < bottom - reach), bottom, low),
+        np.where(wild & (high > top + reach), top, high),
+    )

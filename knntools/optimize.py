@@ -1,0 +1,184 @@
+"""Nonlinear conjugate gradient, and a check on gradients.
+
+An objective is a function f(x) -> (value, gradient). Along a direction p, write
+phi(t) = f(x + t p). The line search looks for a step t that meets the strong Wolfe conditions:
+
+    phi(t) <= phi(0) + c1 t phi'(0)     the value falls by enough
+    |phi'(t)| <= c2 |phi'(0)|           the slope has flattened by enough
+
+The next direction is -g + beta p, with Polak and Ribiere's beta = max(0, g.(g - g0) / g0.g0),
+where g0 and g are the gradients before and after the step.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import kernels
+from ._arrays import Array
+from ._checks import check_integer, float_type
+
+__all__ = ["Minimum", "check_gradient", "conjugate_gradient"]
+
+Objective = Callable[[Array], tuple[float, Array]]
+
+_C1, _C2 = 1e-4, 0.4
+_MAX_TRIALS = 30  # evaluations in one line search
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """The best point found, its value, and the line searches and calls of f that it took."""
+
+    x: Array
+    value: float
+    n_iter: int
+    n_evaluations: int
+
+
+class _Point(NamedTuple):
+    """A trial on the line: t, phi(t) and phi'(t), with the full position and gradient."""
+
+    t: float
+    value: float
+    slope: float
+    x: Array
+    gradient: Array
+
+
+def conjugate_gradient(
+    f: Objective,
+    x0: ArrayLike,
+    max_iter: int,
+    *,
+    callback: Callable[[Array, float], object] | None = None,
+) -> Minimum:
+    """Minimise f from x0, with at most `max_iter` line searches.
+
+    A float32 start keeps every vector in float32; x0 itself is never changed. The search ends
+    early if the gradient is zero, if no step lowers the value, or if `callback(x, value)`, which
+    is called after each line search, returns true.
+
+    >>> result = conjugate_gradient(lambda x: (((x - 3) ** 2).sum(), 2 * (x - 3)), [0.0, 1.0], 10)
+    >>> result.x.round(6)
+    array([3., 3.])
+    """
+    check_integer("max_iter", max_iter, 0)
+    x = kernels.active().xp.asarray(x0)
+    x = x.astype(float_type(x))
+    n_iter = n_evaluations = 0
+
+    def counted(x: Array) -> tuple[float, Array]:
+        nonlocal n_evaluations
+        n_evaluations += 1
+        return _evaluate(f, x)
+
+    value, gradient = counted(x)
+    length = _dot(gradient, gradient)
+    if not math.isfinite(value + length):
+        raise ValueError(f"f is not finite at x0: value {value}, squared gradient {length}.")
+    direction, beta, fall = -gradient, 0.0, None
+    while n_iter < max_iter and length > 0:
+        start = _Point(0.0, value, _dot(gradient, direction), x, gradient)
+        end = start
+        if start.slope < 0:
+            # First try a move of unit length; later, expect the same fall as the last step gave.
+            t = length**-0.5 if fall is None else fall / start.slope
+            end = _line_search(counted, start, direction, t)
+        if end is start:
+            if beta == 0:
+                break
+            direction, beta, fall = -gradient, 0.0, None  # try again, straight downhill
+            continue
+
+        new_length = _dot(end.gradient, end.gradient)
+        beta = max(0.0, (new_length - _dot(end.gradient, gradient)) / length)
+        x, value, gradient, length = end.x, end.value, end.gradient, new_length
+        direction *= beta
+        direction -= gradient
+        fall = end.t * start.slope
+        n_iter += 1
+        if callback is not None and callback(x, value):
+            break
+    return Minimum(x, value, n_iter, n_evaluations)
+
+
+def _line_search(f: Objective, start: _Point, direction: Array, t: float) -> _Point:
+    """A Wolfe point or, failing that, the lowest one tried: `start` if none was lower.
+
+    `low` is the best trial so far. Once `high` is known, a Wolfe point lies between the two.
+    """
+    low, high = start, None
+    for _ in range(_MAX_TRIALS):
+        x = t * direction
+        x += start.x
+        value, gradient = f(x)
+        trial = _Point(t, value, _dot(gradient, direction), x, gradient)
+        enough = value <= start.value + _C1 * t * start.slope and value < low.value
+        if not enough or not math.isfinite(value + trial.slope):
+            high = trial
+        elif abs(trial.slope) <= -_C2 * start.slope:
+            return trial
+        else:
+            if trial.slope * (t - low.t) > 0:  # we have passed the minimum
+                high = low
+            previous, low = low, trial
+
+        if high is None:
+            t = _cubic_minimum(previous, low, 1.5 * t, 5 * t, otherwise=5 * t)
+        else:
+            left, gap = min(low.t, high.t), abs(high.t - low.t)
+            if gap < 1e-3 * left:  # a kink, or rounding noise: no flatter point is to be had
+                break
+            near_low = low.t + 0.1 * (high.t - low.t)
+            t = _cubic_minimum(low, high, left + 0.05 * gap, left + 0.95 * gap, otherwise=near_low)
+    return low
+
+
+def _cubic_minimum(a: _Point, b: _Point, least: float, most: float, otherwise: float) -> float:
+    """The minimum of the cubic with the values and slopes of a and b, kept within limits."""
+    try:
+        d1 = a.slope + b.slope - 3 * (a.value - b.value) / (a.t - b.t)
+        d2 = math.copysign(math.sqrt(d1 * d1 - a.slope * b.slope), b.t - a.t)
+        t = b.t - (b.t - a.t) * (b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2)
+    except (ValueError, ZeroDivisionError):  # the cubic has no minimum
+        return otherwise
+    return min(max(t, least), most) if math.isfinite(t) else otherwise
+
+
+def check_gradient(f: Objective, x: ArrayLike) -> float:
+    """The relative error of f's gradient at x, against central differences in float64.
+
+    Expect less than 1e-6 from a correct gradient, if f computes in float64. Calls f twice for
+    each element of x, so keep x small.
+
+    >>> check_gradient(lambda x: ((x**3).sum(), 3 * x**2), [1.0, 2.0]) < 1e-8
+    True
+    >>> round(check_gradient(lambda x: ((x**3).sum(), 2 * x**2), [1.0, 2.0]), 3)
+    0.333
+    """
+    x = np.array(x, dtype=np.float64)
+    numeric = np.empty_like(x)
+    for index in np.ndindex(x.shape):
+        step = np.zeros_like(x)
+        step[index] = 1e-6 * max(1.0, abs(x[index]))
+        numeric[index] = (f(x + step)[0] - f(x - step)[0]) / (2 * step[index])
+    _, claimed = _evaluate(f, x)  # last, so that a model which f sets is left at x
+    size = np.maximum(np.linalg.norm(numeric), np.linalg.norm(claimed))
+    return float(np.linalg.norm(numeric - claimed) / size) if size else 0.0
+
+
+def _evaluate(f: Objective, x: Array) -> tuple[float, Array]:
+    value, gradient = f(x)
+    gradient = kernels.active().xp.array(gradient, dtype=x.dtype)  # a copy: f may reuse its own
+    if gradient.shape != x.shape:
+        raise ValueError(f"f returned a gradient of shape {gradient.shape} for x of {x.shape}.")
+    return float(value), gradient
+
+
+def _dot(a: Array, b: Array) -> float:
+    return float(kernels.active().xp.vdot(a, b))
