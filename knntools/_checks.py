@@ -1,4 +1,4 @@
-"""Checks on what callers pass in. Each returns clean values or raises an error that names the cause.
+"""Checks on what callers pass in. Each returns clean values, or raises an error with the cause.
 
 Some messages hold a set phrase that scikit-learn's `check_estimator` looks for.
 """

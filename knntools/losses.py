@@ -51,7 +51,7 @@ def cross_entropy(logits: ArrayLike, X: ArrayLike) -> tuple[float, Array]:
     logits, X = as_matrix(logits, "logits"), as_matrix(X)
     if logits.shape != X.shape:
         raise ValueError(f"logits has shape {logits.shape}, but X has shape {X.shape}.")
-    z = logits.astype(float_type(logits), order="C")
+    z: Array = logits.astype(float_type(logits), order="C")
     # The same as log(1 + e^z) - xz, but it cannot overflow.
     value = (xp.log1p(xp.exp(-xp.abs(z))) + xp.maximum(z, 0) - X * z).sum(dtype=np.float64)
     device.activate(z, xp.zeros(z.shape[1], dtype=z.dtype), True)

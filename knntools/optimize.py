@@ -165,7 +165,7 @@ def check_gradient(f: Objective, x: ArrayLike) -> float:
     numeric = np.empty_like(x)
     for index in np.ndindex(x.shape):
         step = np.zeros_like(x)
-        step[index] = 1e-6 * max(1.0, abs(x[index]))
+        step[index] = 1e-6 * max(1.0, abs(float(x[index])))
         numeric[index] = (f(x + step)[0] - f(x - step)[0]) / (2 * step[index])
     _, claimed = _evaluate(f, x)  # last, so that a model which f sets is left at x
     size = np.maximum(np.linalg.norm(numeric), np.linalg.norm(claimed))

@@ -141,7 +141,11 @@ class DNetKNN(DeepLearner, Classifier):
 
         def hinge(space: Array, rows: Array) -> Loss:
             targets, impostors = targets_and_impostors(
-                space, labels[rows], self.n_neighbors, self.n_impostors, max_impostors=_MAX_IMPOSTORS
+                space,
+                labels[rows],
+                self.n_neighbors,
+                self.n_impostors,
+                max_impostors=_MAX_IMPOSTORS,
             )
             return partial(triple_hinge, targets=targets, impostors=impostors)
 
@@ -174,7 +178,9 @@ class DNetKNN(DeepLearner, Classifier):
             raise ValueError("codes do not match n_components")
 
     def _warn_if_nothing_learned(self) -> None:
-        advice = "Check that the columns tell the classes apart, or try scale='auto' or more epochs."
+        advice = (
+            "Check that the columns tell the classes apart, or try scale='auto' or more epochs."
+        )
         if self._codes.var(axis=0, dtype=np.float64).sum() < 1e-2:  # the margin is 1
             warn(f"Training learned nothing: the codes collapsed to one point. {advice}")
             return

@@ -51,7 +51,9 @@ class Learner(FrameOutput, Estimator):
             codes = self._to_codes(self._match_columns(X))
         return self._as_output(codes, self.get_feature_names_out(), X)
 
-    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None, *args: Any, **kwargs: Any) -> Any:
+    def fit_transform(
+        self, X: ArrayLike, y: ArrayLike | None = None, *args: Any, **kwargs: Any
+    ) -> Any:
         """`fit`, with the same arguments, and then `transform(X)`."""
         return self.fit(X, y, *args, **kwargs).transform(X)
 
@@ -63,7 +65,9 @@ class Learner(FrameOutput, Estimator):
             if self._column_names and given != self._column_names:
                 raise ValueError("input_features is not equal to feature_names_in_.")
             if len(given) != self.n_features_in_:
-                raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
+                raise ValueError(
+                    f"input_features should have length equal to {self.n_features_in_}."
+                )
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(self.n_components_)], dtype=object)
 

@@ -25,7 +25,7 @@ def load(path: FilePath) -> Any:
             "parameters, and with this file as checkpoint=."
         )
     try:
-        parameters = {
+        parameters: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in header["parameters"].items()
         }

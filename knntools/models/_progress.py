@@ -27,7 +27,9 @@ class Progress:
             self._bar.set_postfix_str(f"loss {loss:.5g}", refresh=False)
             self._bar.update()
             return
-        self._unprinted = f"{self.stage}: {iteration}/{self.total}, loss {loss:.5g}, {seconds:.0f} s"
+        self._unprinted = (
+            f"{self.stage}: {iteration}/{self.total}, loss {loss:.5g}, {seconds:.0f} s"
+        )
         if time.monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES:
             self._print()
 

@@ -86,7 +86,9 @@ class Run:
         )
         if self._progress:
             self._progress.update(iteration, loss, seconds)
-        if self._callback is not None and self._callback(Step(stage, iteration, loss, seconds, codes)):
+        if self._callback is not None and self._callback(
+            Step(stage, iteration, loss, seconds, codes)
+        ):
             self.stopped = True
         return self.stopped
 

@@ -134,4 +134,5 @@ def _energies(
                     energy += invaded[other]
             energies[q, c] = energy
 
+
 OWN_MARGIN = 0.0

@@ -1,0 +1,40 @@
+import re
+
+import pytest
+from matplotlib import image
+
+from knntools.cli import main
+
+from support import run_python
+
+
+def test_the_demo_beats_plain_knn_and_draws(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo"]) == 0
+    printed = capsys.readouterr()
+    plain, learned, flat = map(float, re.findall(r"([\d.]+)%", printed.out))
+    assert learned < min(plain, 2.5)
+    assert flat < 10
+    assert "fine-tune" in printed.err
+    assert image.imread("knntools-digits.png").std() > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["-o", "missing/a.png"], "no folder"), (["-o", "a.doc"], ".png"), (["--seed=-1"], "--seed")],
+)
+def test_a_mistake_gets_one_line_before_any_training(arguments, message, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo", *arguments]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_help_does_not_wait_for_numpy():
+    printed = run_python("""
+        import runpy, sys
+        sys.modules["numpy"] = None
+        sys.argv = ["knntools", "--help"]
+        runpy.run_module("knntools", run_name="__main__")
+    """)
+    assert "demo" in printed

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from knntools import DeepAutoencoder, datasets
+
+from support import blobs, quick
+
+
+def test_fine_tuning_cuts_the_reconstruction_error_of_new_rows():
+    X = datasets.load("digits").X
+    errors = []
+    for epochs in (0, 20):
+        model = DeepAutoencoder(8, hidden_layers=(64,), epochs=epochs, random_state=0).fit(X[::2])
+        errors.append(np.mean((model.inverse_transform(model.transform(X[1::2])) - X[1::2]) ** 2))
+    assert errors[1] < 0.67 * errors[0]
+    assert errors[0] < X.var(axis=0).mean()
+
+
+def test_the_history_ends_with_the_cross_entropy_of_the_reconstruction():
+    X = np.random.default_rng(0).random((50, 4))
+    model = quick(DeepAutoencoder).fit(X)
+    p = model.inverse_transform(model.transform(X))
+    expected = -np.sum(X * np.log(p) + (1 - X) * np.log(1 - p))
+    assert model.history_[-1]["loss"] == pytest.approx(expected, rel=1e-5)
+
+
+def test_misuse_is_named():
+    X = blobs()[0]
+    with pytest.raises(ValueError, match="codes has 5 columns"):
+        quick(DeepAutoencoder).fit(X).inverse_transform(X)
+    with pytest.raises(ValueError, match=r"need data in \[0, 1\]"):
+        quick(DeepAutoencoder, scale=None).fit(X)

@@ -1,0 +1,94 @@
+import signal
+import subprocess
+
+import pytest
+from numpy.testing import assert_array_equal
+
+from knntools import RBM, DeepAutoencoder, DNetKNN, load
+from knntools.models._checkpoint import Checkpoint
+
+from support import blobs, needs_posix, output, python_command, quick
+
+FITS = [
+    (RBM, {}),
+    (DeepAutoencoder, {"batch_size": 40}),
+    (DNetKNN, {"batch_size": 50}),
+    (DNetKNN, {"mining": "code", "epochs": 4}),
+]
+
+
+def without_seconds(history):
+    return [(step["stage"], step["iteration"], step["loss"]) for step in history]
+
+
+@pytest.mark.parametrize(("cls", "options"), FITS)
+@pytest.mark.parametrize("share", [0.2, 0.45, 0.95])
+def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, monkeypatch):
+    monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
+    X, y = blobs(apart=0.7)
+    whole, before, after = quick(cls, **options).fit(X, y), [], []
+
+    def interrupt(step):
+        before.append(step)
+        if len(before) > share * len(whole.history_):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        quick(cls, callback=interrupt, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
+    resumed = quick(cls, callback=after.append, **options)
+    resumed.fit(X, y, checkpoint=tmp_path / "run.npz")
+    assert_array_equal(output(resumed, X), output(whole, X))
+    assert without_seconds(resumed.history_) == without_seconds(whole.history_)
+    assert len(after) < len(whole.history_)
+
+
+@needs_posix
+def test_a_killed_fit_resumes_even_without_a_seed(tmp_path):
+    code = """
+        import os, signal
+        from support import *
+        def kill(step):
+            if step.stage == "fine-tune":
+                os.kill(os.getpid(), signal.SIGKILL)
+        quick(DNetKNN, random_state=None, callback=kill).fit(*blobs(), checkpoint="run.npz")
+    """
+    assert subprocess.run(**python_command(code), cwd=tmp_path).returncode == -signal.SIGKILL
+    X, y = blobs()
+    resumed = quick(DNetKNN, random_state=None).fit(X, y, checkpoint=tmp_path / "run.npz")
+    whole = quick(DNetKNN, random_state=resumed._seed).fit(X, y)
+    assert_array_equal(output(resumed, X), output(whole, X))
+
+
+@pytest.mark.parametrize(("cls", "options"), FITS)
+def test_a_finished_checkpoint_gives_the_model_without_training(cls, options, tmp_path):
+    X, y = blobs()
+    steps = []
+    first = quick(cls, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
+    again = quick(cls, callback=steps.append, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
+    assert_array_equal(output(again, X), output(first, X))
+    assert steps == []
+
+
+def test_a_file_from_another_fit_is_refused_and_kept(tmp_path):
+    X, y = blobs()
+    path, saved = tmp_path / "run.npz", tmp_path / "model.npz"
+    quick(DNetKNN).fit(X, y, checkpoint=path).save(saved)
+    contents = path.read_bytes(), saved.read_bytes()
+    for model, rows, file, message in [
+        (quick(DNetKNN), X + 1, path, "other data"),
+        (quick(DNetKNN, n_impostors=3), X, path, "n_impostors=30, not 3"),
+        (quick(RBM), X, path, "belongs to a DNetKNN"),
+        (quick(DNetKNN), X, saved, "saved model"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.fit(rows, y, checkpoint=file)
+    with pytest.raises(ValueError, match="is a checkpoint"):
+        load(path)
+    assert (path.read_bytes(), saved.read_bytes()) == contents
+
+
+def test_an_unwritable_checkpoint_fails_before_training(tmp_path):
+    steps = []
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        quick(RBM, callback=steps.append).fit(*blobs(), checkpoint=tmp_path / "missing/run.npz")
+    assert steps == []

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from knntools import DNetKNN, KNNClassifier, datasets
+from knntools.losses import triple_hinge
+from knntools.models._dnet import _deal
+from knntools.neighbors import targets_and_impostors
+
+from support import blobs, quick
+
+
+def rings(n, seed):
+    """Two rings, which no linear map separates, beside two columns of noise."""
+    rng = np.random.default_rng(seed)
+    y, angle = np.arange(n) % 2, rng.uniform(0, 2 * np.pi, n)
+    circle = np.column_stack([np.cos(angle), np.sin(angle)])
+    return np.hstack([circle * (1 + y[:, None]), rng.uniform(-2, 2, (n, 4))]), y
+
+
+@pytest.mark.parametrize("options", [{}, {"mining": "code"}, {"batch_size": 150}])
+def test_it_beats_plain_knn(options):
+    train, test = rings(300, 0), rings(300, 1)
+    model = DNetKNN(5, hidden_layers=(40,), random_state=0, **options).fit(*train)
+    assert KNNClassifier().fit(*train).score(*test) < 0.8
+    assert model.score(*test) > 0.9
+    assert model.set_params(decision="energy").score(*test) > 0.9
+
+
+@pytest.mark.parametrize("decision", ["vote", "energy"])
+def test_it_decides_as_plain_knn_does_on_its_codes(decision):
+    (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)
+    model = quick(DNetKNN).fit(X, y).set_params(decision=decision)
+    plain = KNNClassifier(decision=decision).fit(model.transform(X), y)
+    assert_allclose(model.predict_proba(queries), plain.predict_proba(model.transform(queries)))
+    assert_allclose(model.kneighbors(queries), plain.kneighbors(model.transform(queries)))
+
+
+def test_the_history_ends_with_the_loss_of_the_model():
+    X, y = blobs(apart=0.5)
+    model = quick(DNetKNN, scale="global").fit(X, y)
+    value, _ = triple_hinge(model.transform(X), *targets_and_impostors(X, y, 5, 30))
+    assert model.history_[-1]["loss"] == pytest.approx(value, rel=1e-3)
+
+
+def test_training_stops_at_zero_loss():
+    model = quick(DNetKNN, epochs=10**6).fit(*blobs(apart=10))
+    assert model.history_[-1]["loss"] == 0
+    assert np.isfinite(model.transform(blobs()[0])).all()
+
+
+def test_unlabelled_rows_join_pretraining_and_nothing_else():
+    X, y = blobs()
+    extra = X[:40] / 2 + X[40:80] / 2
+    pretrained = quick(DNetKNN, epochs=0, scale="global")
+    on_both = pretrained.fit(np.vstack([X, extra]), np.append(y, y[:40])).transform(X)
+    assert_array_equal(pretrained.fit(X, y, X_unlabeled=extra).transform(X), on_both)
+    assert len(pretrained.predict()) == len(X)
+    with pytest.raises(ValueError, match="X_unlabeled has 4 features"):
+        pretrained.fit(X, y, extra[:, 1:])
+
+
+@pytest.mark.parametrize(
+    ("n", "columns", "layers"),
+    [(5000, 100, (500, 500, 2000)), (4999, 100, (200, 200)), (5000, 99, (200, 200))],
+)
+def test_the_automatic_network_follows_the_size_of_the_data(n, columns, layers):
+    model = DNetKNN(pretrain_epochs=0, epochs=0).fit(*blobs(n, columns))
+    assert model.hidden_layers_ == layers
+
+
+@pytest.mark.parametrize(
+    "options", [{"pretrain_epochs": 0}, {"hidden_layers": ()}, {"scale": None}]
+)
+def test_other_recipes_learn(options):
+    assert quick(DNetKNN, **options).fit(*blobs()).score(*blobs(seed=1)) > 0.95
+
+
+def test_many_classes():
+    X, y = blobs(600, columns=8, classes=60)
+    assert quick(DNetKNN, n_components=8, hidden_layers=(40,)).fit(X, y).score() > 0.9
+
+
+def test_batches_share_out_every_row_and_class():
+    labels = np.repeat([0, 1, 2], [70, 20, 10])
+    batches = _deal(labels, 25, np.random.default_rng(0))
+    assert sorted(np.concatenate(batches)) == list(range(100))
+    assert all(len(rows) == 25 and 2 <= np.sum(labels[rows] == 2) <= 3 for rows in batches)
+
+
+def test_one_wild_value_does_not_squash_its_column():
+    wine = datasets.load("wine")
+    X = wine.X.copy()
+    X[0] = 1e6
+    assert DNetKNN(random_state=0).fit(X[::2], wine.y[::2]).score(X[1::2], wine.y[1::2]) > 0.93

@@ -1,0 +1,241 @@
+"""Whatever the input, every estimator gives the right answer or a clear error."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.model_selection import cross_val_score
+
+from knntools import KNNClassifier, datasets
+
+from support import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    LEARNERS,
+    SUPERVISED_LEARNERS,
+    blobs,
+    each,
+    may_not_learn,
+    output,
+    quick,
+)
+
+UNITS = {
+    "large": lambda X: X * 1e6,
+    "small": lambda X: X * 1e-6,
+    "small and positive": lambda X: (X + 20) * 1e-6,
+    "shifted": lambda X: X + 1e8,
+    "pixels": lambda X: np.clip(X * 12 + 128, 0, 255).astype(np.uint8),
+}
+
+
+def accuracy(model, X, y):
+    """On the second half of the rows, after a fit to the first."""
+    (X, X_test), (y, y_test) = np.split(X, 2), np.split(y, 2)
+    model.fit(X, y)
+    if hasattr(model, "score"):
+        return model.score(X_test, y_test)
+    return KNNClassifier().fit(model.transform(X), y).score(model.transform(X_test), y_test)
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("units", UNITS)
+def test_units_and_offsets_do_not_matter(cls, units):
+    X, y = blobs(240, apart=2)
+    assert accuracy(quick(cls), UNITS[units](X), y) > 0.95
+
+
+@each(SUPERVISED_LEARNERS)
+def test_columns_in_different_units(cls):
+    wine = datasets.load("wine")
+    assert cross_val_score(cls(random_state=0), wine.X, wine.y, cv=5).mean() >= 0.94
+
+
+@each(SUPERVISED_LEARNERS)
+def test_automatic_scaling_does_not_magnify_quiet_columns(cls):
+    X, y = blobs(columns=2, apart=1.5)
+    quiet = 1e-3 * np.random.default_rng(1).normal(size=(len(X), 30))
+    assert quick(cls).fit(np.hstack([X, quiet]), y).scale_ == "global"
+
+
+def read_only(X, _):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def memory_mapped(X, folder):
+    np.save(folder / "X.npy", X)
+    return np.load(folder / "X.npy", mmap_mode="r")
+
+
+CONTAINERS = {
+    "list": lambda X, _: X.tolist(),
+    "frame": lambda X, _: pd.DataFrame(X, columns=list("abcde")),
+    "nullable frame": lambda X, _: pd.DataFrame(X).astype("Float64"),
+    "fortran": lambda X, _: np.asfortranarray(X),
+    "strided": lambda X, _: X.repeat(2, axis=1)[:, ::2],
+    "big-endian": lambda X, _: X.astype(">f8"),
+    "sparse": lambda X, _: sparse.csr_array(X),
+    "read-only": read_only,
+    "memory-mapped": memory_mapped,
+}
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_containers_do_not_matter(cls, container, tmp_path):
+    X, y = blobs()
+    given = CONTAINERS[container](X, tmp_path)
+    assert_allclose(output(quick(cls).fit(given, y), given), output(quick(cls).fit(X, y), X))
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [90, 2100])
+def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dtype, n):
+    X, y = blobs(n)
+    X = ((X - X.min()) / np.ptp(X)).astype(dtype)  # needs no scaling, so tempts a shortcut
+    X_before, y_before = X.copy(), y.copy()
+    model = quick(cls).fit(X, y)
+    alone = np.vstack([output(model, X[[row]]) for row in (0, n - 1)])
+    assert_allclose(output(model, X)[[0, -1]], alone, atol=1e4 * np.finfo(dtype).eps)
+    assert_array_equal(X, X_before)
+    assert_array_equal(y, y_before)
+    assert cls is KNNClassifier or model.transform(X).dtype == dtype
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize("names", [["z", "m", "a"], [7, -1, 0], [2.0, 0.0, 1.0]])
+def test_renaming_classes_never_changes_a_prediction(cls, names):
+    (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)
+    names = np.array(names)
+    plain, renamed = quick(cls, n_neighbors=4).fit(X, y), quick(cls, n_neighbors=4).fit(X, names[y])
+    assert_array_equal(renamed.predict(queries), names[plain.predict(queries)])
+    assert_array_equal(renamed.classes_, np.sort(names))
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize("wrap", [list, pd.Series, pd.Categorical])
+@pytest.mark.parametrize("names", [("no", "yes"), (False, True)])
+def test_containers_of_labels(cls, wrap, names):
+    X, y = blobs(classes=2)
+    labels = [names[label] for label in y]
+    assert quick(cls).fit(X, wrap(labels)).predict(X).tolist() == labels
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_values_that_are_not_finite_are_located(cls, value):
+    X, y = blobs()
+    model = quick(cls).fit(X, y)
+    X[7, 2] = value
+    with pytest.raises(ValueError, match=r"(NaN|inf) at row 7, column 2"):
+        output(model, X)
+    with pytest.raises(ValueError, match=r"row 7, column 2 \('c'\)"):
+        model.fit(pd.DataFrame(X, columns=list("abcde")), y)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([[1, "two"]], "'two' at row 0, column 1"),
+        ([[1, None]], "at row 0, column 1"),
+        (pd.DataFrame({"a": [1.5], "b": pd.array([None], "Int64")}), "missing value.*'b'"),
+        (np.ma.masked_equal([[1, 2]], 2), "masked"),
+        (np.zeros((1, 1), "M8[D]"), "must hold numbers"),
+    ],
+)
+def test_cells_that_are_not_numbers_are_located(X, message):
+    with pytest.raises(ValueError, match=message):
+        KNNClassifier(1).fit(X, [0])
+
+
+@each(ESTIMATORS)
+def test_other_columns_are_refused(cls):
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    model = quick(cls).fit(frame, y)
+    with pytest.raises(ValueError, match=r"has 4 features.*expecting 5"):
+        output(model, X[:, :4])
+    with pytest.raises(ValueError, match="unseen at fit time:\n- z"):
+        output(model, frame.rename(columns={"b": "z"}))
+    with pytest.raises(ValueError, match="same order"):
+        output(model, frame[list("bacde")])
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [(0.5, "continuous.*row 89"), (np.nan, "missing.*row 89"), (None, "missing"), ("a", "mixes")],
+)
+def test_bad_labels_are_located(cls, last, message):
+    X, y = blobs()
+    with pytest.raises(ValueError, match=message):
+        quick(cls).fit(X, [*y[:-1].tolist(), last])
+
+
+@each(SUPERVISED_LEARNERS)
+def test_labels_with_nothing_to_learn_from_are_refused(cls):
+    X, y = blobs()
+    with pytest.raises(ValueError, match="only one class"):
+        quick(cls).fit(X, 0 * y)
+    with pytest.raises(ValueError, match="Every class has one row"):
+        quick(cls).fit(X, np.arange(len(X)))
+
+
+@each(SUPERVISED_LEARNERS)
+@pytest.mark.parametrize("decision", ["vote", "energy"])
+def test_small_classes_get_one_warning(cls, decision):
+    X, y = blobs()
+    y[:3] = 7, 7, 8
+    X[:2] += 6
+    X[2] -= 6
+    with pytest.warns(UserWarning, match=r"2 of the 5 classes \(7, 8\)") as warnings:
+        model = quick(cls, decision=decision).fit(X, y)
+    assert len(warnings) == 1
+    assert warnings[0].filename == __file__
+    assert model.score(*blobs(seed=1)) > 0.9
+
+
+ODD_DATA = {
+    "constant columns": lambda X: np.hstack([X, np.full((len(X), 2), 0.1), 0 * X]),
+    "more columns than rows": lambda X: blobs(len(X), columns=200)[0],
+    "duplicates": lambda X: X[np.arange(len(X)) % 6],
+}
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("kind", ODD_DATA)
+def test_odd_data_are_learned(cls, kind):
+    X, y = blobs(120)
+    assert accuracy(quick(cls), ODD_DATA[kind](X), y) > 0.95
+
+
+@each(LEARNERS)
+@pytest.mark.parametrize("value", [0, 3.3])
+def test_equal_rows_give_a_warning_and_finite_output(cls, value):
+    X, y = blobs()
+    with pytest.warns(UserWarning, match="learned nothing"):
+        model = quick(cls).fit(np.full(X.shape, value), y)
+    assert np.isfinite(output(model, X)).all()
+
+
+@each(ESTIMATORS)
+@may_not_learn
+def test_one_column(cls):
+    X, y = blobs(columns=1)
+    assert np.isfinite(output(quick(cls).fit(X, y), X)).all()
+
+
+@each(LEARNERS)
+def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
+    X, y = blobs()
+    with pytest.raises(ValueError, match="too large"):
+        quick(cls).fit(X, y).transform(np.full((1, 5), 3e38, dtype=np.float32))
+
+
+def test_a_sparse_matrix_too_large_to_make_dense_is_refused():
+    with pytest.raises(MemoryError, match=r"GB.*fewer columns"):
+        KNNClassifier().fit(sparse.csr_array((10**6, 10**8)), np.zeros(10**6))

@@ -1,0 +1,73 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+from knntools import KNNClassifier
+
+from support import ESTIMATORS, LEARNERS, blobs, each, may_not_learn, quick
+
+
+@each(ESTIMATORS)
+@may_not_learn
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore:.* rows or fewer")
+def test_check_estimator(cls):
+    results = estimator_checks.check_estimator(quick(cls), on_skip=None, on_fail=None)
+    assert len(results) > 30
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+@each(LEARNERS)
+@may_not_learn
+@pytest.mark.filterwarnings("ignore:.* rows or fewer")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_pandas",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_the_checks_that_check_estimator_leaves_out(cls, check):
+    getattr(estimator_checks, check)(cls.__name__, quick(cls))
+
+
+@each(LEARNERS)
+@pytest.mark.parametrize("routing", [False, True])
+def test_grid_search_over_a_pipeline(cls, routing):
+    pipeline = make_pipeline(StandardScaler(), quick(cls), KNNClassifier())
+    search = GridSearchCV(pipeline, {f"{cls.__name__.lower()}__n_components": [2, 4]}, cv=2)
+    with sklearn.config_context(enable_metadata_routing=routing):
+        assert search.fit(*blobs(180)).best_score_ > 0.9
+
+
+@each(LEARNERS)
+def test_set_output_survives_clone_and_keeps_the_index(cls):
+    X, y = blobs()
+    frame = pd.DataFrame(X, index=np.arange(len(X)) * 2)
+    model = clone(quick(cls).set_output(transform="pandas"))
+    codes = model.fit_transform(frame, y)
+    assert_array_equal(codes.index, frame.index)
+    assert_array_equal(codes.columns, model.get_feature_names_out())
+
+
+def test_the_not_fitted_error_is_scikit_learns_and_pickles():
+    with pytest.raises(NotFittedError, match="Call fit first") as caught:
+        KNNClassifier().predict([[0]])
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), NotFittedError)
+
+
+def test_parameters():
+    assert repr(KNNClassifier().set_params(weights="distance")) == "KNNClassifier(weights='distance')"
+    with pytest.raises(ValueError, match="no parameter 'k'"):
+        KNNClassifier().set_params(k=3)

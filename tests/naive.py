@@ -1,0 +1,135 @@
+"""The slow, obvious version of every fast path. Nothing here imports knntools."""
+
+import itertools
+import math
+
+import numpy as np
+
+
+def squared(a, b):
+    return float(np.sum((np.asarray(a, float) - np.asarray(b, float)) ** 2))
+
+
+def ranked(X, query, rows):
+    """The given rows, in order of distance from the query and then of index."""
+    return sorted(rows, key=lambda j: (squared(query, X[j]), j))
+
+
+def kneighbors(X, k, queries=None):
+    distances, indices = [], []
+    for i, query in enumerate(X if queries is None else queries):
+        rows = [j for j in range(len(X)) if queries is not None or j != i]
+        indices.append(ranked(X, query, rows)[:k])
+        distances.append([math.sqrt(squared(query, X[j])) for j in indices[-1]])
+    return np.array(distances), np.array(indices)
+
+
+def padded(rows, length):
+    return rows[:length] + [-1] * (length - len(rows))
+
+
+def targets_and_impostors(X, y, k, m):
+    targets, impostors = [], []
+    for i in range(len(X)):
+        impostors.append([])
+        for c in sorted(set(y)):
+            rows = ranked(X, X[i], [j for j in range(len(X)) if y[j] == c and j != i])
+            if c == y[i]:
+                targets.append(padded(rows, k))
+            else:
+                impostors[-1] += padded(rows, m)
+    return np.array(targets), np.array(impostors)
+
+
+def triple_hinge(codes, targets, impostors):
+    value, gradient = 0.0, np.zeros(codes.shape)
+    for i in range(len(codes)):
+        for t, j in itertools.product(targets[i], impostors[i]):
+            hinge = 1 + squared(codes[i], codes[t]) - squared(codes[i], codes[j])
+            if t >= 0 and j >= 0 and hinge > 0:
+                value += hinge
+                gradient[i] += 2 * (codes[j] - codes[t])
+                gradient[t] += 2 * (codes[t] - codes[i])
+                gradient[j] += 2 * (codes[i] - codes[j])
+    return value, gradient
+
+
+def vote(X, y, query, k, by_distance=False):
+    """The share of each class, in sorted order."""
+    votes = dict.fromkeys(sorted(set(y)), 0.0)
+    for j in ranked(X, query, range(len(X)))[:k]:
+        votes[y[j]] += 1 / math.sqrt(squared(query, X[j])) if by_distance else 1
+    return np.array(list(votes.values())) / sum(votes.values())
+
+
+def energies(X, y, query, k):
+    """The energy of each class, in sorted order."""
+    result = []
+    for c in sorted(set(y)):
+        others = [j for j in range(len(X)) if y[j] != c]
+        energy = 0.0
+        for t in ranked(X, query, [j for j in range(len(X)) if y[j] == c])[:k]:
+            for j in others:
+                energy += max(0, squared(query, X[t]) - squared(query, X[j]))
+        for i in others:
+            for t in ranked(X, X[i], [j for j in range(len(X)) if y[j] == y[i] and j != i])[:k]:
+                energy += max(0, 1 + squared(X[i], X[t]) - squared(X[i], query))
+        result.append(energy)
+    return np.array(result)
+
+
+def softmax(z):
+    weights = np.exp(z - np.max(z))
+    return weights / weights.sum()
+
+
+def logistic(z):
+    return (1 + np.tanh(np.asarray(z, float) / 2)) / 2
+
+
+def forward(layers, X, linear=()):
+    for number, (W, b) in enumerate(layers):
+        X = X @ W + b
+        if number < len(layers) - 1 and number not in linear:
+            X = logistic(X)
+    return X
+
+
+def uniform_draws(key, count):
+    """SplitMix64 in Python's own integers, cut to 24 bits."""
+    draws = []
+    for counter in range(count):
+        bits = (key + counter * 0x9E3779B97F4A7C15) % 2**64
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+        draws.append(((bits ^ bits >> 31) >> 40) / 2**24)
+    return np.array(draws)
+
+
+def binary_states(n):
+    return np.array(list(itertools.product([0.0, 1.0], repeat=n)))
+
+
+def rbm_log_weights(V, W, b, c):
+    """log of exp(-energy), summed over every state of the binary hidden units."""
+    H = binary_states(len(c))
+    return np.array([np.logaddexp.reduce([v @ W @ h + b @ v + c @ h for h in H]) for v in V])
+
+
+def rbm_log_probabilities(V, W, b, c):
+    log_partition = np.logaddexp.reduce(rbm_log_weights(binary_states(len(b)), W, b, c))
+    return rbm_log_weights(V, W, b, c) - log_partition
+
+
+def contrastive_divergence(V, W, b, c, keys, binary_visible):
+    """CD-k's estimate of the gradient for W, b and c, with a step of the chain for each key."""
+    positive = negative = logistic(V @ W + c)
+    for key in keys:
+        states = uniform_draws(key, negative.size).reshape(negative.shape) < negative
+        rebuilt = logistic(states @ W.T + b) if binary_visible else states @ W.T + b
+        negative = logistic(rebuilt @ W + c)
+    return (
+        (V.T @ positive - rebuilt.T @ negative) / len(V),
+        (V - rebuilt).mean(axis=0),
+        (positive - negative).mean(axis=0),
+    )

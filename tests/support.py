@@ -1,0 +1,70 @@
+"""Small data and quick estimators, shared by the tests."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from knntools import RBM, DeepAutoencoder, DNetKNN, KNNClassifier
+
+ROOT = Path(__file__).parent.parent
+
+_DEEP = {"n_components": 3, "hidden_layers": (12,), "pretrain_epochs": 20, "random_state": 0}
+_QUICK = {
+    KNNClassifier: {},
+    DNetKNN: _DEEP | {"epochs": 2},
+    DeepAutoencoder: _DEEP | {"epochs": 15},
+    RBM: {"n_components": 12, "epochs": 40, "batch_size": 10, "random_state": 0},
+}
+ESTIMATORS = list(_QUICK)
+LEARNERS = [cls for cls in ESTIMATORS if cls is not KNNClassifier]
+CLASSIFIERS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
+SUPERVISED_LEARNERS = [cls for cls in LEARNERS if cls in CLASSIFIERS]
+
+needs_data = pytest.mark.skipif("KNNTOOLS_DATA" not in os.environ, reason="needs KNNTOOLS_DATA")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or fork")
+# For tests whose data are too few or too odd to learn from.
+may_not_learn = pytest.mark.filterwarnings("ignore:Training learned nothing")
+
+
+def each(classes):
+    return pytest.mark.parametrize("cls", classes)
+
+
+def quick(cls, **parameters):
+    return cls(**_QUICK[cls] | parameters)
+
+
+def blobs(n=90, columns=5, classes=3, seed=0, apart=3.0):
+    """Gaussian classes of unit spread. Their centres do not depend on the seed."""
+    y = np.arange(n) % classes
+    centres = apart * np.random.default_rng(99).normal(size=(classes, columns))
+    return centres[y] + np.random.default_rng(seed).normal(size=(n, columns)), y
+
+
+def output(model, X):
+    """All that a model says about some rows, as one array."""
+    methods = [name for name in ("transform", "predict_proba") if hasattr(model, name)]
+    return np.hstack([getattr(model, name)(X) for name in methods])
+
+
+def python_command(code, **environment):
+    """Arguments for `subprocess` to run code in a new interpreter that can import this module."""
+    path = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+    return {
+        "args": [sys.executable, "-c", textwrap.dedent(code)],
+        "env": os.environ | {"PYTHONPATH": path} | environment,
+        "text": True,
+    }
+
+
+def run_python(code, cwd=None, **environment):
+    """What the code prints. It must succeed."""
+    command = python_command(code, **environment)
+    result = subprocess.run(**command, cwd=cwd, capture_output=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()

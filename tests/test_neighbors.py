@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from knntools import _search
+from knntools.neighbors import kneighbors, targets_and_impostors
+
+import naive
+from support import blobs
+
+HARD_DATA = {
+    "gaussian": lambda rng, shape: rng.normal(size=shape),
+    "float32": lambda rng, shape: rng.normal(size=shape).astype(np.float32),
+    "ties": lambda rng, shape: rng.integers(0, 3, shape),
+    "uint8": lambda rng, shape: rng.integers(0, 256, shape, dtype=np.uint8),
+    "booleans": lambda rng, shape: rng.random(shape) < 0.5,
+    "all equal": lambda rng, shape: np.full(shape, 7.0),
+    "far from the origin": lambda rng, shape: 1e8 + 1e-3 * rng.normal(size=shape),
+    "tight clusters": lambda rng, shape: rng.choice([0, 1e7], (shape[0], 1)) + rng.random(shape),
+    "heavy tails": lambda rng, shape: rng.standard_cauchy(shape) ** 5,
+    "huge": lambda rng, shape: 1e120 * rng.normal(size=shape),
+    "tiny": lambda rng, shape: 1e-120 * rng.normal(size=shape),
+}
+
+
+@pytest.mark.parametrize("kind", HARD_DATA)
+@pytest.mark.parametrize(("n", "columns", "k"), [(70, 4, 5), (9, 40, 8), (40, 1, 1)])
+def test_kneighbors_matches_sorting(kind, n, columns, k, monkeypatch):
+    monkeypatch.setattr(_search, "_TILE", 16)
+    rng = np.random.default_rng(0)
+    X = HARD_DATA[kind](rng, (n, columns))
+    for queries in (None, HARD_DATA[kind](rng, (11, columns))):
+        distances, indices = kneighbors(X, k, queries)
+        expected_distances, expected = naive.kneighbors(X, k, queries)
+        assert_array_equal(indices, expected)
+        assert_allclose(distances, expected_distances, rtol=1e-6)
+
+
+def test_kneighbors_across_blocks_and_tiles():
+    X = np.random.default_rng(0).integers(0, 30, (2500, 3))
+    squared = ((X[:, None] - X) ** 2).sum(axis=2) + 10**9 * np.eye(len(X), dtype=int)
+    assert_array_equal(kneighbors(X, 4)[1], squared.argsort(axis=1, kind="stable")[:, :4])
+
+
+def test_a_row_is_left_out_by_index_and_its_duplicates_stay():
+    distances, indices = kneighbors(np.zeros((4, 2)), 2)
+    assert indices.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1]]
+    assert not distances.any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((np.eye(3), 3), "2 rows to choose from"),
+        ((np.eye(3), 0), "k must be"),
+        ((np.eye(3), 1, np.eye(2)), "queries has 2 columns"),
+        (([[0, 1], [np.nan, 2]], 1), "NaN at row 1, column 0"),
+        (([[0, 1], [2]], 1), "same length"),
+    ],
+)
+def test_kneighbors_refuses(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        kneighbors(*arguments)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mining_matches_sorting_and_pads_small_classes(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 5, (40, 3))
+    y = rng.permutation(list("a" * 20 + "b" * 16 + "c" * 3 + "d"))
+    found = targets_and_impostors(X, y, 4, 5)
+    for ours, expected in zip(found, naive.targets_and_impostors(X, y, 4, 5), strict=True):
+        assert_array_equal(ours, expected)
+
+
+def test_capped_impostors_are_the_nearest_of_the_full_list():
+    X, y = blobs(60, classes=12)
+    _, full = naive.targets_and_impostors(X, y, 2, 3)
+    _, capped = targets_and_impostors(X, y, 2, 3, max_impostors=7)
+    assert capped.tolist() == [naive.ranked(X, X[i], full[i])[:7] for i in range(len(X))]
+
+
+def test_too_many_neighbours_for_memory_are_refused():
+    X = np.zeros((2_000_000, 1), dtype=np.uint8)
+    with pytest.raises(MemoryError, match=r"GB.*fewer neighbours"):
+        kneighbors(X, 1_000_000)

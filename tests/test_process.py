@@ -1,0 +1,113 @@
+"""What can be seen only from a new process: imports, signals, forks and Numba's settings."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, needs_posix, python_command, run_python
+
+
+def test_import_loads_nothing_heavy():
+    loaded = run_python("""
+        import sys, knntools
+        for name in knntools.__all__:
+            getattr(knntools, name)
+        print(*sys.modules)
+    """)
+    assert not {"numba", "scipy", "matplotlib", "sklearn", "pandas"} & set(loaded.split())
+
+
+def test_fitting_needs_no_optional_package():
+    printed = run_python("""
+        import sys
+        sys.modules.update(dict.fromkeys(["sklearn", "pandas", "tqdm"]))
+        from support import *
+        X, y = blobs()
+        print({len(output(quick(cls).fit(X, y), X)) for cls in ESTIMATORS})
+    """)
+    assert printed == "{90}"
+
+
+def test_the_mathematics_holds_with_the_jit_off():
+    # NumPy warns of the overflows that compiled code takes as they come.
+    tests = ["tests/test_losses.py", "tests/test_boltzmann.py", "tests/models/test_knn.py"]
+    options = ["-q", "-W", "ignore::RuntimeWarning", "-k", "match", "-p", "no:cacheprovider"]
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", *options, *tests],
+        cwd=ROOT,
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
+
+
+@needs_posix
+def test_a_forked_child_can_use_the_threads():
+    printed = run_python("""
+        import os, signal
+        from support import *
+        X, y = blobs(3000)
+        def predict():
+            return output(KNNClassifier(decision="energy", n_jobs=2).fit(X, y), X)
+        expected = predict()
+        if os.fork() == 0:
+            signal.alarm(100)
+            os._exit(0 if (predict() == expected).all() else 1)
+        print(os.wait()[1])
+    """)
+    assert printed == "0"
+
+
+@needs_posix
+@pytest.mark.parametrize("moment", ["numba.core.types", "knntools.kernels.cpu._units", "training"])
+def test_ctrl_c_leaves_the_estimator_as_it_was_and_the_next_fit_works(moment):
+    code = f"""
+        import signal, sys
+        from support import *
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        waiting = [{moment!r}]
+
+        def reach(moment):
+            if moment in waiting:
+                waiting.clear()
+                print("ready", flush=True)
+                sys.stdin.readline()
+
+        sys.addaudithook(lambda event, arguments: event == "import" and reach(arguments[0]))
+        X, y = blobs()
+        model = quick(DNetKNN, callback=lambda step: reach("training"))
+        before = dict(vars(model))
+        try:
+            model.fit(X, y)
+        except KeyboardInterrupt:
+            print("unchanged", vars(model) == before, flush=True)
+        print(model.fit(X, y).score(X, y))
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(**python_command(code), **pipes) as child:
+        assert child.stdout.readline() == "ready\n"
+        child.send_signal(signal.SIGINT)
+        assert child.stdout.readline() == "unchanged True\n"
+        assert child.communicate("\n", timeout=200)[0] == "1.0\n"
+
+
+@needs_posix
+def test_an_install_with_nowhere_to_cache(tmp_path):
+    # A file in the place of each folder stops even root from writing there.
+    package = tmp_path / "knntools"
+    shutil.copytree(ROOT / "knntools", package, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in list(package.rglob("__init__.py")):
+        (module.parent / "__pycache__").touch()
+    nowhere = str(package / "__pycache__")
+    code = """
+        import knntools
+        print(knntools.__file__, knntools.KNNClassifier(1).fit([[0], [5]], [3, 4]).predict([[4]]))
+    """
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
+    assert run_python(code, cwd=tmp_path, **folders) == f"{package / '__init__.py'} [4]"
+    assert not list(tmp_path.rglob("*.nbi"))
