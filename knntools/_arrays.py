@@ -1,8 +1,9 @@
-"""The array type, and the ways to cut rows into blocks."""
+"""The array type, and the ways to take some of the rows."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -16,3 +17,8 @@ def blocks(n: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
     count = -(-n // max(size, 1))
     for block in range(count):
         yield slice(block * n // count, (block + 1) * n // count)
+
+
+def sample_rows(n: int, size: int = 2000) -> Array:
+    """Some row numbers, always the same. They are random because a stride could follow a class."""
+    return np.sort(np.random.default_rng(0).permutation(n)[:size])

@@ -30,6 +30,9 @@ class Recipe:
     weight_decay: float = 0.0002
     batch_size: int = 100
     cd_steps: int = 1
+    # If given, the rate falls to zero over the last 30% of this many epochs. The weights then
+    # settle, where a constant rate leaves them wherever the last few batches threw them.
+    anneal_over: int | None = None
 
 
 class Machine:
@@ -98,6 +101,8 @@ class Machine:
         device = kernels.active()
         xp = device.xp
         rate = self._safe_rate() if recipe.learning_rate is None else recipe.learning_rate
+        if recipe.anneal_over:
+            rate *= min(1, (1 - epoch / recipe.anneal_over) / 0.3)
         # The first gradients are large, and full momentum would overshoot.
         momentum = min(recipe.momentum, 0.5) if epoch < 5 else recipe.momentum
         size = min(recipe.batch_size, len(X))

@@ -97,7 +97,7 @@ def _parse_numbers(X: Array, name: str, columns: Any) -> Array:
     try:
         return X.astype(np.float64)
     except (TypeError, ValueError):
-        for (row, column), value in np.ndenumerate(X):
+        for (row, column), value in np.ndenumerate(X.astype(object)):
             try:
                 float(value)
             except (TypeError, ValueError) as error:

@@ -75,18 +75,26 @@ def find_peers(train: Examples, k: int) -> tuple[Array, Array]:
     return peers, squared
 
 
-def energies(
-    train: Examples, peers: tuple[Array, Array], queries: Array, left_out: Array, k: int
-) -> tuple[Array, Array]:
-    """The hinge loss that each query would add if it joined each class.
+def energy_shares(
+    train: Examples,
+    peers: tuple[Array, Array],
+    queries: Array,
+    left_out: Array,
+    k: int,
+    push_weight: float = 1,
+) -> Array:
+    """softmax(-E), where E(q, c) is the loss that query q would add if it joined class c.
 
-    Write d for the squared distance and h(z) = max(z, 0). In class c, the targets l of query q
-    are its k nearest rows of that class. With i and j running over the rows of other classes,
+    Write d for the squared distance and h(z) = max(z, 0). In class c, the targets l of q are its
+    k nearest rows of that class. With i and j running over the rows of other classes,
 
-        E(q, c) = sum over l, j of  h(d(q, l) - d(q, j))
-                + sum over i, and i's own k targets l, of  h(1 + d(i, l) - d(i, q)).
+        push = sum over l, j of  h(1 + d(q, l) - d(q, j))
+             + sum over i, and i's own k targets l, of  h(1 + d(i, l) - d(i, q))
+        pull = sum over l of  d(q, l)
+        E    = push_weight push + (1 - push_weight) pull.
 
-    Returns E, and the mean of d(q, l), which settles ties. Both are (queries, classes).
+    Equal energies go to the class whose targets are nearer on average, and then to the one whose
+    nearest target has the lower index.
     """
     device = kernels.active()
     xp = device.xp
@@ -94,7 +102,7 @@ def energies(
     bounds = xp.searchsorted(train.labels[order], xp.arange(int(train.labels.max()) + 2))
     position = xp.append(xp.argsort(order), -1)  # in the sorted order; -1 stays -1
     indices, squared = peers
-    return device.class_energies(
+    push, pull, n_targets, nearest_target = device.class_energies(
         xp.ascontiguousarray(queries, np.result_type(queries, np.float32)),
         position[left_out],
         train.codes[order],
@@ -104,17 +112,19 @@ def energies(
         squared[order],
         k,
     )
-
-
-def energy_shares(energy: Array, reach: Array) -> Array:
-    """softmax(-energy). Equal energies go to the class with the nearer targets."""
-    xp = kernels.active().xp
-    lowest = energy.min(axis=1, keepdims=True)
-    shares = xp.exp(lowest - energy)
+    energy = xp.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
+    shares = xp.exp(energy.min(axis=1, keepdims=True) - energy)
     shares /= shares.sum(axis=1, keepdims=True)
-    tied = energy <= lowest * (1 + _ROUNDING)
-    _settle_ties(shares, _is_top(shares) | tied, xp.where(tied, reach, np.inf))
+
+    tied = _is_lowest(energy)
+    winners = _is_lowest(xp.where(tied, pull / xp.where(tied, n_targets, 1), np.inf))
+    rank = xp.where(winners, order[nearest_target.astype(np.intp)], np.inf)
+    _settle_ties(shares, _is_top(shares) | tied, rank)
     return shares
+
+
+def _is_lowest(values: Array) -> Array:
+    return values <= values.min(axis=1, keepdims=True) * (1 + _ROUNDING)
 
 
 def _is_top(shares: Array) -> Array:

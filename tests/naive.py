@@ -70,7 +70,7 @@ def energies(X, y, query, k):
         energy = 0.0
         for t in ranked(X, query, [j for j in range(len(X)) if y[j] == c])[:k]:
             for j in others:
-                energy += max(0, squared(query, X[t]) - squared(query, X[j]))
+                energy += max(0, 1 + squared(query, X[t]) - squared(query, X[j]))
         for i in others:
             for t in ranked(X, X[i], [j for j in range(len(X)) if y[j] == y[i] and j != i])[:k]:
                 energy += max(0, 1 + squared(X[i], X[t]) - squared(X[i], query))

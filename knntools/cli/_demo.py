@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import datasets, plot
+from .._arrays import Array
 from .._checks import check_choice, check_integer
 from ..io._atomic import atomic_write, check_destination
 from ..models._dnet import DNetKNN
@@ -17,36 +18,41 @@ def demo(name: str, picture: Path, seed: int) -> None:
     check_choice("The picture's name ending", picture.suffix.lower(), ".png", ".pdf", ".svg")
     check_destination(picture)
     data = datasets.load(name)
+    X, y = data.X, data.y
 
-    # The paper's split: 800 of each class's 1,100 rows are for training.
-    rng, is_train = np.random.default_rng(seed), np.zeros(len(data.y), dtype=bool)
-    for digit in np.unique(data.y):
-        rows = rng.permutation(np.flatnonzero(data.y == digit))
-        is_train[rows[: len(rows) * 8 // 11]] = True
-    X, y = data.X[is_train], data.y[is_train]
-    X_test, y_test = data.X[~is_train], data.y[~is_train]
+    splits = _test_sets(name, y, np.random.default_rng(seed))
+    models = {"plain kNN": KNNClassifier(), "DNet-kNN": DNetKNN(random_state=seed, verbose=True)}
+    mistakes = dict.fromkeys(models, 0)
+    _say("A first run is slower, because it compiles the kernels.")
+    for number, test in enumerate(splits, 1):
+        _say(f"Split {number} of {len(splits)}: training on {np.sum(~test):,} rows of {name}.")
+        for method, model in models.items():
+            mistakes[method] += np.sum(model.fit(X[~test], y[~test]).predict(X[test]) != y[test])
+    tested = np.sum(splits)
 
-    _say(f"Training DNet-kNN on {len(X):,} rows of {name}. A first run also compiles the kernels.")
-    dnet = DNetKNN(random_state=seed, verbose=True).fit(X, y)
-    _say("Training it again with 2-D codes, for the picture.")
-    flat = DNetKNN(2, mining="code", random_state=seed, verbose=True).fit(X, y)
+    _say("Training once more with 2-D codes, for the picture.")
+    flat = DNetKNN(2, mining="code", random_state=seed, verbose=True).fit(X[~test], y[~test])
+    print(f"Test error on {tested:,} held-out rows of {name}, with 5 neighbours:")
+    for method, count in mistakes.items():
+        print(f"  {method:<10}{count / tested:7.2%}")
 
-    errors = {
-        "plain kNN": 1 - KNNClassifier().fit(X, y).score(X_test, y_test),
-        "DNet-kNN": 1 - dnet.score(X_test, y_test),
-        "DNet-kNN, 2-D codes": 1 - flat.score(X_test, y_test),
-    }
-    print(f"Test error on {len(X_test):,} rows of {name}, with 5 neighbours:")
-    for method, error in errors.items():
-        print(f"  {method:<20}{error:7.2%}")
-
-    ax = plot.embedding(flat.transform(X_test), y_test)
-    ax.set_title(f"DNet-kNN's 2-D codes of the test rows of {name}")
+    ax = plot.embedding(flat.transform(X[test]), y[test])
+    ax.set_title(f"DNet-kNN's 2-D codes of held-out rows of {name}")
     figure = ax.get_figure(root=True)
     assert figure is not None
     with atomic_write(picture) as file:
         figure.savefig(file, format=picture.suffix[1:].lower(), dpi=150)
     print(f"Saved the picture as {picture}", flush=True)
+
+
+def _test_sets(name: str, y: Array, rng: np.random.Generator) -> list[Array]:
+    place = np.empty(len(y), dtype=int)  # of each row within its shuffled class
+    for digit in np.unique(y):
+        place[y == digit] = rng.permutation(np.sum(y == digit))
+    if name == "usps":
+        return [place >= 800]  # the paper's split
+    # One split of so few rows would show mostly luck, so every row gets a turn as a test row.
+    return [place % 4 == fold for fold in range(4)]
 
 
 def _say(message: str) -> None:

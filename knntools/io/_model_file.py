@@ -6,6 +6,7 @@ docs/files.md describes the format. Nothing in a file is ever unpickled, importe
 import json
 import math
 import os
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
@@ -27,6 +28,7 @@ Header = dict[str, Any]
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    tokenize.TokenError,
     EOFError,
     KeyError,
     OSError,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _decisions, neighbors
-from .._arrays import Array
+from .._arrays import Array, sample_rows
 from .._checks import as_labels, as_weights, check_choice, check_integer, float_type
 from ._base import Estimator, warn
 from ._fields import Fields
@@ -61,8 +61,7 @@ class Classifier(Estimator):
             peers = self._peers, self._peer_distances
             if k != self._peers_k:
                 peers = _decisions.find_peers(train, k)
-            energy, reach = _decisions.energies(train, peers, queries, left_out, k)
-            return _decisions.energy_shares(energy, reach)
+            return _decisions.energy_shares(train, peers, queries, left_out, k)
 
     def score(
         self,
@@ -182,7 +181,7 @@ def _as_column_or_labels(y: Any, n_rows: int) -> Array:
 
 
 def _warn_if_margin_swamps(codes: Array) -> None:
-    typical = 2 * codes[:: -(-len(codes) // 1000)].var(axis=0, dtype=np.float64).sum()
+    typical = 2 * codes[sample_rows(len(codes))].var(axis=0, dtype=np.float64).sum()
     if typical < 0.5:
         warn(
             f"The energy decision has a margin of 1, but squared distances here are about "

@@ -79,9 +79,10 @@ class DeepLearner(Learner):
             stack()
             return self._to_codes(X)
 
-        epochs, recipe = self.pretrain_epochs, Recipe()
+        epochs = self.pretrain_epochs
         if isinstance(epochs, str):
-            epochs = auto_epochs(len(scaled), recipe.batch_size)
+            epochs = auto_epochs(len(scaled), Recipe.batch_size)
+        recipe = Recipe(anneal_over=epochs)
         if binary_input and (scaled.min() < 0 or scaled.max() > 1):
             scaled = np.clip(scaled, 0, 1)
         for i, machine in enumerate(machines):

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
+from .._arrays import Array, sample_rows
 from .._checks import check_choice, check_integer
 from ..io._model_file import FilePath
 from ..losses import triple_hinge
@@ -30,7 +30,6 @@ from ._run import Callback, Run
 from ._training import Loss, fine_tune
 
 _LINE_SEARCHES = 20  # for each batch in each epoch
-_EPOCHS = 5
 _MAX_IMPOSTORS = 500  # for each row, however many classes there are
 
 
@@ -49,8 +48,8 @@ class DNetKNN(DeepLearner, Classifier):
     mining : where targets and impostors are found: once in the "input", as in the paper, or in
         "code" space at each visit to a batch.
     pretrain_epochs : for each RBM. "auto" is 50, or more on a small table. 0 skips pretraining.
-    epochs : passes of fine-tuning, with 20 line searches for each batch. "auto" is 5. Training
-        ends sooner if the loss reaches zero.
+    epochs : passes of fine-tuning, with 20 line searches for each batch. "auto" is 12 for one
+        batch, and 5 for three or more. Training ends sooner if the loss reaches zero.
     batch_size : the most rows in a batch. Targets and impostors come from within the batch.
     scale : "columns", "global", None, or "auto" for whichever of the first two suits plain kNN.
     random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
@@ -160,7 +159,7 @@ class DNetKNN(DeepLearner, Classifier):
                 return inputs, hinge(network.forward(inputs), batches[number])
             return inputs, input_hinge(number)
 
-        epochs = _EPOCHS if isinstance(self.epochs, str) else self.epochs
+        epochs = max(5, 12 // len(batches)) if isinstance(self.epochs, str) else self.epochs
         fine_tune(
             run, network, batch, len(batches), epochs, _LINE_SEARCHES, lambda: self._to_codes(X)
         )
@@ -184,7 +183,7 @@ class DNetKNN(DeepLearner, Classifier):
         if self._codes.var(axis=0, dtype=np.float64).sum() < 1e-2:  # the margin is 1
             warn(f"Training learned nothing: the codes collapsed to one point. {advice}")
             return
-        rows = _scaling.sample_rows(len(self._codes))
+        rows = sample_rows(len(self._codes))
         accuracy = _scaling.leave_one_out(self._codes[rows], self._labels[rows], self.n_neighbors)
         if accuracy <= np.bincount(self._labels[rows]).max() / len(rows):
             warn(

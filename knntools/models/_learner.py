@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, blocks
+from .._arrays import Array, blocks, sample_rows
 from .._checks import as_matrix, check_choice, check_integer, check_memory, float_type, is_integer
 from ..io._model_file import FilePath
 from ._base import Estimator, warn
@@ -150,7 +150,7 @@ def warn_if_reconstruction_is_poor(
     X: Array, reconstruct: Callable[[Array], Array], advice: str
 ) -> None:
     """A model that does no better than each column's mean has learned nothing."""
-    sample = X[:: -(-len(X) // 1000)]
+    sample = X[sample_rows(len(X))]
     spread = sample.var(axis=0, dtype=np.float64).mean()
     if spread == 0:
         warn("Training learned nothing, because the rows are all equal. Check the data.")

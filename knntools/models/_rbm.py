@@ -37,7 +37,7 @@ class RBM(Learner):
     visible, hidden : the kind of unit on each side, "binary" or "gaussian" (of variance 1).
     epochs : passes over the data. "auto" is 50, or more where that would be too few updates.
     batch_size : the most rows in one update.
-    learning_rate : "auto" is 0.1 if both sides are binary, and lower if not.
+    learning_rate : "auto" is 0.1 if both sides are binary, and 0.001 if not.
     momentum : held to 0.5 at most during the first five epochs.
     weight_decay : the L2 cost on the weights.
     cd_steps : the k of CD-k.
@@ -234,5 +234,5 @@ class RBM(Learner):
 
 
 def auto_epochs(n_rows: int, batch_size: int) -> int:
-    """The published 50, or on a small table as many as make 500 updates."""
-    return max(50, 500 // -(-n_rows // batch_size))
+    """The published 50, or on a small table as many as make 2,000 updates, up to 500."""
+    return min(max(50, 2000 // -(-n_rows // batch_size)), 500)

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array, blocks
+from .._arrays import Array, blocks, sample_rows
 from .._decisions import Examples, vote_shares
-
-_SAMPLE = 2000  # rows that are enough to judge a scaling by
 
 
 class Scaling(NamedTuple):
@@ -38,10 +36,6 @@ def _scaling(name: str | None, offset: Array, span: Array) -> Scaling:
     varies = span > 4 * np.spacing(np.abs(offset))
     widest = span[varies].max() if varies.any() else 1.0
     return Scaling(name, offset, np.where(varies & (name == "columns"), span, widest))
-
-
-def sample_rows(n: int) -> Array:
-    return np.sort(np.random.default_rng(0).permutation(n)[:_SAMPLE])
 
 
 def _range(X: Array) -> tuple[Array, Array]:

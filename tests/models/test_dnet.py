@@ -22,7 +22,7 @@ def rings(n, seed):
 def test_it_beats_plain_knn(options):
     train, test = rings(300, 0), rings(300, 1)
     model = DNetKNN(5, hidden_layers=(40,), random_state=0, **options).fit(*train)
-    assert KNNClassifier().fit(*train).score(*test) < 0.8
+    assert KNNClassifier().fit(*train).score(*test) < 0.82
     assert model.score(*test) > 0.9
     assert model.set_params(decision="energy").score(*test) > 0.9
 

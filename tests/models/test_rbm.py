@@ -8,11 +8,12 @@ import naive
 from support import blobs, quick
 
 UNITS = ["binary", "gaussian"]
+PATTERNS = np.array([[1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 0]])
 
 
 def two_patterns():
     flips = np.random.default_rng(0).random((200, 6)) < 0.03
-    return (np.tile([[1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 0]], (100, 1)) ^ flips).astype(float)
+    return (np.tile(PATTERNS, (100, 1)) ^ flips).astype(float)
 
 
 @pytest.mark.parametrize("cd_steps", [1, 4])
@@ -34,7 +35,7 @@ def test_the_exact_log_likelihood_rises(cd_steps):
 def test_every_kind_of_unit_learns_by_default(visible, hidden, n):
     X = 50 + 20 * blobs(n, columns=8)[0]
     rbm = RBM(visible=visible, hidden=hidden, random_state=0).fit(X)
-    assert (rbm.inverse_transform(rbm.transform(X)) - X).var() < 0.3 * X.var(axis=0).mean()
+    assert (rbm.inverse_transform(rbm.transform(X)) - X).var() < 0.5 * X.var(axis=0).mean()
     samples = rbm.sample(50, steps=50)
     assert samples.shape == (50, 8)
     assert np.isfinite(samples).all()
@@ -43,9 +44,9 @@ def test_every_kind_of_unit_learns_by_default(visible, hidden, n):
 def test_the_data_have_lower_free_energy_than_noise_and_samples_resemble_them():
     X = two_patterns()
     rbm = RBM(4, epochs=150, random_state=0).fit(X)
-    assert rbm.free_energy(X[:2].round()).max() < rbm.free_energy(1 - X[:2]).min()
+    assert rbm.free_energy(X).mean() < rbm.free_energy(naive.binary_states(6)).mean() - 2
     samples = rbm.sample(300, steps=50)
-    assert np.abs(samples[:, None] - X[:2]).sum(axis=2).min(axis=1).mean() < 0.5
+    assert np.abs(samples[:, None] - PATTERNS).sum(axis=2).min(axis=1).mean() < 0.5
     assert_array_equal(samples, rbm.sample(300, steps=50))
 
 

@@ -1,4 +1,4 @@
-"""The energy of giving a query each class. `knntools._decisions.energies` states the formula.
+"""The energy of giving a query each class. `knntools._decisions.energy_shares` states the formula.
 
 Training rows are sorted by class: class c is rows bounds[c] to bounds[c + 1]. A row of weight w
 stands for w copies. `peers` lists each row's nearest rows of its own class, itself among them.
@@ -19,18 +19,18 @@ def class_energies(
     peers: Array,
     peer_distances: Array,
     k: int,
-) -> tuple[Array, Array]:
-    """For each query and class: the energy, and the mean squared distance to the targets.
+) -> Array:
+    """Four arrays of shape (queries, classes): the hinge, the sum of the squared distances to the
+    targets, the number of targets, and the row of the nearest one.
 
     Query q is judged without one copy of training row left_out[q], or with all if that is -1.
     """
-    shape = len(queries), len(bounds) - 1
-    energies, reaches = np.zeros(shape), np.zeros(shape)
-    work = len(codes) * (codes.shape[1] + shape[1] * k)
+    out = np.zeros((4, len(queries), len(bounds) - 1))
+    work = len(codes) * (codes.shape[1] + len(bounds) * k)
     perimeters = 1 + peer_distances.max(axis=1)  # no query invades a row from further off
     training = codes, weights, bounds, peers, peer_distances, perimeters, k
-    launch(_energies, len(queries), work, queries, left_out, *training, energies, reaches)
-    return energies, reaches
+    launch(_energies, len(queries), work, queries, left_out, *training, out)
+    return out
 
 
 @jit(reorder=True)
@@ -66,19 +66,21 @@ def _next_nearest(distances: Array, first: int, last: int, previous: int) -> int
 @jit()
 def _own_triples(
     distances: Array, copies: Array, first: int, last: int, k: int
-) -> tuple[float, float]:
+) -> tuple[float, float, float, int]:
     """The hinge of the query's targets in rows first..last against all the other rows."""
-    energy = reach = taken = 0.0
-    target = _next_nearest(distances, first, last, -1)
+    energy = pull = taken = 0.0
+    target = nearest = _next_nearest(distances, first, last, -1)
     while target >= 0 and taken < k:
         share = min(copies[target], k - taken)
-        perimeter = OWN_MARGIN + distances[target]
+        if taken == 0:
+            nearest = target  # the row before it, if any, was left out
+        perimeter = 1 + distances[target]
         energy += share * _hinge_sum(perimeter, distances[:first], copies[:first])
         energy += share * _hinge_sum(perimeter, distances[last:], copies[last:])
-        reach += share * distances[target]
+        pull += share * distances[target]
         taken += share
         target = _next_nearest(distances, first, last, target)
-    return (energy, reach / taken) if taken > 0 else (np.inf, np.inf)
+    return energy, pull, taken, nearest
 
 
 @jit()
@@ -111,8 +113,7 @@ def _energies(
     peer_distances: Array,
     perimeters: Array,
     k: int,
-    energies: Array,
-    reaches: Array,
+    out: Array,
 ) -> None:
     n_classes = len(bounds) - 1
     distances, invaded = np.empty(len(codes)), np.empty(n_classes)
@@ -128,11 +129,10 @@ def _energies(
                 if distances[i] < perimeters[i]:
                     invaded[c] += _invasion(i, distances[i], copies, peers, peer_distances, k)
         for c in range(n_classes):
-            energy, reaches[q, c] = _own_triples(distances, copies, bounds[c], bounds[c + 1], k)
+            energy, out[1, q, c], out[2, q, c], out[3, q, c] = _own_triples(
+                distances, copies, bounds[c], bounds[c + 1], k
+            )
             for other in range(n_classes):
                 if other != c:
                     energy += invaded[other]
-            energies[q, c] = energy
-
-
-OWN_MARGIN = 0.0
+            out[0, q, c] = energy
