@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 # Large enough for a matrix product to run at full speed, small enough for Ctrl-C to be heard.
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 2048
 
 
 def blocks(n: int, size: int = BLOCK_ROWS) -> Iterator[slice]:

@@ -18,7 +18,7 @@ from ._arrays import Array, blocks
 from ._checks import check_memory
 
 _SPARE = 6  # rows on a shortlist beyond k: enough for step 3 to succeed nearly always
-_TILE = 2048  # rows of X in one matrix product
+_QUERIES, _TILE = 1024, 2048  # queries and rows of X in one matrix product
 
 
 def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
@@ -40,7 +40,7 @@ def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
 
     distances = xp.empty((len(queries), k))
     indices = xp.empty((len(queries), k), dtype=np.intp)
-    for rows in blocks(len(queries)):
+    for rows in blocks(len(queries), _QUERIES):
         block = queries[rows]
         shortlist, floor = bounds.shortlist(block, k + _SPARE)
         squared, found = device.nearest_by_differences(block, X, bounds.scale, shortlist, k)

@@ -37,7 +37,7 @@ class DeepAutoencoder(DeepLearner):
     hidden_layers : the widths of the encoder's logistic layers, which the decoder mirrors. "auto"
         chooses as `DNetKNN` does.
     pretrain_epochs : for each RBM. "auto" is 50, or more on a small table. 0 skips pretraining.
-    epochs : passes of fine-tuning, with 3 line searches for each batch. "auto" is 10, or more on
+    epochs : passes of fine-tuning, with 3 line searches for each batch. "auto" is 15, or more on
         a small table. 0 leaves the RBMs' weights as they are.
     batch_size : the most rows in a batch.
     scale : "columns", "global", None or "auto". The data must end up in [0, 1].
@@ -124,7 +124,7 @@ class DeepAutoencoder(DeepLearner):
             inputs = scaled[run.rng("batches", epoch).permutation(len(X))[number::n_batches]]
             return inputs, partial(cross_entropy, X=inputs)
 
-        epochs = max(10, 80 // n_batches) if isinstance(self.epochs, str) else self.epochs
+        epochs = max(15, 80 // n_batches) if isinstance(self.epochs, str) else self.epochs
         fine_tune(run, network, batch, n_batches, epochs, _LINE_SEARCHES, lambda: self._to_codes(X))
 
     def _decoder(self) -> Network:

@@ -150,7 +150,7 @@ def warn_if_reconstruction_is_poor(
     X: Array, reconstruct: Callable[[Array], Array], advice: str
 ) -> None:
     """A model that does no better than each column's mean has learned nothing."""
-    sample = X[sample_rows(len(X))]
+    sample = X[sample_rows(len(X), 1000)].astype(np.float32)
     spread = sample.var(axis=0, dtype=np.float64).mean()
     if spread == 0:
         warn("Training learned nothing, because the rows are all equal. Check the data.")

@@ -193,12 +193,13 @@ class RBM(Learner):
             train_machine(run, _STAGE, machine, scaled, epoch, recipe, lambda: self._to_codes(X))
 
     def _scaled_rows(self, X: Array) -> Array:
+        if self._binary[0] and self.scale_ is None:
+            require_unit_range(X, "Use scale='columns', or visible='gaussian'.")
+            return np.ascontiguousarray(X)  # training converts each batch as it takes it
         scaled = self._scaling.apply(X, np.float32)
         if not self._binary[0]:
             return scaled
-        if self.scale_ is None:
-            require_unit_range(scaled, "Use scale='columns', or visible='gaussian'.")
-        elif scaled.min() < -0.5 or scaled.max() > 1.5:
+        if scaled.min() < -0.5 or scaled.max() > 1.5:
             warn(
                 "These rows lie far outside the range of the first rows, which fixed the scaling, "
                 "and were clipped to it. Scale the data into [0, 1] yourself, with scale=None."

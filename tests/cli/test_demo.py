@@ -23,7 +23,9 @@ def test_the_demo_reports_both_errors_and_draws(tmp_path, monkeypatch, capsys):
     ("arguments", "message"),
     [(["-o", "missing/a.png"], "no folder"), (["-o", "a.doc"], ".png"), (["--seed=-1"], "--seed")],
 )
-def test_a_mistake_gets_one_line_before_any_training(arguments, message, tmp_path, capsys, monkeypatch):
+def test_a_mistake_gets_one_line_before_any_training(
+    arguments, message, tmp_path, capsys, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     assert main(["demo", *arguments]) == 2
     (line,) = capsys.readouterr().err.splitlines()

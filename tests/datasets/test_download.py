@@ -78,7 +78,9 @@ def test_a_damaged_cache_is_replaced(server, tmp_path):
     assert len(server.requests) == 2
 
 
-def test_the_users_folder_comes_first_and_is_checked_but_never_written(server, tmp_path, monkeypatch):
+def test_the_users_folder_comes_first_and_is_checked_but_never_written(
+    server, tmp_path, monkeypatch
+):
     own = tmp_path / "mine/uci/tiny.data"
     own.parent.mkdir(parents=True)
     monkeypatch.setenv("KNNTOOLS_DATA", str(tmp_path / "mine"))

@@ -51,7 +51,9 @@ def test_version_1_files_keep_opening(cls):
         assert_allclose(output(model, expected["X"]), expected["output"], atol=1e-7)
 
 
-@pytest.mark.parametrize("names", [[False, True], [-1, 2**40], [1.0, 2.0], ["1", "01"], [b"a", b"b"]])
+@pytest.mark.parametrize(
+    "names", [[False, True], [-1, 2**40], [1.0, 2.0], ["1", "01"], [b"a", b"b"]]
+)
 def test_labels_keep_their_type(names, tmp_path):
     model = KNNClassifier(1).fit([[0], [1]], names)
     model.save(tmp_path / "model.npz")

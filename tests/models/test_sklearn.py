@@ -68,6 +68,8 @@ def test_the_not_fitted_error_is_scikit_learns_and_pickles():
 
 
 def test_parameters():
-    assert repr(KNNClassifier().set_params(weights="distance")) == "KNNClassifier(weights='distance')"
+    assert (
+        repr(KNNClassifier().set_params(weights="distance")) == "KNNClassifier(weights='distance')"
+    )
     with pytest.raises(ValueError, match="no parameter 'k'"):
         KNNClassifier().set_params(k=3)

@@ -63,15 +63,19 @@ def _count_violations(
     """Each row's loss, and the number of violated triples that each target and impostor is in."""
     distances = np.empty(impostors.shape[1], dtype=codes.dtype)
     for i in range(start, stop):
+        nearest = np.inf
         for s in range(len(distances)):
             j = impostors[i, s]
             distances[s] = _squared_distance(codes, i, j) if j >= 0 else np.inf
+            nearest = min(nearest, distances[s])
         for t in range(targets.shape[1]):
             if targets[i, t] >= 0:
                 perimeter = np.float32(1) + _squared_distance(codes, i, targets[i, t])
-                loss, pulls[i, t] = _violations(perimeter, distances, pushes[i])
-                # Codes that overflow must not pass for a loss of zero.
-                losses[i] += loss if perimeter < np.inf else np.inf
+                if perimeter == np.inf:  # codes that overflow must not pass for a loss of zero
+                    losses[i] = np.inf
+                elif nearest < perimeter:
+                    loss, pulls[i, t] = _violations(perimeter, distances, pushes[i])
+                    losses[i] += loss
 
 
 @jit()

@@ -1,0 +1,61 @@
+"""What the benchmarks share: fair timing, peak memory, and a table of results."""
+
+import platform
+import subprocess
+import sys
+import textwrap
+import time
+from collections.abc import Callable
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+
+def seconds(work: Callable[[], object]) -> float:
+    # Each library's idle threads spin for a moment, and would slow the next contestant.
+    time.sleep(0.25)
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(*contestants: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each one's median time. They take turns after a warm-up, so noise falls on all alike."""
+    times = [[seconds(work) for work in contestants] for _ in range(rounds + 1)]
+    return np.median(times[1:], axis=0).tolist()
+
+
+def in_new_process(code: str) -> tuple[list[float], float]:
+    """The numbers that the code prints, and its peak memory in GB. For Linux."""
+    # Not getrusage, whose figure starts from the peak of the parent process.
+    peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    command = [sys.executable, "-c", f"{textwrap.dedent(code)}\n{peak}"]
+    *numbers, kibibytes = map(float, subprocess.check_output(command, text=True).split())
+    return numbers, kibibytes * 1024 / 1e9
+
+
+def run(benchmarks: list[Callable[[], None]]) -> None:
+    """Run the benchmarks that the command line names, or else all of them."""
+    by_name = {benchmark.__name__: benchmark for benchmark in benchmarks}
+    if not set(sys.argv[1:]) <= by_name.keys():
+        sys.exit(f"usage: {sys.argv[0]} [{' | '.join(by_name)} ...]")
+    print(f"Python {platform.python_version()}, NumPy {np.__version__}, {platform.machine()}")
+    for pool in threadpool_info():
+        print(f"{pool['prefix']} {pool.get('architecture', '')}: {pool['num_threads']} threads")
+    print("\n| Work | knntools | Against | Result | Target | |\n|---|--:|--:|--:|--:|---|")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+
+
+def report_speed(work: str, ours: float, peer: str, theirs: float, target: float) -> None:
+    ratio = theirs / ours
+    against = f"{peer} {theirs:.3g} s"
+    _row(work, f"{ours:.3g} s", against, f"{ratio:.2f}x", f"{target:g}x", met=ratio >= target)
+
+
+def report_limit(work: str, ours: float, limit: float, unit: str = "", against: str = "") -> None:
+    _row(work, f"{ours:.4g} {unit}", against, "", f"{limit:.4g} {unit}", met=ours <= limit)
+
+
+def _row(*cells: str, met: bool) -> None:
+    print(f"| {' | '.join(cells)} | {'met' if met else 'MISSED'} |", flush=True)
