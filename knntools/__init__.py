@@ -7,16 +7,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets, losses, neighbors, network, optimize, plot
+    from . import datasets, losses, neighbors, network, optimize, plot, subsets
     from .models._autoencoder import DeepAutoencoder
     from .models._dnet import DNetKNN
+    from .models._knca import KNCA
     from .models._knn import KNNClassifier
+    from .models._lmnn import LMNN
     from .models._load import load
     from .models._rbm import RBM
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "KNCA",
+    "LMNN",
     "RBM",
     "DNetKNN",
     "DeepAutoencoder",
@@ -28,12 +32,15 @@ __all__ = [
     "network",
     "optimize",
     "plot",
+    "subsets",
 ]
 
 _HOMES = {
     "DeepAutoencoder": ".models._autoencoder",
     "DNetKNN": ".models._dnet",
     "KNNClassifier": ".models._knn",
+    "KNCA": ".models._knca",
+    "LMNN": ".models._lmnn",
     "load": ".models._load",
     "RBM": ".models._rbm",
 }

@@ -35,6 +35,11 @@ def check_number(name: str, value: Any, low: float, high: float, *also: object) 
         _refuse(name, value, f"a number in [{low:g}, {high:g})", *map(repr, also))
 
 
+def check_share(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and 0 < float(value) <= 1):
+        _refuse(name, value, "a number above 0 and at most 1")
+
+
 def check_choice(name: str, value: object, *allowed: object) -> None:
     if not _is_one_of(value, allowed):
         _refuse(name, value, *map(repr, allowed))
@@ -48,7 +53,7 @@ def _refuse(name: str, value: object, *allowed: str) -> None:
     raise ValueError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
 
 
-def as_matrix(X: Any, name: str = "X") -> Array:
+def as_matrix(X: Any, name: str = "X", *, minus_infinity: bool = False) -> Array:
     """X as a 2-D array of finite numbers. It may share the caller's memory: never write to it.
 
     Integers stay integers, so that a large array of pixels is not copied.
@@ -84,7 +89,7 @@ def as_matrix(X: Any, name: str = "X") -> Array:
     elif X.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, not values of type {X.dtype}.")
     if X.dtype.kind == "f":
-        _check_finite(X, name, columns)
+        _check_finite(X, name, columns, minus_infinity)
     return X
 
 
@@ -108,11 +113,12 @@ def _parse_numbers(X: Array, name: str, columns: Any) -> Array:
         raise
 
 
-def _check_finite(X: Array, name: str, columns: Any) -> None:
-    limit = np.float64(_LARGEST)
+def _check_finite(X: Array, name: str, columns: Any, minus_infinity: bool) -> None:
+    high = np.float64(_LARGEST)
+    low = -np.inf if minus_infinity else -high
     for rows in blocks(len(X), 2**22 // X.shape[1]):
-        if not -limit <= X[rows].min() <= X[rows].max() <= limit:
-            row, column = np.argwhere(~(np.abs(X[rows]) <= limit))[0]
+        if not low <= X[rows].min() <= X[rows].max() <= high:
+            row, column = np.argwhere(~((low <= X[rows]) & (X[rows] <= high)))[0]
             value = X[rows][row, column]
             raise ValueError(
                 f"{name} contains {'NaN' if np.isnan(value) else value} at "

@@ -10,6 +10,7 @@ to each other and far from the origin. So it is trusted only for a lower bound:
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -61,6 +62,25 @@ def nearest_others(X: Array, k: int) -> tuple[Array, Array]:
     return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
 
+def pairs_within(X: Array, radii: Array) -> Iterator[tuple[Array, Array]]:
+    """Every pair of rows (i, j) nearer than radii[i], and a few just beyond, in order of i.
+
+    They come as two arrays of indices, for a block of rows at a time.
+    """
+    xp = kernels.active().xp
+    bounds = _LowerBounds(X, X)
+    queries, lengths = bounds.lift(X)
+    with np.errstate(over="ignore"):
+        limits = (radii * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow - lengths
+        limits = xp.nextafter(limits.astype(np.float32), np.float32(np.inf))
+    size = max(2**21 // len(X), 64)
+    buffer = xp.empty((min(size, len(X)), len(X)), dtype=np.float32)
+    for rows in blocks(len(X), size):
+        scores = xp.matmul(queries[rows], bounds.lifted.T, out=buffer[: rows.stop - rows.start])
+        i, j = xp.divmod(xp.flatnonzero(scores < limits[rows, None]), len(X))
+        yield i + rows.start, j
+
+
 class _LowerBounds:
     """Lower bounds on (scale |q - x|)^2 for the rows x of X."""
 
@@ -73,6 +93,7 @@ class _LowerBounds:
         self.scale = 2.0 ** -max(math.frexp(largest)[1], -1000)
         # Rounding moves |q|^2 + |x|^2 - 2 q.x by less than this share of |q|^2 + |x|^2.
         self.slack = (X.shape[1] + 8) * 2.0**-22
+        self.underflow = (X.shape[1] + 1) * 2.0**-124
 
         # One product gives |x|^2 - 2 q.x, if x gains a last column |x|^2 and -2q gains a 1.
         self.lifted = xp.empty((len(X), X.shape[1] + 1), dtype=np.float32)
@@ -85,6 +106,13 @@ class _LowerBounds:
         centred *= self.scale
         return centred, (1 - self.slack) * kernels.active().xp.einsum("ij,ij->i", centred, centred)
 
+    def lift(self, queries: Array) -> tuple[Array, Array]:
+        """A matrix and a vector: the bounds are matrix @ self.lifted.T + vector - underflow."""
+        centred, lengths = self._centred(queries)
+        lifted = kernels.active().xp.ones((len(queries), self.lifted.shape[1]), dtype=np.float32)
+        lifted[:, :-1] = -2 * centred
+        return lifted, lengths
+
     def shortlist(self, queries: Array, size: int) -> tuple[Array, Array]:
         """Each query's `size` rows of lowest bound, and a bound that holds for all the others."""
         device = kernels.active()
@@ -92,9 +120,7 @@ class _LowerBounds:
         if size >= len(self.lifted):
             return xp.arange(len(self.lifted))[None], xp.full(len(queries), np.inf)
 
-        centred, lengths = self._centred(queries)
-        lifted = xp.ones((len(queries), self.lifted.shape[1]), dtype=np.float32)
-        lifted[:, :-1] = -2 * centred
+        lifted, lengths = self.lift(queries)
         kept_scores = xp.full((len(queries), size), np.inf, dtype=np.float32)
         kept = xp.zeros((len(queries), size), dtype=np.intp)
         buffer = xp.empty(len(queries) * min(_TILE, len(self.lifted)), dtype=np.float32)
@@ -102,5 +128,4 @@ class _LowerBounds:
             scores = buffer[: len(queries) * (tile.stop - tile.start)].reshape(len(queries), -1)
             xp.matmul(lifted, self.lifted[tile].T, out=scores)
             device.keep_smallest(scores, tile.start, kept_scores, kept)
-        underflow = self.lifted.shape[1] * 2.0**-124
-        return kept, kept_scores[:, 0] + lengths - underflow
+        return kept, kept_scores[:, 0] + lengths - self.underflow

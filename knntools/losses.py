@@ -3,14 +3,18 @@
 Values are sums over the rows, not means. Gradients have the shape and float type of the codes.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
 from ._arrays import Array
-from ._checks import as_matrix, float_type
+from ._checks import as_labels, as_matrix, check_choice, check_integer, check_share, float_type
+from ._margin import MarginLoss
+from .subsets import _sort_by_class
 
-__all__ = ["cross_entropy", "triple_hinge"]
+__all__ = ["cross_entropy", "knca", "lmnn", "triple_hinge"]
 
 
 def triple_hinge(codes: ArrayLike, targets: ArrayLike, impostors: ArrayLike) -> tuple[float, Array]:
@@ -30,11 +34,82 @@ def triple_hinge(codes: ArrayLike, targets: ArrayLike, impostors: ArrayLike) -> 
            [-2.]]))
     """
     codes = as_matrix(codes, "codes")
-    return kernels.active().triple_hinge(
-        codes.astype(float_type(codes), copy=False),
-        _as_indices(targets, "targets", len(codes)),
-        _as_indices(impostors, "impostors", len(codes)),
-    )
+    targets = _as_indices(targets, "targets", len(codes))
+    impostors = _as_indices(impostors, "impostors", len(codes))
+    starts = np.arange(len(codes) + 1) * impostors.shape[1]
+    codes = codes.astype(float_type(codes), copy=False)
+    return kernels.active().triple_hinge(codes, targets, impostors.ravel(), starts, 0.0)
+
+
+def lmnn(
+    codes: ArrayLike, y: ArrayLike, targets: ArrayLike, push_weight: float = 0.5
+) -> tuple[float, Array]:
+    """The loss of LMNN (Weinberger and Saul, 2009): (1 - push_weight) pull + push_weight push.
+
+    The pull is the sum of d(i, l) over every row i and each of its targets l. The push is
+    `triple_hinge`, with every row of another class as an impostor. Takes O(n^2 d) time to find
+    the impostors that count, in blocks of bounded size.
+
+    >>> lmnn([[0.0], [2.0], [1.0]], ["a", "a", "b"], [[1], [-1], [-1]])[0]  # (4 + 4) / 2
+    4.0
+    """
+    codes = as_matrix(codes, "codes")
+    labels = np.unique(as_labels(y, len(codes)), return_inverse=True)[1]
+    check_share("push_weight", push_weight)
+    loss = MarginLoss(labels, _as_indices(targets, "targets", len(codes)), push_weight)
+    return loss(codes.astype(float_type(codes), copy=False))
+
+
+def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tuple[float, Array]:
+    """The negative log-likelihood of k-NCA (Tarlow, Swersky, Charlin, Sutskever and Zemel, 2013).
+
+    Each row i draws k other rows, as in `knntools.subsets`, with weights exp(-d(i, j)) for the
+    squared distance d. Its loss is -log P(the draw is right). Under "all", a draw is right if all
+    k are of i's class; under "majority", if i's class has more of them than any other class.
+    With k = 1, both are NCA. A row whose class has k members or fewer draws that number less
+    one, so a row that is alone in its class adds nothing. Takes O(n^2 (k + d)) time for codes
+    (n, d), and O(nd) memory.
+
+    >>> value, gradient = knca([[0.0], [0.0], [0.0]], ["a", "a", "b"], 1)
+    >>> round(value, 4)  # each "a" has an even chance: 2 log 2
+    1.3863
+    """
+    codes = as_matrix(codes, "codes")
+    order, bounds = _sort_by_class(as_labels(y, len(codes)))
+    check_integer("k", k, 1)
+    check_choice("objective", objective, "all", "majority")
+    device = kernels.active()
+    xp, n = device.xp, len(codes)
+    points = xp.ascontiguousarray(codes[order], np.float64)
+
+    def block(job: tuple[int, slice]) -> tuple[float, Array]:
+        c, rows = job
+        draws = int(min(k, bounds[c + 1] - bounds[c] - 1))
+        if objective == "majority" and draws > 2:
+            groups, own, least = bounds, c, 2
+        else:  # every vote is needed, so there is no call to tell the other classes apart
+            groups, own, least = np.array([0, bounds[c], bounds[c + 1], n]), 1, draws
+        polynomials = device.Polynomials(device.gaussian_log_weights(points, rows), groups, draws)
+        total, total_gradient = device.log_total(polynomials.log_e)
+        right, right_gradient = device.log_wins(polynomials.log_e, own, least)
+        weights = polynomials.backward(total_gradient - right_gradient)
+        return float(xp.maximum(total - right, 0).sum()), device.pair_gradient(
+            points, rows, weights
+        )
+
+    most_draws = int(min(k, np.diff(bounds).max()))
+    size = device.queries_per_block(n, most_draws, len(bounds) if objective == "majority" else 3)
+    jobs = [
+        (c, slice(start, min(start + size, last)))
+        for c, (first, last) in enumerate(pairwise(bounds))
+        for start in range(first, last, size)
+        if last - first > 1
+    ]
+    value, gradient = 0.0, xp.zeros_like(points)
+    for block_value, block_gradient in device.in_order(block, jobs):
+        value += block_value
+        gradient += block_gradient
+    return value, gradient[xp.argsort(order)].astype(float_type(codes), copy=False)
 
 
 def cross_entropy(logits: ArrayLike, X: ArrayLike) -> tuple[float, Array]:

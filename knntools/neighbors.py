@@ -73,15 +73,18 @@ def targets_and_impostors(
         "Lower k or m, or set max_impostors.",
     )
 
-    targets = _targets(X, members, k)
+    targets = find_targets(X, labels, k)
     if kept == width:
         return targets, _impostors_by_class(X, labels, members, m)
     return targets, _nearest_impostors(X, members, m, kept)
 
 
-def _targets(X: Array, members: list[Array], k: int) -> Array:
-    targets = kernels.active().xp.full((len(X), k), -1, dtype=np.intp)
-    for rows in members:
+def find_targets(X: Array, labels: Array, k: int) -> Array:
+    """The targets alone, for checked rows and class numbers."""
+    xp = kernels.active().xp
+    targets = xp.full((len(X), k), -1, dtype=np.intp)
+    for c in range(int(labels.max()) + 1):
+        rows = xp.flatnonzero(labels == c)
         if found := min(k, len(rows) - 1):
             targets[rows, :found] = rows[nearest_others(X[rows], found)[1]]
     return targets

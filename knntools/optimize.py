@@ -10,10 +10,11 @@ The next direction is -g + beta p, with Polak and Ribiere's beta = max(0, g.(g -
 where g0 and g are the gradients before and after the step.
 """
 
+import importlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,7 @@ from numpy.typing import ArrayLike
 from . import kernels
 from ._arrays import Array
 from ._checks import check_integer, float_type
+from .kernels._threads import sheltered
 
 __all__ = ["Minimum", "check_gradient", "conjugate_gradient"]
 
@@ -148,6 +150,32 @@ def _cubic_minimum(a: _Point, b: _Point, least: float, most: float, otherwise: f
     except (ValueError, ZeroDivisionError):  # the cubic has no minimum
         return otherwise
     return min(max(t, least), most) if math.isfinite(t) else otherwise
+
+
+def lbfgs(
+    f: Objective,
+    x0: Array,
+    max_iter: int,
+    *,
+    tol: float,
+    callback: Callable[[Array, float], object],
+) -> Minimum:
+    """SciPy's L-BFGS, called as `conjugate_gradient` is. It ends early if a line search lowers
+    the value by less than the share `tol`."""
+    minimize = sheltered(importlib.import_module, "scipy.optimize").minimize
+    best, n_iter = None, 0
+
+    def report(intermediate_result: Any) -> None:
+        nonlocal best, n_iter
+        best, n_iter = (intermediate_result.x.copy(), float(intermediate_result.fun)), n_iter + 1
+        if callback(*best):
+            raise StopIteration
+
+    options = {"maxiter": max_iter, "ftol": tol, "gtol": 0}
+    x0 = x0.copy()  # f may write to the original
+    result = minimize(f, x0, jac=True, method="L-BFGS-B", callback=report, options=options)
+    x, value = best or (x0, f(x0)[0])
+    return Minimum(x, value, n_iter, result.nfev)
 
 
 def check_gradient(f: Objective, x: ArrayLike) -> float:

@@ -1,5 +1,6 @@
 """The slow, obvious version of every fast path. Nothing here imports knntools."""
 
+import collections
 import itertools
 import math
 
@@ -133,3 +134,66 @@ def contrastive_divergence(V, W, b, c, keys, binary_visible):
         (V - rebuilt).mean(axis=0),
         (positive - negative).mean(axis=0),
     )
+
+
+def subset_probabilities(log_weights, k):
+    """log e_k, and the probability of each subset, by listing them."""
+    subsets = list(itertools.combinations(np.flatnonzero(log_weights > -np.inf), k))
+    logs = np.array([log_weights[list(subset)].sum() for subset in subsets])
+    total = np.logaddexp.reduce(logs)
+    return total, dict(zip(subsets, logs - total, strict=True))
+
+
+def marginals(log_weights, k):
+    result = np.zeros(len(log_weights))
+    for subset, log_probability in subset_probabilities(log_weights, k)[1].items():
+        result[list(subset)] += np.exp(log_probability)
+    return result
+
+
+def winner(labels):
+    """The class with more votes than any other, or None."""
+    (first, most), *others = collections.Counter(labels).most_common()
+    return None if others and others[0][1] == most else first
+
+
+def knca(codes, y, k, objective):
+    value = 0.0
+    for i in range(len(codes)):
+        if draws := min(k, np.sum(y == y[i]) - 1):
+            log_weights = -((codes - codes[i]) ** 2).sum(axis=1)
+            log_weights[i] = -np.inf
+            right = [
+                log_probability
+                for s, log_probability in subset_probabilities(log_weights, draws)[1].items()
+                if (all(y[list(s)] == y[i]) if objective == "all" else winner(y[list(s)]) == y[i])
+            ]
+            value -= np.logaddexp.reduce(right)
+    return value
+
+
+def log_polynomial(log_weights, k):
+    """log e_0 to log e_k, by the recurrence in log space. For sizes too large to list."""
+    log_e = np.append(0, np.full(k, -np.inf))
+    for log_weight in log_weights:
+        log_e[1:] = np.logaddexp(log_e[1:], log_weight + log_e[:-1])
+    return log_e
+
+
+def log_space_marginals(log_weights, k):
+    rest = [log_polynomial(np.delete(log_weights, j), k - 1)[-1] for j in range(len(log_weights))]
+    return np.exp(log_weights + rest - log_polynomial(log_weights, k)[-1])
+
+
+def log_space_knca(codes, y, k, objective):
+    """For up to three classes, each with more than k rows."""
+    value = 0.0
+    counts = np.array([(a, b, k - a - b) for a in range(k + 1) for b in range(k + 1 - a)])
+    for i in range(len(codes)):
+        log_weights = -((codes - codes[i]) ** 2).sum(axis=1)
+        log_weights[i] = -np.inf
+        logs = sum(log_polynomial(log_weights[y == c], k)[counts[:, c]] for c in range(3))
+        own, best_other = counts[:, y[i]], np.delete(counts, y[i], axis=1).max(axis=1)
+        right = own == k if objective == "all" else own > best_other
+        value += np.logaddexp.reduce(logs) - np.logaddexp.reduce(logs[right])
+    return value

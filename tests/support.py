@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knntools import RBM, DeepAutoencoder, DNetKNN, KNNClassifier
+from knntools import KNCA, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,6 +18,8 @@ _QUICK = {
     KNNClassifier: {},
     DNetKNN: _DEEP | {"epochs": 2},
     DeepAutoencoder: _DEEP | {"epochs": 15},
+    KNCA: {"max_iter": 20, "random_state": 0},
+    LMNN: {"max_iter": 20, "random_state": 0},
     RBM: {"n_components": 12, "epochs": 40, "batch_size": 10, "random_state": 0},
 }
 ESTIMATORS = list(_QUICK)

@@ -21,6 +21,7 @@ def demo(name: str, picture: Path, seed: int) -> None:
     X, y = data.X, data.y
 
     splits = _test_sets(name, y, np.random.default_rng(seed))
+    models: dict[str, KNNClassifier | DNetKNN]
     models = {"plain kNN": KNNClassifier(), "DNet-kNN": DNetKNN(random_state=seed, verbose=True)}
     mistakes = dict.fromkeys(models, 0)
     _say("A first run is slower, because it compiles the kernels.")

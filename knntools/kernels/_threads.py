@@ -5,13 +5,15 @@ aborts when two Python threads call it, and it fights the BLAS threads for the c
 """
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _pool: ThreadPoolExecutor
@@ -40,6 +42,8 @@ def sheltered(function: Callable[..., T], *args: Any) -> T:
 
     Ctrl-C reaches only the main thread, so it ends the wait while the work carries on.
     """
+    if threading.current_thread() is not threading.main_thread():
+        return function(*args)
     future = _pool.submit(function, *args)
     while not future.done():
         wait([future], timeout=0.1)  # on Windows, an endless wait would not hear Ctrl-C
@@ -63,8 +67,22 @@ def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
         for _ in range(min(thread_count(), len(queue)) - 1):
             helpers.append(_pool.submit(work))
         work()
-    finally:
-        queue.clear()
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+    finally:
+        queue.clear()  # after Ctrl-C or an error, each helper stops when its item is done
+
+
+def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map`, on the threads. A sum of the results does not depend on how many threads there are."""
+    results: dict[int, R] = {}
+
+    def work(position: int) -> None:
+        results[position] = function(items[position])
+
+    wave = 8 * thread_count()  # few results wait in memory at a time
+    for start in range(0, len(items), wave):
+        positions = range(start, min(start + wave, len(items)))
+        for_each(work, positions)
+        yield from map(results.pop, positions)

@@ -18,12 +18,13 @@ from .._checks import check_integer
 from ..io._model_file import FilePath
 from ..losses import cross_entropy
 from ..network import Network
+from ..optimize import Objective
 from . import _scaling
 from ._deep import DeepLearner
 from ._fields import Fields
 from ._learner import Seed, require_unit_range, warn_if_reconstruction_is_poor
 from ._run import Callback, Run
-from ._training import Loss, fine_tune, join
+from ._training import Plan, descend, join, objective
 
 _LINE_SEARCHES = 3  # for each batch in each epoch
 
@@ -119,13 +120,14 @@ class DeepAutoencoder(DeepLearner):
         network = Network(sizes, linear=[len(self.hidden_layers_)], parameters=parameters)
         n_batches = -(-len(X) // self.batch_size)
 
-        def batch(step: int) -> tuple[Array, Loss]:
+        def batch(step: int) -> Objective:
             epoch, number = divmod(step, n_batches)
             inputs = scaled[run.rng("batches", epoch).permutation(len(X))[number::n_batches]]
-            return inputs, partial(cross_entropy, X=inputs)
+            return objective(network, inputs, partial(cross_entropy, X=inputs))
 
         epochs = max(15, 80 // n_batches) if isinstance(self.epochs, str) else self.epochs
-        fine_tune(run, network, batch, n_batches, epochs, _LINE_SEARCHES, lambda: self._to_codes(X))
+        plan = Plan(epochs * n_batches * _LINE_SEARCHES, _LINE_SEARCHES, n_batches)
+        descend(run, "fine-tune", network, batch, plan, lambda: self._to_codes(X))
 
     def _decoder(self) -> Network:
         return Network(self._sizes[::-1], parameters=self._decoder_parameters)

@@ -61,7 +61,7 @@ class Classifier(Estimator):
             peers = self._peers, self._peer_distances
             if k != self._peers_k:
                 peers = _decisions.find_peers(train, k)
-            return _decisions.energy_shares(train, peers, queries, left_out, k)
+            return _decisions.energy_shares(train, peers, queries, left_out, k, self._push_share())
 
     def score(
         self,
@@ -106,6 +106,9 @@ class Classifier(Estimator):
     def _by_distance(self) -> bool:
         return False
 
+    def _push_share(self) -> float:
+        return 1
+
     def _check_enough_rows(self, count: float) -> None:
         """Learners vote with all the rows if there are fewer than k; fit has warned of it."""
 
@@ -145,31 +148,6 @@ class Classifier(Estimator):
     def _examples(self) -> _decisions.Examples:
         kept = slice(None) if (self._weights > 0).all() else self._weights > 0
         return _decisions.Examples(self._codes[kept], self._labels[kept], self._weights[kept])
-
-    def _training_labels(self) -> Array:
-        """For learners: the classes, numbered as they first appear.
-
-        Numbering in sorted order would let the classes' names change the order of sums, and so
-        the fitted model.
-        """
-        _, first_rows, sizes = np.unique(self._labels, return_index=True, return_counts=True)
-        if len(sizes) == 1:
-            raise ValueError(
-                f"y has only one class, {self.classes_.tolist()[0]!r}. Learning a distance needs "
-                "two or more."
-            )
-        if sizes.max() == 1:
-            raise ValueError(
-                "Every class has one row, so no row has a neighbour of its own class. Is y an "
-                "identifier, or a continuous value?"
-            )
-        if small := self.classes_[sizes <= self.n_neighbors].tolist():
-            warn(
-                f"{len(small)} of the {len(sizes)} classes ({', '.join(map(repr, small[:5]))}"
-                f"{', ...' * (len(small) > 5)}) have n_neighbors={self.n_neighbors} rows or fewer. "
-                "Their rows use the rest of their class as neighbours, and may be outvoted."
-            )
-        return np.argsort(np.argsort(first_rows))[self._labels]
 
 
 def _as_column_or_labels(y: Any, n_rows: int) -> Array:

@@ -21,6 +21,7 @@ _SMALL_LAYERS = (200, 200)
 
 
 class DeepLearner(Learner):
+    n_components: int
     hidden_layers: Sequence[int] | str
     pretrain_epochs: int | str
     epochs: int | str

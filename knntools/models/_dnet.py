@@ -15,25 +15,25 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, sample_rows
+from .._arrays import Array
 from .._checks import check_choice, check_integer
 from ..io._model_file import FilePath
-from ..losses import triple_hinge
+from ..losses import knca, triple_hinge
 from ..neighbors import targets_and_impostors
 from ..network import Network
+from ..optimize import Objective
 from . import _scaling
-from ._base import warn
-from ._classifier import Classifier
 from ._deep import DeepLearner
 from ._learner import Seed
 from ._run import Callback, Run
-from ._training import Loss, fine_tune
+from ._supervised import Supervised, deal
+from ._training import Loss, Plan, descend, objective
 
 _LINE_SEARCHES = 20  # for each batch in each epoch
 _MAX_IMPOSTORS = 500  # for each row, however many classes there are
 
 
-class DNetKNN(DeepLearner, Classifier):
+class DNetKNN(DeepLearner, Supervised):
     """A deep encoder that learns the distance for kNN. Both a transformer and a classifier.
 
     Parameters
@@ -43,7 +43,8 @@ class DNetKNN(DeepLearner, Classifier):
         5,000 or more rows of 100 or more columns, and (200, 200) on anything smaller.
     n_neighbors : k, for the targets and for the decision.
     n_impostors : m, the impostors from each other class. A row keeps its nearest 500 at most.
-    objective : "margin", the triple hinge.
+    objective : "margin" is the triple hinge. "all" and "majority" are those of `KNCA`, and make
+        this deep k-NCA, in which `n_impostors` and `mining` play no part.
     decision : "vote" or "energy". It is read at predict time, so changing it needs no new fit.
     mining : where targets and impostors are found: once in the "input", as in the paper, or in
         "code" space at each visit to a batch.
@@ -132,11 +133,11 @@ class DNetKNN(DeepLearner, Classifier):
             self._fine_tune(run, scaled[: len(X)], labels, X)
         self._remember(self._to_codes(X))
         if not run.stopped and self.epochs != 0:
-            self._warn_if_nothing_learned()
+            self._warn_if_nothing_learned("scale='auto' or more epochs")
 
     def _fine_tune(self, run: Run, scaled: Array, labels: Array, X: Array) -> None:
         network = Network(self._sizes, parameters=self._encoder_parameters)
-        batches = _deal(labels, self.batch_size, run.rng("batches"))
+        batches = deal(labels, self.batch_size, run.rng("batches"))
 
         def hinge(space: Array, rows: Array) -> Loss:
             targets, impostors = targets_and_impostors(
@@ -152,48 +153,26 @@ class DNetKNN(DeepLearner, Classifier):
         def input_hinge(number: int) -> Loss:
             return hinge(scaled[batches[number]], batches[number])
 
-        def batch(step: int) -> tuple[Array, Loss]:
-            number = step % len(batches)
-            inputs = scaled[batches[number]]
-            if self.mining == "code":
-                return inputs, hinge(network.forward(inputs), batches[number])
-            return inputs, input_hinge(number)
+        def batch(visit: int) -> Objective:
+            number = visit % len(batches)
+            rows = batches[number]
+            inputs = scaled[rows]
+            loss: Loss
+            if self.objective != "margin":
+                loss = partial(knca, y=labels[rows], k=self.n_neighbors, objective=self.objective)
+            elif self.mining == "code":
+                loss = hinge(network.forward(inputs), rows)
+            else:
+                loss = input_hinge(number)
+            return objective(network, inputs, loss)
 
         epochs = max(5, 12 // len(batches)) if isinstance(self.epochs, str) else self.epochs
-        fine_tune(
-            run, network, batch, len(batches), epochs, _LINE_SEARCHES, lambda: self._to_codes(X)
-        )
+        plan = Plan(epochs * len(batches) * _LINE_SEARCHES, _LINE_SEARCHES, len(batches))
+        descend(run, "fine-tune", network, batch, plan, lambda: self._to_codes(X))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("n_impostors", self.n_impostors, 1)
         check_integer("batch_size", self.batch_size, 3)  # a row, a target and an impostor
-        check_choice("objective", self.objective, "margin")
+        check_choice("objective", self.objective, "margin", "all", "majority")
         check_choice("mining", self.mining, "input", "code")
-
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
-        if self._codes.shape[1] != self.n_components_:
-            raise ValueError("codes do not match n_components")
-
-    def _warn_if_nothing_learned(self) -> None:
-        advice = (
-            "Check that the columns tell the classes apart, or try scale='auto' or more epochs."
-        )
-        if self._codes.var(axis=0, dtype=np.float64).sum() < 1e-2:  # the margin is 1
-            warn(f"Training learned nothing: the codes collapsed to one point. {advice}")
-            return
-        rows = sample_rows(len(self._codes))
-        accuracy = _scaling.leave_one_out(self._codes[rows], self._labels[rows], self.n_neighbors)
-        if accuracy <= np.bincount(self._labels[rows]).max() / len(rows):
-            warn(
-                "Training learned nothing: on the training rows, the codes do no better than "
-                f"always guessing the largest class. {advice}"
-            )
-
-
-def _deal(labels: Array, batch_size: int, rng: np.random.Generator) -> list[Array]:
-    """Random batches of nearly equal size, each with its share of every class."""
-    count = -(-len(labels) // batch_size)
-    order = np.lexsort((rng.permutation(len(labels)), labels))
-    return [np.sort(order[first::count]) for first in range(count)]

@@ -21,7 +21,7 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 class Learner(FrameOutput, Estimator):
-    n_components: int
+    n_components: int | None
     scale: str | None
     random_state: Seed
     verbose: bool

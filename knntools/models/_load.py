@@ -7,10 +7,14 @@ from ..io._model_file import FilePath
 from ._autoencoder import DeepAutoencoder
 from ._dnet import DNetKNN
 from ._fields import restore_fields
+from ._knca import KNCA
 from ._knn import KNNClassifier
+from ._lmnn import LMNN
 from ._rbm import RBM
 
-_ESTIMATORS = {cls.__name__: cls for cls in (DeepAutoencoder, DNetKNN, KNNClassifier, RBM)}
+_ESTIMATORS = {
+    cls.__name__: cls for cls in (DeepAutoencoder, DNetKNN, KNCA, KNNClassifier, LMNN, RBM)
+}
 
 
 def load(path: FilePath) -> Any:

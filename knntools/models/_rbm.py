@@ -57,6 +57,7 @@ class RBM(Learner):
     ((1797, 32), (3, 64))
     """
 
+    n_components: int
     _state: Array
     _binary: tuple[bool, bool]
     _fields: ClassVar[Fields] = {"_state": "f halves state", "_binary": tuple}

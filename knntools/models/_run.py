@@ -38,6 +38,7 @@ class Run:
         self.seed = seed
         self.history: list[dict[str, Any]] = []
         self.stopped = False
+        self.streak = 0  # of batches that have converged
         self._verbose, self._callback, self._checkpoint = verbose, callback, checkpoint
         self._done: dict[str, int] = {}
         self._states: dict[str, Array] = {}
@@ -46,7 +47,7 @@ class Run:
 
         if checkpoint and (saved := checkpoint.read()):
             progress, self._states = saved
-            self._done = progress["done"]
+            self._done, self.streak = progress["done"], progress["streak"]
             self.continue_from(progress["seed"], progress["history"])
         else:
             self.save()  # finds out now if the file cannot be written
@@ -62,8 +63,11 @@ class Run:
         """How many times the stage has reported."""
         return next((r["iteration"] for r in reversed(self.history) if r["stage"] == stage), 0)
 
-    def steps(self, stage: str, count: int, state: Array, reports_each: int = 1) -> Iterator[int]:
-        """The steps of a stage that are still to do. `state` is restored if some are done."""
+    def steps(self, stage: str, count: int, state: Array, reports: int) -> Iterator[int]:
+        """The steps of a stage that are still to do. `state` is restored if some are done.
+
+        `reports` is the most that the stage will make.
+        """
         if stage in self._states:
             state[...] = self._states[stage]
         self._states[stage] = state
@@ -72,7 +76,7 @@ class Run:
                 return
             if self._verbose and (self._progress is None or self._progress.stage != stage):
                 self.close()
-                self._progress = Progress(stage, self.iterations(stage), count * reports_each)
+                self._progress = Progress(stage, self.iterations(stage), reports)
             yield step
             self._done[stage] = step + 1
             if self._checkpoint and self._checkpoint.is_due():
@@ -95,7 +99,12 @@ class Run:
     def save(self) -> None:
         """Write the checkpoint, unless the callback has left a step half done."""
         if self._checkpoint and not self.stopped:
-            progress = {"seed": self.seed, "done": self._done, "history": self.history}
+            progress = {
+                "seed": self.seed,
+                "done": self._done,
+                "streak": self.streak,
+                "history": self.history,
+            }
             self._checkpoint.write(progress, self._states)
 
     def close(self) -> None:

@@ -14,13 +14,16 @@ class Scaling(NamedTuple):
     offset: Array
     span: Array
 
-    def apply(self, X: Array, dtype: DTypeLike) -> Array:
-        """A new array. The subtraction is in float64, so a large offset loses nothing."""
+    def apply(self, X: Array, dtype: DTypeLike, limit: float = 1e15) -> Array:
+        """A new array. The subtraction is in float64, so a large offset loses nothing.
+
+        Under the default limit, squares fit in float32.
+        """
         scaled = np.empty(X.shape, dtype)
         for rows in blocks(len(X)):
             with np.errstate(over="ignore"):
                 scaled[rows] = (X[rows] - self.offset) / self.span
-            if not np.abs(scaled[rows]).max() < 1e15:  # squares must fit in float32
+            if not np.abs(scaled[rows]).max() < limit:
                 row, column = np.unravel_index(np.abs(scaled[rows]).argmax(), scaled[rows].shape)
                 raise ValueError(
                     f"The value {X[rows][row, column]:g} in column {column} is too large for the "

@@ -1,20 +1,18 @@
-"""The two training loops: contrastive divergence, and conjugate gradient on any map and loss."""
+"""The two training loops: contrastive divergence, and line searches on any map and loss."""
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .._arrays import Array
 from .._boltzmann import Machine, Recipe
-from ..optimize import Objective, conjugate_gradient
+from ..optimize import Minimum, Objective, conjugate_gradient
 from ._run import Run
 
 Loss = Callable[[Array], tuple[float, Array]]
 Codes = Callable[[], Array]
-
-FINE_TUNING = "fine-tune"
 
 
 class Map(Protocol):
@@ -27,7 +25,7 @@ class Map(Protocol):
 def train_machine(
     run: Run, stage: str, machine: Machine, X: Array, epochs: range, recipe: Recipe, codes: Codes
 ) -> None:
-    for step in run.steps(stage, len(epochs), machine.state):
+    for step in run.steps(stage, len(epochs), machine.state, epochs.stop):
         epoch = epochs[step]
         with np.errstate(over="ignore", invalid="ignore"):
             error = machine.train_epoch(X, epoch, recipe, run.rng(stage, epoch))
@@ -39,45 +37,59 @@ def train_machine(
         run.report(stage, error, codes)
 
 
-def objective(mapping: Map, X: Array, loss: Loss) -> Objective:
-    """The loss of the codes of X, as a function of the map's parameters."""
+def objective(mapping: Map, X: Array, loss: Loss, weight_decay: float = 0) -> Objective:
+    """The loss of the codes of X, as a function of the map's parameters.
+
+    Each row adds weight_decay |parameters|^2 / 2, so that its strength does not depend on n.
+    """
 
     def f(parameters: Array) -> tuple[float, Array]:
         mapping.parameters[...] = parameters
-        value, gradient = loss(mapping.forward(X))
-        return value, mapping.backward(gradient)
+        value, slopes = loss(mapping.forward(X))
+        gradient = mapping.backward(slopes)
+        if weight_decay:
+            value += len(X) * weight_decay * float(parameters @ parameters) / 2
+            gradient += len(X) * weight_decay * parameters
+        return value, gradient
 
     return f
 
 
-def fine_tune(
-    run: Run,
-    mapping: Map,
-    batch: Callable[[int], tuple[Array, Loss]],
-    n_batches: int,
-    epochs: int,
-    line_searches: int,
-    codes: Codes,
-) -> None:
-    """Give each batch, in each epoch, a few line searches. `batch(step)` is its rows and loss.
+class Plan(NamedTuple):
+    """Line searches in all, and in each visit to a batch; and the batches in an epoch.
 
-    Ends early once no batch can be improved, as happens when the loss reaches zero.
+    A batch has converged if a visit to it ends after fewer than `least` line searches.
+    """
+
+    total: int
+    per_visit: int
+    n_batches: int
+    minimise: Callable[..., Minimum] = conjugate_gradient
+    least: int = 1
+
+
+def descend(
+    run: Run, stage: str, mapping: Map, batch: Callable[[int], Objective], plan: Plan, codes: Codes
+) -> None:
+    """Give each batch in turn a few line searches. `batch(visit)` is its objective.
+
+    Ends early after an epoch in which every batch converged, as when the loss reaches zero.
     """
 
     def report(parameters: Array, value: float) -> bool:
         mapping.parameters[...] = parameters  # the last trial was not always the best
-        return run.report(FINE_TUNING, value, codes)
+        return run.report(stage, value, codes)
 
-    idle = 0
-    for step in run.steps(FINE_TUNING, epochs * n_batches, mapping.parameters, line_searches):
-        f = objective(mapping, *batch(step))
-        result = conjugate_gradient(f, mapping.parameters, line_searches, callback=report)
-        mapping.parameters[...] = result.x
-        if not run.iterations(FINE_TUNING):
-            report(result.x, result.value)  # a perfect start still gets its line in the history
-        idle = 0 if result.n_iter else idle + 1
-        if idle == n_batches:
+    visits = -(-plan.total // plan.per_visit)
+    for visit in run.steps(stage, visits, mapping.parameters, plan.total):
+        if run.streak == plan.n_batches:
             break
+        searches = min(plan.per_visit, plan.total - visit * plan.per_visit)
+        result = plan.minimise(batch(visit), mapping.parameters, searches, callback=report)
+        mapping.parameters[...] = result.x
+        if not run.iterations(stage):
+            report(result.x, result.value)  # a perfect start still gets its line in the history
+        run.streak = run.streak + 1 if result.n_iter < plan.least else 0
 
 
 def join(layers: Iterable[tuple[Array, Array]]) -> Array:

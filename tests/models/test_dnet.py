@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets
 from knntools.losses import triple_hinge
-from knntools.models._dnet import _deal
+from knntools.models._supervised import deal
 from knntools.neighbors import targets_and_impostors
 
 from support import blobs, quick
@@ -83,7 +83,7 @@ def test_many_classes():
 
 def test_batches_share_out_every_row_and_class():
     labels = np.repeat([0, 1, 2], [70, 20, 10])
-    batches = _deal(labels, 25, np.random.default_rng(0))
+    batches = deal(labels, 25, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == list(range(100))
     assert all(len(rows) == 25 and 2 <= np.sum(labels[rows] == 2) <= 3 for rows in batches)
 

@@ -232,6 +232,7 @@ def test_one_column(cls):
 @each(LEARNERS)
 def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
     X, y = blobs()
+    X /= 1000
     with pytest.raises(ValueError, match="too large"):
         quick(cls).fit(X, y).transform(np.full((1, 5), 3e38, dtype=np.float32))
 

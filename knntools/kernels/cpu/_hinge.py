@@ -11,8 +11,14 @@ from ._launch import jit, launch
 _LANES = 32
 
 
-def triple_hinge(codes: Array, targets: Array, impostors: Array) -> tuple[float, Array]:
-    """The loss and its gradient. Indices are not checked; negative ones are skipped."""
+def triple_hinge(
+    codes: Array, targets: Array, impostors: Array, starts: Array, pull: float
+) -> tuple[float, Array]:
+    """The hinge, plus `pull` times the squared distances to the targets; and the gradient.
+
+    Row i's impostors are impostors[starts[i] : starts[i + 1]]. Indices are not checked; negative
+    ones are skipped.
+    """
     n, width = codes.shape
     padded = np.zeros((n, -(-width // _LANES) * _LANES), dtype=codes.dtype)
     padded[:, :width] = codes
@@ -21,8 +27,8 @@ def triple_hinge(codes: Array, targets: Array, impostors: Array) -> tuple[float,
     pushes = np.zeros(impostors.shape, dtype=np.int32)
     gradient = np.zeros_like(padded)
 
-    work = (targets.shape[1] + impostors.shape[1]) * padded.shape[1]
-    shared = padded, targets, impostors, losses, pulls, pushes
+    work = (targets.shape[1] + len(impostors) // n) * padded.shape[1]
+    shared = padded, targets, impostors, starts, codes.dtype.type(pull), losses, pulls, pushes
     launch(_count_violations, n, work, *shared)
     launch(_add_differences, n, work, *shared, gradient, in_order=True)
     return float(losses.sum()), np.ascontiguousarray(gradient[:, :width])
@@ -56,34 +62,35 @@ def _count_violations(
     codes: Array,
     targets: Array,
     impostors: Array,
+    starts: Array,
+    pull: Any,
     losses: Array,
     pulls: Array,
     pushes: Array,
 ) -> None:
     """Each row's loss, and the number of violated triples that each target and impostor is in."""
-    distances = np.empty(impostors.shape[1], dtype=codes.dtype)
     for i in range(start, stop):
-        nearest = np.inf
-        for s in range(len(distances)):
-            j = impostors[i, s]
-            distances[s] = _squared_distance(codes, i, j) if j >= 0 else np.inf
+        others, counts = impostors[starts[i] : starts[i + 1]], pushes[starts[i] : starts[i + 1]]
+        distances, nearest = np.empty(len(others), dtype=codes.dtype), np.inf
+        for s in range(len(others)):
+            distances[s] = _squared_distance(codes, i, others[s]) if others[s] >= 0 else np.inf
             nearest = min(nearest, distances[s])
         for t in range(targets.shape[1]):
             if targets[i, t] >= 0:
-                perimeter = np.float32(1) + _squared_distance(codes, i, targets[i, t])
-                if perimeter == np.inf:  # codes that overflow must not pass for a loss of zero
-                    losses[i] = np.inf
-                elif nearest < perimeter:
-                    loss, pulls[i, t] = _violations(perimeter, distances, pushes[i])
+                distance = _squared_distance(codes, i, targets[i, t])
+                perimeter = np.float32(1) + distance
+                # Codes that overflow must not pass for a loss of zero.
+                losses[i] += pull * distance if distance < np.inf else np.inf
+                if nearest < perimeter < np.inf:
+                    loss, pulls[i, t] = _violations(perimeter, distances, counts)
                     losses[i] += loss
 
 
 @jit()
-def _add_pair(codes: Array, i: int, j: int, count: int, gradient: Array) -> None:
-    """Add the gradient of count * d(i, j)."""
-    weight = np.float32(2 * count)
+def _add_pair(codes: Array, i: int, j: int, weight: Any, gradient: Array) -> None:
+    """Add the gradient of weight * d(i, j)."""
     for column in range(codes.shape[1]):
-        force = weight * (codes[i, column] - codes[j, column])
+        force = (weight + weight) * (codes[i, column] - codes[j, column])
         gradient[i, column] += force
         gradient[j, column] -= force
 
@@ -95,6 +102,8 @@ def _add_differences(
     codes: Array,
     targets: Array,
     impostors: Array,
+    starts: Array,
+    pull: Any,
     losses: Array,
     pulls: Array,
     pushes: Array,
@@ -104,8 +113,8 @@ def _add_differences(
         if losses[i] == 0:
             continue
         for t in range(targets.shape[1]):
-            if pulls[i, t]:
-                _add_pair(codes, i, targets[i, t], pulls[i, t], gradient)
-        for s in range(impostors.shape[1]):
-            if pushes[i, s]:
-                _add_pair(codes, i, impostors[i, s], -pushes[i, s], gradient)
+            if targets[i, t] >= 0 and (pull or pulls[i, t]):
+                _add_pair(codes, i, targets[i, t], pull + np.float32(pulls[i, t]), gradient)
+        for s in range(starts[i], starts[i + 1]):
+            if pushes[s]:
+                _add_pair(codes, i, impostors[s], np.float32(-pushes[s]), gradient)

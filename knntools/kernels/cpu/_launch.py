@@ -14,6 +14,7 @@ import numpy as np
 from ..._arrays import blocks
 from .._threads import for_each, sheltered
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Arithmetic steps in a block: about a millisecond, which pays for waking a thread.
@@ -43,10 +44,8 @@ def launch(
 
     A kernel that writes to other rows than its own must be run `in_order`, on one thread.
     """
-    signature = (kernel, *map(_kind, args))
-    if signature not in _compiled:
-        sheltered(kernel, 0, 0, *args)
-        _compiled.add(signature)
+    if (kernel, int, int, *map(_kind, args)) not in _compiled:
+        call(kernel, 0, 0, *args)
 
     parts = list(blocks(n_rows, _BLOCK_WORK // max(row_work, 1)))
     if in_order or len(parts) == 1:
@@ -54,6 +53,16 @@ def launch(
             kernel(rows.start, rows.stop, *args)
     else:
         for_each(lambda rows: kernel(rows.start, rows.stop, *args), parts)
+
+
+def call(kernel: Callable[..., T], *args: Any) -> T:
+    """Run a kernel that takes no range of rows, because it is given one block to work on."""
+    signature = (kernel, *map(_kind, args))
+    if signature in _compiled:
+        return kernel(*args)
+    result = sheltered(kernel, *args)
+    _compiled.add(signature)
+    return result
 
 
 def _kind(arg: object) -> object:

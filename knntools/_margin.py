@@ -1,0 +1,73 @@
+"""LMNN's loss, exact at every call, without searching all the pairs at every call.
+
+Only an impostor inside a row's perimeter (its furthest target, plus the margin) adds to the loss.
+So list the impostors within a somewhat wider radius. By the triangle inequality, the list stays
+complete for as long as no perimeter has grown, and no codes have moved, by enough to use up that
+room. Late in a fit, that is many calls.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from . import kernels
+from ._arrays import Array
+from ._search import pairs_within
+
+_ROOM = 1.15  # the radius of the search, in perimeters
+_MAX_PAIRS = 2**23  # in memory at once. Any more are found again at each call, a part at a time.
+
+
+class MarginLoss:
+    """`losses.lmnn` for one set of labels and targets, as a function of the codes."""
+
+    def __init__(self, labels: Array, targets: Array, push_weight: float) -> None:
+        self._labels, self._targets, self._push_weight = labels, targets, push_weight
+        self._kept: tuple[Array, Array, tuple[Array, Array]] | None = None
+
+    def __call__(self, codes: Array) -> tuple[float, Array]:
+        device = kernels.active()
+        value, gradient = 0.0, device.xp.zeros_like(codes)
+        pull = (1 - self._push_weight) / self._push_weight
+        for impostors, starts in self._impostors(codes):
+            part, part_gradient = device.triple_hinge(codes, self._targets, impostors, starts, pull)
+            value, pull = value + part, 0.0
+            gradient += part_gradient
+        gradient *= self._push_weight
+        return self._push_weight * value, gradient
+
+    def _impostors(self, codes: Array) -> Iterator[tuple[Array, Array]]:
+        xp = kernels.active().xp
+        codes = codes.astype(np.float64)
+        perimeters = xp.sqrt(1 + target_distances(codes, self._targets).max(axis=1, initial=0))
+        if self._kept is not None:
+            old_codes, radii, lists = self._kept
+            moves = xp.linalg.norm(codes - old_codes, axis=1)
+            if (perimeters + moves + moves.max() < radii).all():
+                yield lists
+                return
+
+        self._kept, radii, whole = None, _ROOM * perimeters, True
+        found: list[Array] = []
+        counts = xp.zeros(len(codes) + 1, dtype=np.intp)
+        for i, j in pairs_within(codes, radii):
+            if counts.sum() > _MAX_PAIRS:
+                yield xp.concatenate(found), counts.cumsum()
+                found, counts, whole = [], xp.zeros_like(counts), False
+            differ = self._labels[i] != self._labels[j]
+            found.append(j[differ])
+            counts += xp.bincount(i[differ] + 1, minlength=len(counts))
+        lists = xp.concatenate(found), counts.cumsum()
+        if whole:
+            self._kept = codes, radii, lists
+        yield lists
+
+
+def target_distances(codes: Array, targets: Array) -> Array:
+    """Squared, in the shape of `targets`, and 0 where there is none."""
+    xp = kernels.active().xp
+    distances = xp.zeros(targets.shape)
+    for t in range(targets.shape[1]):
+        differences = codes - codes[targets[:, t]]
+        distances[:, t] = xp.einsum("ij,ij->i", differences, differences)
+    return xp.where(targets >= 0, distances, 0)

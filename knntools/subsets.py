@@ -1,0 +1,159 @@
+"""Random subsets of size k, in which heavier entries are more likely.
+
+Given weights w_j >= 0, a subset s of size k has probability prod(w_j, j in s) / e_k. The divisor
+e_k, the sum of that product over all the subsets, is the k-th elementary symmetric polynomial.
+Taking in the weights one at a time,
+
+    e_a <- e_a + w_j e_(a-1)        for a = k, ..., 1,
+
+finds it in O(nk) steps, where listing the subsets would take n-choose-k. Running that recurrence
+backwards gives d log e_k / d log w_j, which is the probability that j is in the subset.
+
+Each function takes log weights of shape (rows, n), treats every row by itself, and computes in
+float64. Log weights may span any range, and -inf excludes an entry.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import kernels
+from ._arrays import Array
+from ._checks import as_labels, as_matrix, check_integer, check_memory, float_type
+
+__all__ = ["log_partition", "majority_probability", "marginals", "sample"]
+
+
+def log_partition(log_weights: ArrayLike, k: int) -> Array:
+    """log e_k for each row. It is -inf for a row with fewer than k entries to choose from.
+
+    >>> np.exp(log_partition(np.log([[1, 2, 3]]), 2)).round(9)  # 1 * 2 + 1 * 3 + 2 * 3
+    array([11.])
+    """
+    log_weights = _checked(log_weights, k, need_subsets=False)
+    if k > log_weights.shape[1]:
+        return np.full(len(log_weights), -np.inf, dtype=float_type(log_weights))
+
+    def block(weights: Array, shift: Array, _: slice) -> Array:
+        return _polynomial(weights, k).log_e[0, k] + k * shift
+
+    return _by_blocks(block, log_weights, k, float_type(log_weights))
+
+
+def marginals(log_weights: ArrayLike, k: int) -> Array:
+    """The probability (rows, n) that each entry is in the subset. Each row sums to k.
+
+    >>> (11 * marginals(np.log([[1, 2, 3]]), 2)).round(9)
+    array([[5., 8., 9.]])
+    """
+    log_weights = _checked(log_weights, k)
+
+    def block(weights: Array, *_: object) -> Array:
+        polynomial = _polynomial(weights, k)
+        gradient = kernels.active().xp.zeros_like(polynomial.log_e)
+        gradient[0, k] = 1
+        return polynomial.backward(gradient).clip(0, 1)
+
+    return _by_blocks(block, log_weights, k, float_type(log_weights))
+
+
+def sample(
+    log_weights: ArrayLike, k: int, random_state: int | np.random.Generator | None = None
+) -> Array:
+    """One exact draw for each row: the indices (rows, k) of a subset, in rising order.
+
+    >>> sample([[0, -np.inf, 0, -900]], 2, random_state=0)
+    array([[0, 2]])
+    """
+    log_weights = _checked(log_weights, k)
+    seed = np.random.default_rng(random_state).integers(2**63)
+
+    def block(weights: Array, _: Array, rows: slice) -> Array:
+        uniforms = np.random.default_rng([seed, rows.start]).random(weights.shape)
+        return kernels.active().draw_subsets(weights, int(k), uniforms)
+
+    return _by_blocks(block, log_weights, k, np.intp, whole_table=True)
+
+
+def majority_probability(log_weights: ArrayLike, y: ArrayLike, k: int) -> Array:
+    """The probability (rows, classes) that a class has more members in the subset than any other.
+
+    y (n,) holds the class of each entry, and classes come in sorted order. A tie is won by none,
+    so a row can sum to less than 1. Adds O(c^2 k^3) steps a row, for c classes.
+
+    >>> (11 * majority_probability(np.log([[1, 2, 3]]), ["a", "b", "b"], 2)).round(9)
+    array([[0., 6.]])
+    """
+    log_weights = _checked(log_weights, k)
+    if np.shape(y) != log_weights.shape[1:]:
+        raise ValueError(
+            f"y needs a label for each of the {log_weights.shape[1]} columns of log_weights, but "
+            f"has shape {np.shape(y)}."
+        )
+    order, bounds = _sort_by_class(as_labels(y, log_weights.shape[1]))
+    device = kernels.active()
+
+    def block(weights: Array, *_: object) -> Array:
+        log_e = device.Polynomials(weights[order], bounds, int(k)).log_e
+        wins = device.xp.stack([device.log_wins(log_e, c, 1)[0] for c in range(len(log_e))])
+        return device.xp.exp(device.xp.minimum(wins - device.log_total(log_e)[0], 0))
+
+    return _by_blocks(block, log_weights, k, float_type(log_weights), len(bounds) - 1)
+
+
+def _sort_by_class(labels: Array) -> tuple[Array, Array]:
+    """The order that groups the entries by class, and where each group starts and ends."""
+    _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.argsort(numbers, kind="stable"), np.append(0, sizes.cumsum())
+
+
+def _polynomial(log_weights: Array, k: int) -> Any:
+    return kernels.active().Polynomials(log_weights, np.array([0, len(log_weights)]), int(k))
+
+
+def _checked(log_weights: ArrayLike, k: int, need_subsets: bool = True) -> Array:
+    log_weights = as_matrix(log_weights, "log_weights", minus_infinity=True)
+    check_integer("k", k, 1)
+    if need_subsets:
+        available = np.count_nonzero(log_weights > -np.inf, axis=1)
+        for row in np.flatnonzero(available < k)[:1]:
+            raise ValueError(
+                f"Row {row} of log_weights has {available[row]} entries above -inf, so it has no "
+                f"subset of size k={k}."
+            )
+    return log_weights
+
+
+def _by_blocks(
+    function: Callable[[Array, Array, slice], Array],
+    log_weights: Array,
+    k: int,
+    dtype: type,
+    groups: int = 1,
+    whole_table: bool = False,
+) -> Array:
+    """Call `function(weights, shift, rows)` on blocks of rows, and gather what it returns.
+
+    It gets the log weights as the kernels want them: transposed, and less each row's largest.
+    """
+    device = kernels.active()
+    size = device.queries_per_block(log_weights.shape[1], int(k), groups, whole_table)
+    n = len(log_weights)
+    parts = [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+    def block(rows: slice) -> Array:
+        weights = log_weights[rows].T.astype(np.float64, order="C")
+        shift = device.xp.nan_to_num(weights.max(axis=0), neginf=0)
+        weights -= shift
+        return function(weights, shift, rows).T
+
+    out = None
+    for rows, result in zip(parts, device.in_order(block, parts), strict=True):
+        if out is None:
+            check_memory(n * result[0].nbytes, "The result", "Pass the rows in parts.")
+            out = device.xp.empty((n, *result.shape[1:]), dtype)
+        out[rows] = result
+    assert out is not None
+    return out
