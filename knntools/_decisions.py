@@ -88,10 +88,13 @@ def energy_shares(
     Write d for the squared distance and h(z) = max(z, 0). In class c, the targets l of q are its
     k nearest rows of that class. With i and j running over the rows of other classes,
 
-        push = sum over l, j of  h(1 + d(q, l) - d(q, j))
+        push = sum over l, j of  h(d(q, l) - d(q, j))
              + sum over i, and i's own k targets l, of  h(1 + d(i, l) - d(i, q))
         pull = sum over l of  d(q, l)
         E    = push_weight push + (1 - push_weight) pull.
+
+    The first hinge has no margin, as in the programs of both papers' authors: on validation rows
+    that was better for LMNN, and no worse for DNet-kNN.
 
     Equal energies go to the class whose targets are nearer on average, and then to the one whose
     nearest target has the lower index.

@@ -63,19 +63,20 @@ def vote(X, y, query, k, by_distance=False):
     return np.array(list(votes.values())) / sum(votes.values())
 
 
-def energies(X, y, query, k):
+def energies(X, y, query, k, push_weight=1):
     """The energy of each class, in sorted order."""
     result = []
     for c in sorted(set(y)):
         others = [j for j in range(len(X)) if y[j] != c]
-        energy = 0.0
+        energy = pull = 0.0
         for t in ranked(X, query, [j for j in range(len(X)) if y[j] == c])[:k]:
+            pull += squared(query, X[t])
             for j in others:
-                energy += max(0, 1 + squared(query, X[t]) - squared(query, X[j]))
+                energy += max(0, squared(query, X[t]) - squared(query, X[j]))
         for i in others:
             for t in ranked(X, X[i], [j for j in range(len(X)) if y[j] == y[i] and j != i])[:k]:
                 energy += max(0, 1 + squared(X[i], X[t]) - squared(X[i], query))
-        result.append(energy)
+        result.append(push_weight * energy + (1 - push_weight) * pull)
     return np.array(result)
 
 
@@ -197,3 +198,18 @@ def log_space_knca(codes, y, k, objective):
         right = own == k if objective == "all" else own > best_other
         value += np.logaddexp.reduce(logs) - np.logaddexp.reduce(logs[right])
     return value
+
+
+def lmnn(codes, y, targets, push_weight):
+    everyone = np.where(y[:, None] != y, np.arange(len(y)), -1)
+    push, push_gradient = triple_hinge(codes, targets, everyone)
+    pull, pull_gradient = 0.0, np.zeros(codes.shape)
+    for i, t in np.argwhere(targets >= 0):
+        difference = codes[i] - codes[targets[i, t]]
+        pull += difference @ difference
+        pull_gradient[i] += 2 * difference
+        pull_gradient[targets[i, t]] -= 2 * difference
+    return (
+        (1 - push_weight) * pull + push_weight * push,
+        (1 - push_weight) * pull_gradient + push_weight * push_gradient,
+    )

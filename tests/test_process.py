@@ -35,6 +35,7 @@ def test_fitting_needs_no_optional_package():
 def test_the_mathematics_holds_with_the_jit_off():
     # NumPy warns of the overflows that compiled code takes as they come.
     tests = ["tests/test_losses.py", "tests/test_boltzmann.py", "tests/models/test_knn.py"]
+    tests += ["tests/test_subsets.py", "tests/test_knca_loss.py"]
     options = ["-q", "-W", "ignore::RuntimeWarning", "-k", "match", "-p", "no:cacheprovider"]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *options, *tests],

@@ -57,6 +57,12 @@ def split(name: str, seed: int | None, share: float) -> list[np.ndarray]:
     return [data.X[train], data.y[train], data.X[~train], data.y[~train]]
 
 
+def principal_components(size: int, X: np.ndarray, X_test: np.ndarray) -> list[np.ndarray]:
+    """Both sets, on the leading principal axes of the first."""
+    axes = np.linalg.eigh(np.cov(X, rowvar=False))[1][:, ::-1][:, :size]
+    return [(rows - X.mean(axis=0)) @ axes for rows in (X, X_test)]
+
+
 def print_table(
     title: str, header: Sequence[object], rows: Iterable[Sequence], digits: int
 ) -> None:

@@ -1,6 +1,6 @@
 """The USPS experiments of Min, Stanley, Yuan, Bonner and Zhang (2009), with default settings.
 
-tables   Tables 1 and 2: five random splits of 800 / 300 rows a class.
+tables   Tables 1 and 2: five random splits of 800 / 300 rows a class. Adds deep k-NCA.
 figures  Figures 3 to 6, on USPS-fixed: the first 800 rows of each class train.
 small    Not in the paper: ten 70 / 30 splits of four small raw tables.
 
@@ -10,9 +10,9 @@ Results and pictures go in results/. Delete that folder to measure again.
 import matplotlib.pyplot as plt
 import numpy as np
 
-from knntools import DeepAutoencoder, DNetKNN, KNNClassifier, plot
+from knntools import LMNN, DeepAutoencoder, DNetKNN, KNNClassifier, plot
 
-from experiment import RESULTS, kept, main, print_table, split
+from experiment import RESULTS, kept, main, principal_components, print_table, split
 
 SHARE = 800 / 1100
 CODE_SIZES = 2, 5, 10, 15, 30
@@ -42,6 +42,20 @@ def dnet(seed, size=30):
 
 
 @kept
+def deep_knca(seed):
+    X, y, X_test, y_test = split("usps", seed, SHARE)
+    model = DNetKNN(objective="all", random_state=seed, verbose=True).fit(X, y)
+    return errors(model, X_test, y_test)
+
+
+@kept
+def lmnn(seed):
+    X, y, X_test, y_test = split("usps", seed, SHARE)
+    X, X_test = principal_components(100, X, X_test)
+    return with_energy(LMNN(30).fit(X, y), X_test, y_test)
+
+
+@kept
 def autoencoder(seed, size=30, epochs="auto"):
     X, y, X_test, y_test = split("usps", seed, SHARE)
     model = DeepAutoencoder(size, epochs=epochs, random_state=seed or 0, verbose=True).fit(X)
@@ -60,7 +74,13 @@ def print_splits(title, columns):
 
 
 def tables():
-    methods = {"kNN": pixels, "Autoencoder": autoencoder, "DNet-kNN": dnet}
+    methods = {
+        "kNN": pixels,
+        "Autoencoder": autoencoder,
+        "LMNN": lmnn,
+        "DNet-kNN": dnet,
+        "Deep k-NCA": deep_knca,
+    }
 
     def columns(key, suffix=""):
         return {

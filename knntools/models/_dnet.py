@@ -159,7 +159,12 @@ class DNetKNN(DeepLearner, Supervised):
             inputs = scaled[rows]
             loss: Loss
             if self.objective != "margin":
-                loss = partial(knca, y=labels[rows], k=self.n_neighbors, objective=self.objective)
+                loss = partial(
+                    _knca_until_certain,
+                    y=labels[rows],
+                    k=self.n_neighbors,
+                    objective=self.objective,
+                )
             elif self.mining == "code":
                 loss = hinge(network.forward(inputs), rows)
             else:
@@ -176,3 +181,9 @@ class DNetKNN(DeepLearner, Supervised):
         check_integer("batch_size", self.batch_size, 3)  # a row, a target and an impostor
         check_choice("objective", self.objective, "margin", "all", "majority")
         check_choice("mining", self.mining, "input", "code")
+
+
+def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:
+    """This loss only tends to zero. Once it is as good as zero, no gradient ends the training."""
+    value, gradient = knca(codes, y, k, objective)
+    return value, gradient if value > 1e-9 * len(codes) else np.zeros_like(gradient)

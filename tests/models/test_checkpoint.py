@@ -4,7 +4,8 @@ import subprocess
 import pytest
 from numpy.testing import assert_array_equal
 
-from knntools import RBM, DeepAutoencoder, DNetKNN, load
+from knntools import KNCA, LMNN, RBM, DeepAutoencoder, DNetKNN, load
+from knntools.models import _linear
 from knntools.models._checkpoint import Checkpoint
 
 from support import blobs, needs_posix, output, python_command, quick
@@ -14,6 +15,10 @@ FITS = [
     (DeepAutoencoder, {"batch_size": 40}),
     (DNetKNN, {"batch_size": 50}),
     (DNetKNN, {"mining": "code", "epochs": 4}),
+    (DNetKNN, {"objective": "majority", "batch_size": 50}),
+    (KNCA, {"batch_size": 50}),
+    (KNCA, {}),
+    (LMNN, {}),
 ]
 
 
@@ -22,9 +27,10 @@ def without_seconds(history):
 
 
 @pytest.mark.parametrize(("cls", "options"), FITS)
-@pytest.mark.parametrize("share", [0.2, 0.45, 0.95])
+@pytest.mark.parametrize("share", [0.25, 0.45, 0.95])
 def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
+    monkeypatch.setattr(_linear, "_ROUND", 2)
     X, y = blobs(apart=0.7)
     whole, before, after = quick(cls, **options).fit(X, y), [], []
 

@@ -18,7 +18,10 @@ def rings(n, seed):
     return np.hstack([circle * (1 + y[:, None]), rng.uniform(-2, 2, (n, 4))]), y
 
 
-@pytest.mark.parametrize("options", [{}, {"mining": "code"}, {"batch_size": 150}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"mining": "code"}, {"batch_size": 150}, {"objective": "all"}, {"objective": "majority"}],
+)
 def test_it_beats_plain_knn(options):
     train, test = rings(300, 0), rings(300, 1)
     model = DNetKNN(5, hidden_layers=(40,), random_state=0, **options).fit(*train)

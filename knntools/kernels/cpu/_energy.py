@@ -74,7 +74,7 @@ def _own_triples(
         share = min(copies[target], k - taken)
         if taken == 0:
             nearest = target  # the row before it, if any, was left out
-        perimeter = 1 + distances[target]
+        perimeter = distances[target]
         energy += share * _hinge_sum(perimeter, distances[:first], copies[:first])
         energy += share * _hinge_sum(perimeter, distances[last:], copies[last:])
         pull += share * distances[target]

@@ -1,0 +1,124 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from knntools import KNCA, LMNN, KNNClassifier, losses
+from knntools.models._training import objective
+from knntools.neighbors import targets_and_impostors
+from knntools.network import Network
+from knntools.optimize import check_gradient
+
+import naive
+from support import blobs, each
+
+both = each([KNCA, LMNN])
+
+
+def hidden_direction(n, seed):
+    """The classes differ along one slanted direction, in which the data vary least."""
+    rng = np.random.default_rng(seed)
+    y, X = np.arange(n) % 3, rng.normal(size=(n, 6))
+    X[:, 0] = 0.3 * y + 0.05 * X[:, 0]
+    return X @ np.linalg.qr(np.random.default_rng(7).normal(size=(6, 6)))[0], y
+
+
+@both
+@pytest.mark.parametrize("init", ["pca", "lda", "identity", "random"])
+@pytest.mark.parametrize("size", [None, 2])
+def test_the_direction_that_matters_is_found(cls, init, size):
+    train, test = hidden_direction(240, 0), hidden_direction(240, 1)
+    assert KNNClassifier().fit(*train).score(*test) < 0.6
+    assert cls(size, init=init, random_state=0).fit(*train).score(*test) > 0.9
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 100}, {"objective": "majority"}])
+def test_other_recipes_of_knca(options):
+    model = KNCA(random_state=0, **options).fit(*hidden_direction(300, 0))
+    assert model.score(*hidden_direction(300, 1)) > 0.97
+    assert model.n_iter_ <= model.max_iter
+
+
+@both
+def test_components_are_in_the_units_of_the_input(cls):
+    X, y = blobs(apart=1)
+    X = X * [1, 1000, 0.01, 1, 1] + 50
+    model = cls(3).fit(X, y)
+    codes = model.transform(X)
+    assert_allclose(codes, X @ model.components_.T)
+    difference = X[0] - X[1]
+    distance = difference @ model.get_mahalanobis_matrix() @ difference
+    assert distance == pytest.approx(naive.squared(codes[0], codes[1]))
+
+
+@both
+def test_a_given_start_is_used_as_it_is(cls):
+    X, y = blobs(apart=1)
+    start = np.random.default_rng(0).normal(size=(2, 5))
+    before = start.copy()
+    assert_allclose(cls(init=start, max_iter=0).fit(X * [1, 9, 1, 1, 1], y).components_, start)
+    assert cls(init=start).fit(X, y).components_.shape == (2, 5)
+    assert_array_equal(start, before)
+    with pytest.raises(ValueError, match=r"init must be of shape \(3, 5\)"):
+        cls(3, init=start).fit(X, y)
+
+
+@pytest.mark.parametrize(("init", "peer"), [("pca", PCA), ("lda", LinearDiscriminantAnalysis)])
+def test_the_starts_are_scikit_learns(init, peer):
+    X, y = blobs(300, apart=1)
+    X = X @ (np.eye(5) + 0.3)
+    ours = KNCA(2, init=init, max_iter=0, scale=None).fit_transform(X, y)
+    correlations = np.corrcoef(ours.T, peer(n_components=2).fit_transform(X, y).T)[:2, 2:]
+    assert_allclose(np.abs(np.diag(correlations)), 1, atol=5e-3)
+    assert ours.var(axis=0).sum() == pytest.approx(1)
+
+
+@both
+@pytest.mark.parametrize("init", ["pca", "lda", "identity", "random"])
+def test_every_start_copes_with_wide_data_and_constant_columns(cls, init):
+    X, y = blobs(24, columns=40)
+    X[:, :2] = 1e17, 0
+    model = cls(init=init, random_state=0).fit(X, y)
+    assert model.score() == 1
+    assert not model.components_[:, :2].any()
+
+
+@pytest.mark.parametrize("max_iter", [1, 4, 300])
+def test_the_reported_loss_is_the_full_loss_of_the_model(max_iter):
+    X, y = blobs(60, apart=0.7)
+    model = LMNN(2, push_weight=0.3, max_iter=max_iter, scale="global").fit(X, y)
+    expected = naive.lmnn(model.transform(X), y, targets_and_impostors(X, y, 3, 1)[0], 0.3)[0]
+    assert model.history_[-1]["loss"] == pytest.approx(expected, rel=1e-9)
+    assert model.n_iter_ <= max_iter
+
+    model = KNCA(2, objective="majority", max_iter=max_iter).fit(X, y)
+    expected = losses.knca(model.transform(X), y, 5, "majority")[0]
+    assert model.history_[-1]["loss"] == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_energy_of_lmnn_has_the_pull():
+    (X, y), (queries, _) = blobs(30, apart=0.7), blobs(5, seed=1, apart=0.7)
+    model = LMNN(push_weight=0.3, decision="energy").fit(X, y)
+    codes = model.transform(X)
+    energies = [naive.energies(codes, y, query, 3, 0.3) for query in model.transform(queries)]
+    assert_allclose(model.predict_proba(queries), [naive.softmax(-e) for e in energies], rtol=1e-8)
+
+
+def test_weight_decay_shrinks_the_map_and_has_the_right_gradient():
+    X, y = blobs(30, apart=1)
+    free, held = (KNCA(weight_decay=decay).fit(X, y).components_ for decay in (0, 0.5))
+    assert np.linalg.norm(held) < 0.7 * np.linalg.norm(free)
+    network = Network([5, 2], random_state=0)
+    f = objective(network, X, partial(losses.knca, y=y, k=3), weight_decay=0.1)
+    assert check_gradient(f, network.parameters) < 1e-7
+
+
+@both
+def test_impossible_sizes_are_refused(cls):
+    with pytest.raises(ValueError, match="n_components=6 is more than the 5"):
+        cls(6).fit(*blobs())
+    with pytest.raises(MemoryError, match=r"GB.*n_components"):
+        cls().fit(np.zeros((12, 10**6), np.uint8), np.arange(12) % 2)
