@@ -5,13 +5,13 @@ many queries at once, in vector registers. `log_e[c, a]` is log e_a of the weigh
 
 Weights can span any range, and log space is slow. So each group is split in two:
 
-- The 2k heaviest weights go through the recurrence in log space.
+- The 2k - 2 heaviest (one, if k = 1) weights go through the recurrence in log space.
 - The light ones are divided by the least of the heavy, and go through it as plain numbers. One
-  that underflows there is too small to matter, since 2k others are larger by as much.
+  that underflows there is too small to matter, since k others are larger by as much.
 
 The reverse pass over the light weights needs no table. Leaving out weight w turns e_a into
 e_a - w e_(a-1) + w^2 e_(a-2) - ..., so its gradient is a polynomial in w. The terms shrink,
-because 2k larger weights make e_a >= w e_(a-1), and so nothing is lost to cancellation.
+because so many larger weights make e_a >= w e_(a-1), and so nothing is lost to cancellation.
 """
 
 import math
@@ -25,7 +25,7 @@ from ..._checks import check_memory
 from .._threads import thread_count
 from ._launch import call, jit
 
-_QUERIES = 64
+_QUERIES = 128
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
 _LOG_2_HIGH, _LOG_2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to an integer, which is left in the low bits
@@ -40,7 +40,7 @@ class Polynomials:
     def __init__(self, log_weights: Array, bounds: Array, k: int) -> None:
         groups, queries = len(bounds) - 1, log_weights.shape[1]
         sizes = np.diff(bounds)
-        heavy = np.minimum(sizes, 2 * k) if _fits(int(sizes.max()), k) else sizes
+        heavy = np.minimum(sizes, max(2 * k - 2, 1)) if _fits(int(sizes.max()), k) else sizes
         starts = np.concatenate([[0], heavy.cumsum()])
         self.log_e = np.empty((groups, k + 1, queries))
         self._tables = (
