@@ -7,11 +7,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets, losses, neighbors, network, optimize, plot, subsets
+    from . import affinities, datasets, losses, metrics, neighbors, network, optimize, plot, subsets
     from .models._autoencoder import DeepAutoencoder
     from .models._dnet import DNetKNN
     from .models._knca import KNCA
     from .models._knn import KNNClassifier
+    from .models._ktsne import KTSNE
     from .models._lmnn import LMNN
     from .models._load import load
     from .models._rbm import RBM
@@ -20,14 +21,17 @@ __version__ = "0.1.0"
 
 __all__ = [
     "KNCA",
+    "KTSNE",
     "LMNN",
     "RBM",
     "DNetKNN",
     "DeepAutoencoder",
     "KNNClassifier",
+    "affinities",
     "datasets",
     "load",
     "losses",
+    "metrics",
     "neighbors",
     "network",
     "optimize",
@@ -40,6 +44,7 @@ _HOMES = {
     "DNetKNN": ".models._dnet",
     "KNNClassifier": ".models._knn",
     "KNCA": ".models._knca",
+    "KTSNE": ".models._ktsne",
     "LMNN": ".models._lmnn",
     "load": ".models._load",
     "RBM": ".models._rbm",

@@ -19,6 +19,11 @@ def blocks(n: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
         yield slice(block * n // count, (block + 1) * n // count)
 
 
+def strips(start: int, stop: int, size: int) -> list[slice]:
+    """Slices of exactly `size`, but for the last: for kernels that fill vector registers."""
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
 def sample_rows(n: int, size: int = 2000) -> Array:
     """Some row numbers, always the same. They are random because a stride could follow a class."""
     return np.sort(np.random.default_rng(0).permutation(n)[:size])

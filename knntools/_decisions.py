@@ -52,6 +52,13 @@ def vote_shares(
     return shares
 
 
+def leave_one_out(codes: Array, labels: Array, k: int) -> float:
+    """The accuracy of a plain vote."""
+    train = Examples(codes, labels, np.ones(len(codes)))
+    shares = vote_shares(train, codes, np.arange(len(codes)), k, by_distance=False)
+    return float(np.mean(shares.argmax(axis=1) == labels))
+
+
 def _closeness(distances: Array) -> Array:
     """1 / distance, relative to the nearest. Rows at distance zero take the whole vote."""
     xp = kernels.active().xp

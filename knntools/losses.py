@@ -4,17 +4,18 @@ Values are sums over the rows, not means. Gradients have the shape and float typ
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import kernels
-from ._arrays import Array
+from . import _maps, kernels
+from ._arrays import Array, strips
 from ._checks import as_labels, as_matrix, check_choice, check_integer, check_share, float_type
 from ._margin import MarginLoss
 from .subsets import _sort_by_class
 
-__all__ = ["cross_entropy", "knca", "lmnn", "triple_hinge"]
+__all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "triple_hinge"]
 
 
 def triple_hinge(codes: ArrayLike, targets: ArrayLike, impostors: ArrayLike) -> tuple[float, Array]:
@@ -100,9 +101,9 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
     most_draws = int(min(k, np.diff(bounds).max()))
     size = device.queries_per_block(n, most_draws, len(bounds) if objective == "majority" else 3)
     jobs = [
-        (c, slice(start, min(start + size, last)))
+        (c, rows)
         for c, (first, last) in enumerate(pairwise(bounds))
-        for start in range(first, last, size)
+        for rows in strips(first, last, size)
         if last - first > 1
     ]
     value, gradient = 0.0, xp.zeros_like(points)
@@ -110,6 +111,32 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
         value += block_value
         gradient += block_gradient
     return value, gradient[xp.argsort(order)].astype(float_type(codes), copy=False)
+
+
+def ktsne(codes: ArrayLike, P: Any, k: int) -> tuple[float, Array]:
+    """kt-SNE's cross-entropy between the k-subsets of the data and those of the map.
+
+    With w_ij = 1 / (1 + d(i, j)), it is the sum over rows i of log e_k(w_i) - sum_j P_ij log w_ij.
+    P (n, n), dense or sparse, holds the data's marginals, as from `affinities.data_marginals`: its
+    rows sum to k, and its diagonal is zero. Takes O(n^2 (k + d)) time, and O(nd) memory.
+
+    >>> value, gradient = ktsne(np.zeros((3, 2)), (1 - np.eye(3)) / 2, 1)
+    >>> round(value, 4)  # each row has an even choice of two: 3 log 2
+    2.0794
+    """
+    codes, sparse = as_matrix(codes, "codes"), kernels.import_slow("scipy.sparse")
+    check_integer("k", k, 1)
+    if k >= len(codes):
+        raise ValueError(f"k={k} must be less than the {len(codes)} codes.")
+    P = sparse.csr_array(P if sparse.issparse(P) else as_matrix(P, "P"), dtype=float, copy=True)
+    P.sum_duplicates()
+    P.eliminate_zeros()
+    if P.shape != (len(codes),) * 2:
+        raise ValueError(f"P must have shape {(len(codes),) * 2}, not {P.shape}.")
+    if P.diagonal().any() or not np.all((P.data > 0) & np.isfinite(P.data)):
+        raise ValueError("P must be finite and not negative, with zeros on its diagonal.")
+    value, gradient = _maps.exact_loss(P, int(k), codes)
+    return value, gradient.astype(float_type(codes), copy=False)
 
 
 def cross_entropy(logits: ArrayLike, X: ArrayLike) -> tuple[float, Array]:

@@ -10,7 +10,6 @@ The next direction is -g + beta p, with Polak and Ribiere's beta = max(0, g.(g -
 where g0 and g are the gradients before and after the step.
 """
 
-import importlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +21,6 @@ from numpy.typing import ArrayLike
 from . import kernels
 from ._arrays import Array
 from ._checks import check_integer, float_type
-from .kernels._threads import sheltered
 
 __all__ = ["Minimum", "check_gradient", "conjugate_gradient"]
 
@@ -162,7 +160,7 @@ def lbfgs(
 ) -> Minimum:
     """SciPy's L-BFGS, called as `conjugate_gradient` is. It ends early if a line search lowers
     the value by less than the share `tol`."""
-    minimize = sheltered(importlib.import_module, "scipy.optimize").minimize
+    minimize = kernels.import_slow("scipy.optimize").minimize
     best, n_iter = None, 0
 
     def report(intermediate_result: Any) -> None:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._arrays import Array
+from ._arrays import Array, strips
 from ._checks import as_labels, as_matrix, check_integer, check_memory, float_type
 
 __all__ = ["log_partition", "majority_probability", "marginals", "sample"]
@@ -141,7 +141,7 @@ def _by_blocks(
     device = kernels.active()
     size = device.queries_per_block(log_weights.shape[1], int(k), groups, whole_table)
     n = len(log_weights)
-    parts = [slice(start, min(start + size, n)) for start in range(0, n, size)]
+    parts = strips(0, n, size)
 
     def block(rows: slice) -> Array:
         weights = log_weights[rows].T.astype(np.float64, order="C")

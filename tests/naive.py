@@ -213,3 +213,28 @@ def lmnn(codes, y, targets, push_weight):
         (1 - push_weight) * pull + push_weight * push,
         (1 - push_weight) * pull_gradient + push_weight * push_gradient,
     )
+
+
+def student_log_weights(codes):
+    log_weights = -np.log1p(((codes[:, None] - codes) ** 2).sum(axis=2))
+    np.fill_diagonal(log_weights, -np.inf)
+    return log_weights
+
+
+def subset_divergence(data_log_weights, codes, k):
+    """kt-SNE's cross-entropy and KL divergence, as sums over every subset."""
+    cross_entropy = divergence = 0.0
+    for data_row, map_row in zip(data_log_weights, student_log_weights(codes), strict=True):
+        log_q = subset_probabilities(map_row, k)[1]
+        for subset, log_p in subset_probabilities(data_row, k)[1].items():
+            cross_entropy -= np.exp(log_p) * log_q[subset]
+            divergence += np.exp(log_p) * (log_p - log_q[subset])
+    return cross_entropy, divergence
+
+
+def conditional_tsne(codes, P):
+    w = np.exp(student_log_weights(codes))
+    Q = w / w.sum(axis=1, keepdims=True)
+    G = (P - Q + P.T - Q.T) * w
+    gradient = 2 * (G[:, :, None] * (codes[:, None] - codes)).sum(axis=1)
+    return -np.sum(P[P > 0] * np.log(Q[P > 0])), gradient

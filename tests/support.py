@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knntools import KNCA, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier
+from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier
 
 ROOT = Path(__file__).parent.parent
 
@@ -17,8 +17,9 @@ _DEEP = {"n_components": 3, "hidden_layers": (12,), "pretrain_epochs": 20, "rand
 _QUICK = {
     KNNClassifier: {},
     DNetKNN: _DEEP | {"epochs": 2},
-    DeepAutoencoder: _DEEP | {"epochs": 15},
+    DeepAutoencoder: _DEEP | {"pretrain_epochs": 60, "epochs": 15},
     KNCA: {"max_iter": 20, "random_state": 0},
+    KTSNE: {"perplexity": 10, "max_iter": 90, "random_state": 0},
     LMNN: {"max_iter": 20, "random_state": 0},
     RBM: {"n_components": 12, "epochs": 40, "batch_size": 10, "random_state": 0},
 }

@@ -33,10 +33,16 @@ def test_fitting_needs_no_optional_package():
 
 
 def test_the_mathematics_holds_with_the_jit_off():
+    tests = [
+        "tests/test_losses.py::test_hinge_matches_a_loop_over_triples",
+        "tests/test_boltzmann.py::test_updates_match_plain_contrastive_divergence",
+        "tests/models/test_knn.py::test_the_energy_matches_a_loop_over_triples",
+        "tests/test_subsets.py::test_partition_and_marginals_match_enumeration",
+        "tests/test_knca_loss.py::test_the_value_matches_enumeration",
+        "tests/test_maps.py::test_the_tree_is_within_two_percent_of_the_exact_repulsion[5-a grid]",
+    ]
     # NumPy warns of the overflows that compiled code takes as they come.
-    tests = ["tests/test_losses.py", "tests/test_boltzmann.py", "tests/models/test_knn.py"]
-    tests += ["tests/test_subsets.py", "tests/test_knca_loss.py"]
-    options = ["-q", "-W", "ignore::RuntimeWarning", "-k", "match", "-p", "no:cacheprovider"]
+    options = ["-q", "-W", "ignore::RuntimeWarning", "-p", "no:cacheprovider"]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *options, *tests],
         cwd=ROOT,

@@ -58,5 +58,10 @@ def report_limit(work: str, ours: float, limit: float, unit: str = "", against: 
     _row(work, shown[0], against, "", shown[1], met=ours <= limit)
 
 
+def report_floor(work: str, ours: float, peer: str, theirs: float, allowed: float) -> None:
+    cells = f"{ours:.3f}", f"{peer} {theirs:.3f}", f"{ours - theirs:+.3f}", f"-{allowed:g}"
+    _row(work, *cells, met=ours >= theirs - allowed)
+
+
 def _row(*cells: str, met: bool) -> None:
     print(f"| {' | '.join(cells)} | {'met' if met else 'MISSED'} |", flush=True)

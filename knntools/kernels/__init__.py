@@ -20,7 +20,7 @@ _device = ContextVar("device", default="cpu")
 
 def active() -> ModuleType:
     """The back end in use. The first call imports Numba."""
-    return _import(_device.get())
+    return import_slow(f"{__name__}.{_device.get()}")
 
 
 @contextmanager
@@ -40,5 +40,6 @@ def using(device: str, n_jobs: int | None) -> Iterator[None]:
 
 
 @cache
-def _import(device: str) -> ModuleType:
-    return _threads.sheltered(importlib.import_module, f"{__name__}.{device}")
+def import_slow(name: str) -> ModuleType:
+    """Import a large module, in such a way that Ctrl-C cannot leave it half imported."""
+    return _threads.sheltered(importlib.import_module, name)

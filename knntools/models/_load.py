@@ -9,11 +9,12 @@ from ._dnet import DNetKNN
 from ._fields import restore_fields
 from ._knca import KNCA
 from ._knn import KNNClassifier
+from ._ktsne import KTSNE
 from ._lmnn import LMNN
 from ._rbm import RBM
 
 _ESTIMATORS = {
-    cls.__name__: cls for cls in (DeepAutoencoder, DNetKNN, KNCA, KNNClassifier, LMNN, RBM)
+    cls.__name__: cls for cls in (DeepAutoencoder, DNetKNN, KNCA, KNNClassifier, KTSNE, LMNN, RBM)
 }
 
 

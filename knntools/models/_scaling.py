@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._arrays import Array, blocks, sample_rows
-from .._decisions import Examples, vote_shares
+from .._decisions import leave_one_out
 
 
 class Scaling(NamedTuple):
@@ -78,11 +78,10 @@ def for_neighbors(X: Array, labels: Array, scale: str | None, k: int) -> Scaling
     return max((_scaling(name, low, high - low) for name in ("columns", "global")), key=accuracy)
 
 
-def leave_one_out(codes: Array, labels: Array, k: int) -> float:
-    """The accuracy of a plain vote."""
-    train = Examples(codes, labels, np.ones(len(codes)))
-    shares = vote_shares(train, codes, np.arange(len(codes)), k, by_distance=False)
-    return float(np.mean(shares.argmax(axis=1) == labels))
+def for_maps(X: Array, scale: str | None) -> Scaling:
+    """The scaling of kt-SNE, to which one factor for all the columns makes no difference."""
+    low, high = _range_without_outliers(X, X[sample_rows(len(X))].astype(np.float64))
+    return _scaling("global" if scale == "auto" else scale, low, high - low)
 
 
 def _range_without_outliers(X: Array, sample: Array) -> tuple[Array, Array]:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from .._arrays import Array, sample_rows
+from .._decisions import leave_one_out
 from ._base import warn
 from ._classifier import Classifier
 from ._learner import Learner
-from ._scaling import leave_one_out
 
 
 class Supervised(Learner, Classifier):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import RBM, DeepAutoencoder, DNetKNN
+from knntools import KTSNE, RBM, DeepAutoencoder, DNetKNN
 from knntools.kernels.cpu import _launch
 
 from support import ESTIMATORS, LEARNERS, blobs, each, output, quick
@@ -40,7 +40,7 @@ def test_the_result_does_not_depend_on_n_jobs(cls, monkeypatch):
     assert_array_equal(one, three)
 
 
-@each([RBM, DNetKNN, DeepAutoencoder])
+@each([RBM, DNetKNN, DeepAutoencoder, KTSNE])
 @pytest.mark.parametrize("seed", [int, np.random.default_rng, np.random.RandomState])
 def test_the_seed_decides_the_result(cls, seed):
     X, y = blobs()
@@ -110,7 +110,7 @@ def test_progress_goes_to_standard_error_and_only_when_asked(cls, terminal, caps
     assert ("%|" in printed.err) == terminal
 
 
-@each([RBM, DNetKNN, DeepAutoencoder])
+@each([RBM, DNetKNN, DeepAutoencoder, KTSNE])
 def test_a_model_too_large_for_memory_is_refused(cls):
     with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB.*(n_components|hidden_layers)"):
         quick(cls, n_components=10**12).fit(*blobs())

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from numpy.testing import assert_array_equal
 
-from knntools import KNCA, LMNN, RBM, DeepAutoencoder, DNetKNN, load
+from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, load
 from knntools.models import _linear
 from knntools.models._checkpoint import Checkpoint
 
@@ -19,6 +19,7 @@ FITS = [
     (KNCA, {"batch_size": 50}),
     (KNCA, {}),
     (LMNN, {}),
+    (KTSNE, {"method": "fast"}),
 ]
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
-from knntools import KNNClassifier, datasets
+from knntools import KTSNE, KNNClassifier, datasets
 
 from support import (
     CLASSIFIERS,
@@ -229,7 +229,7 @@ def test_one_column(cls):
     assert np.isfinite(output(quick(cls).fit(X, y), X)).all()
 
 
-@each(LEARNERS)
+@each([cls for cls in LEARNERS if cls is not KTSNE])  # which only looks up neighbours
 def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
     X, y = blobs()
     X /= 1000

@@ -19,7 +19,9 @@ from support import ESTIMATORS, LEARNERS, blobs, each, may_not_learn, quick
 
 @each(ESTIMATORS)
 @may_not_learn
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore:.* rows or fewer")
+@pytest.mark.filterwarnings(
+    "ignore:Estimator .* does not inherit", "ignore:.* rows or fewer", "ignore:There are only"
+)
 def test_check_estimator(cls):
     results = estimator_checks.check_estimator(quick(cls), on_skip=None, on_fail=None)
     assert len(results) > 30
@@ -28,7 +30,7 @@ def test_check_estimator(cls):
 
 @each(LEARNERS)
 @may_not_learn
-@pytest.mark.filterwarnings("ignore:.* rows or fewer")
+@pytest.mark.filterwarnings("ignore:.* rows or fewer", "ignore:There are only")
 @pytest.mark.parametrize(
     "check",
     [

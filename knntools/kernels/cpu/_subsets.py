@@ -94,6 +94,17 @@ def log_wins(log_e: Array, own: int, least: int) -> tuple[Array, Array]:
     return call(_log_wins, log_e, own, least, gradient), gradient
 
 
+def log(x: Array) -> Array:
+    """`np.log`, which vectorises on few processors, for a contiguous float64 array."""
+    out = np.empty_like(x)
+    call(_logs, x.ravel(), out.ravel())
+    return out
+
+
+def sum_of_logs(factors: Array, x: Array) -> float:
+    return call(_sum_of_logs, factors, x)
+
+
 def _fits(n: int, k: int) -> bool:
     """Whether e_0 to e_k of n weights, each 1 at most, are sure not to overflow."""
     a = min(k, n // 2)
@@ -126,6 +137,20 @@ def _log(x: Any) -> Any:
     tail = 1 / 11 + z * (1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19))))
     series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * tail))))
     return float64(int32(n)) * math.log(2) + 2 * s * series if x > 1e-300 else -np.inf
+
+
+@jit()
+def _logs(x: Array, out: Array) -> None:
+    for j in range(len(x)):
+        out[j] = _log(x[j])
+
+
+@jit(reorder=True)
+def _sum_of_logs(factors: Array, x: Array) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total += factors[j] * _log(x[j])
+    return total
 
 
 @jit()

@@ -1,0 +1,106 @@
+"""What kt-SNE keeps of the data: how likely each row is to be among another's k neighbours.
+
+Row i gives its nearest rows Gaussian weights v_ij = exp(-beta_i d_ij), for the squared distance d.
+As in t-SNE, beta_i is set so that the perplexity of the normalised weights (the exponential of
+their entropy: in effect, a count of neighbours) is the one asked for. P_ij is then the probability
+that j is in a k-subset drawn with those weights.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import kernels, subsets
+from ._arrays import Array, blocks
+from ._checks import as_matrix, check_integer, check_number
+from ._search import nearest_others
+
+__all__ = ["calibrate", "data_marginals"]
+
+
+def calibrate(squared_distances: ArrayLike, perplexity: float) -> Array:
+    """The log weights -beta_i (d_ij - the least d_ij) that give each row that perplexity.
+
+    Where more entries than that tie for nearest, they share all the weight.
+
+    >>> p = np.exp(calibrate([[100, 101, 102, 105]], 2))
+    >>> p /= p.sum()
+    >>> float(np.exp(-np.sum(p * np.log(p))).round(6))
+    2.0
+    """
+    d = as_matrix(squared_distances, "squared_distances").astype(np.float64)
+    check_number("perplexity", perplexity, 1, math.inf)
+    if perplexity > d.shape[1]:
+        raise ValueError(f"perplexity={perplexity} is more than the {d.shape[1]} entries in a row.")
+    d -= d.min(axis=1, keepdims=True)
+    d /= np.where(d.any(axis=1), d.max(axis=1), 1)[:, None]
+    for rows in blocks(len(d), 512):
+        d[rows] *= -np.exp(_solve(d[rows], math.log(perplexity)))[:, None]
+    return d
+
+
+def _solve(d: Array, target: float) -> Array:
+    """log beta for distances in [0, 1]: Newton's method, and bisection wherever that strays."""
+    least = np.where(d > 1e-100, d, 1).min(axis=1)
+    low, high = np.full(len(d), -25.0), np.log(100 / least)  # from all even, to only the ties
+    log_beta, rows = np.full(len(d), 2.0), np.arange(len(d))
+    for _ in range(100):
+        z = d[rows] * np.exp(log_beta[rows, None])
+        p = np.exp(-np.minimum(z, 300))
+        total = p.sum(axis=1)
+        p *= z < 300
+        mean = np.einsum("ij,ij->i", p, z) / total
+        variance = np.einsum("ij,ij,ij->i", p, z, z) / total - mean**2
+        excess = np.log(total) + mean - target  # of entropy, whose slope is -variance
+
+        going = (np.abs(excess) > 1e-9) & (high[rows] - low[rows] > 1e-9)
+        rows, excess, variance = rows[going], excess[going], variance[going]
+        if not len(rows):
+            break
+        low[rows] = np.where(excess > 0, log_beta[rows], low[rows])
+        high[rows] = np.where(excess < 0, log_beta[rows], high[rows])
+        newton = log_beta[rows] + excess / np.maximum(variance, 1e-100)
+        inside = (low[rows] < newton) & (newton < high[rows])
+        log_beta[rows] = np.where(inside, newton, (low[rows] + high[rows]) / 2)
+    return log_beta
+
+
+def data_marginals(X: ArrayLike, k: int, perplexity: float = 30) -> Any:
+    """P for `losses.ktsne`: a sparse (n, n) array whose rows each sum to k.
+
+    Only each row's 3 max(perplexity, k) nearest rows, in Euclidean distance, get any weight.
+
+    >>> P = data_marginals(np.arange(40.0)[:, None], 2, perplexity=3)
+    >>> P.shape, P.nnz, float(P.sum().round(9))
+    ((40, 40), 360, 80.0)
+    """
+    X = as_matrix(X)
+    check_integer("k", k, 1)
+    check_number("perplexity", perplexity, 1, math.inf)
+    if max(k, perplexity) >= len(X):
+        raise ValueError(f"k and perplexity must be less than the {len(X)} rows of X.")
+    distances, indices = nearest_others(X, list_length(len(X) - 1, k, perplexity))
+    return as_sparse(subset_marginals(distances, k, perplexity)[0], indices)
+
+
+def list_length(available: int, k: int, perplexity: float) -> int:
+    return min(available, math.ceil(3 * max(k, perplexity)))
+
+
+def subset_marginals(distances: Array, k: int, perplexity: float) -> tuple[Array, float]:
+    """P for lists of neighbours, nearest first; and the sum of the entropies of their subsets."""
+    furthest = distances[:, -1:]
+    log_weights = calibrate((distances / np.where(furthest > 0, furthest, 1)) ** 2, perplexity)
+    # Further than this from the k-th weight, a row is in or out for certain. Larger numbers would
+    # only make the entropy cancel.
+    log_weights = (log_weights - log_weights[:, k - 1, None]).clip(-100, 100)
+    P = subsets.marginals(log_weights, k)
+    return P, float(subsets.log_partition(log_weights, k).sum() - (P * log_weights).sum())
+
+
+def as_sparse(values: Array, indices: Array) -> Any:
+    sparse = kernels.import_slow("scipy.sparse")
+    starts = np.arange(len(values) + 1) * values.shape[1]
+    return sparse.csr_array((values.ravel(), indices.ravel(), starts), shape=(len(values),) * 2)

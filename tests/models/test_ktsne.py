@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from knntools import KTSNE, KNNClassifier, datasets, load, metrics
+from knntools.affinities import calibrate
+from knntools.models import _ktsne
+
+import naive
+from support import blobs, quick
+
+METHODS = ["exact", "fast"]
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_both_methods_make_the_same_good_map(k):
+    digits = datasets.load("digits")
+    X, y = digits.X[:700], digits.y[:700]
+    exact, fast = (KTSNE(n_neighbors=k, method=m, random_state=0).fit(X) for m in METHODS)
+    assert fast.kl_divergence_ == pytest.approx(exact.kl_divergence_, rel=0.02)
+    assert metrics.knn_accuracy(fast.embedding_, y) > 0.97
+    assert metrics.trustworthiness(X, fast.embedding_) > 0.99
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("max_iter", [0, 2, 200])
+def test_the_divergence_is_that_of_the_returned_map(method, max_iter):
+    X = blobs(10)[0]
+    model = KTSNE(n_neighbors=3, perplexity=3, method=method, max_iter=max_iter, random_state=0)
+    model.set_params(init=X[:, :2]).fit(X)
+    data, others = np.full((10, 10), -np.inf), ~np.eye(10, dtype=bool)
+    data[others] = calibrate(cdist(X, X, "sqeuclidean")[others].reshape(10, 9), 3).ravel()
+    _, expected = naive.subset_divergence(data, model.embedding_, 3)
+    assert model.kl_divergence_ == pytest.approx(expected, rel=1e-7)
+
+
+def test_on_large_maps_the_divergence_comes_from_a_finer_tree(monkeypatch):
+    X = blobs(1500)[0]
+    exact = quick(KTSNE).fit(X).kl_divergence_
+    monkeypatch.setattr(_ktsne, "_EXACT_KL_UP_TO", 0)
+    assert quick(KTSNE).fit(X).kl_divergence_ == pytest.approx(exact, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("n", "size", "method"), [(199, 2, "exact"), (200, 2, "fast"), (200, 3, "exact")]
+)
+def test_the_automatic_method(n, size, method):
+    model = quick(KTSNE, n_components=size).fit(blobs(n)[0])
+    assert (model.method_, model.embedding_.shape) == (method, (n, size))
+
+
+def test_new_rows_land_with_their_class_and_each_by_itself():
+    digits = datasets.load("digits")
+    model = KTSNE(max_iter=300, random_state=0).fit(digits.X[::2])
+    before, places = model.embedding_.copy(), model.transform(digits.X[1::2])
+    voter = KNNClassifier().fit(model.embedding_, digits.y[::2])
+    assert voter.score(places, digits.y[1::2]) > 0.96
+    assert_allclose(model.transform(digits.X[1::2][40:43]), places[40:43])
+    assert_array_equal(model.embedding_, before)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("copies", [5, 50])
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"scale": "columns"}])
+def test_equal_rows_share_a_place_and_transform_gives_it(method, copies, options):
+    X = np.tile(blobs(300 // copies)[0], (copies, 1))
+    model = quick(KTSNE, method=method, init="random", **options).fit(X)
+    assert_array_equal(model.embedding_, np.tile(model.embedding_[: 300 // copies], (copies, 1)))
+    assert len(np.unique(model.embedding_, axis=0)) == 300 // copies
+    assert_array_equal(model.transform(X[::-1]), model.embedding_[::-1])
+    assert 0 < model.kl_divergence_ < np.inf
+
+
+@pytest.mark.parametrize("n", [3, 4, 10])
+@pytest.mark.parametrize("method", METHODS)
+def test_few_rows_lower_the_settings_with_one_warning(n, method):
+    with pytest.warns(
+        UserWarning, match="lowers perplexity=30 to .* and n_neighbors=5 to"
+    ) as caught:
+        model = KTSNE(method=method, random_state=0).fit(blobs(n)[0])
+    assert len(caught) == 1
+    assert np.isfinite(model.transform(blobs(5, seed=1)[0])).all()
+
+
+def test_cosine_ignores_the_lengths_of_rows():
+    X = blobs()[0]
+    lengths = 2.0 ** np.random.default_rng(0).integers(-9, 9, (len(X), 1))
+    plain, stretched = (quick(KTSNE, metric="cosine", scale=None).fit(A) for A in (X, X * lengths))
+    assert_array_equal(plain.embedding_, stretched.embedding_)
+    X[4] = 0
+    with pytest.raises(ValueError, match="Row 4 is all zeros"):
+        plain.transform(X)
+
+
+def test_precomputed_distances_give_the_euclidean_map(tmp_path):
+    (X, y), (new, _) = blobs(), blobs(9, seed=1)
+    options = {"init": X[:, :2], "max_iter": 10}
+    plain = quick(KTSNE, **options).fit(X)
+    quick(KTSNE, metric="precomputed", **options).fit(cdist(X, X)).save(tmp_path / "map.npz")
+    given = load(tmp_path / "map.npz")
+    assert_allclose(given.embedding_, plain.embedding_, atol=1e-6)
+    assert_allclose(given.transform(cdist(new, X)), plain.transform(new), atol=1e-5)
+    from_pca = quick(KTSNE, metric="precomputed").fit_transform(cdist(X, X))
+    assert metrics.knn_accuracy(from_pca, y) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda D: D[:, 1:], "square"),
+        (lambda D: -D, "Negative"),
+        (lambda D: np.exp(-D), "similarities"),
+        (sparse.csr_array, "dense"),
+    ],
+)
+def test_bad_precomputed_distances_are_refused(change, message):
+    X = blobs()[0]
+    with pytest.raises(ValueError, match=message):
+        quick(KTSNE, metric="precomputed").fit(change(cdist(X, X)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"method": "fast", "n_components": 3}, "only 2-D"), ({"init": np.eye(2)}, r"\(90, 2\)")],
+)
+def test_settings_that_do_not_go_together_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        quick(KTSNE, **options).fit(blobs()[0])
+
+
+def test_a_map_that_never_opens_gives_a_warning():
+    with pytest.warns(UserWarning, match="still a point"):
+        quick(KTSNE, learning_rate=0).fit(blobs()[0])
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_data_without_groups_do_not_collapse(k):
+    X = np.random.default_rng(0).normal(size=(300, 10))
+    places = KTSNE(n_neighbors=k, random_state=0).fit_transform(X)
+    assert places.std(axis=0).min() > 1
+    assert metrics.neighbor_recall(X, places) > 0.3
