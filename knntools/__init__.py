@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import affinities, datasets, losses, metrics, neighbors, network, optimize, plot, subsets
+    from .io._table import read_table
     from .models._autoencoder import DeepAutoencoder
     from .models._dnet import DNetKNN
     from .models._knca import KNCA
@@ -36,6 +37,7 @@ __all__ = [
     "network",
     "optimize",
     "plot",
+    "read_table",
     "subsets",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     "KTSNE": ".models._ktsne",
     "LMNN": ".models._lmnn",
     "load": ".models._load",
+    "read_table": ".io._table",
     "RBM": ".models._rbm",
 }
 

@@ -7,6 +7,7 @@ import math
 import numbers
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,14 @@ from ._arrays import Array, blocks
 
 # Larger values overflow when they are squared and summed.
 _LARGEST = 1e150
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("knntools."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def is_integer(value: object) -> bool:
@@ -116,7 +125,7 @@ def _parse_numbers(X: Array, name: str, columns: Any) -> Array:
 def _check_finite(X: Array, name: str, columns: Any, minus_infinity: bool) -> None:
     high = np.float64(_LARGEST)
     low = -np.inf if minus_infinity else -high
-    for rows in blocks(len(X), 2**22 // X.shape[1]):
+    for rows in blocks(len(X), 2**18 // X.shape[1]):
         if not low <= X[rows].min() <= X[rows].max() <= high:
             row, column = np.argwhere(~((low <= X[rows]) & (X[rows] <= high)))[0]
             value = X[rows][row, column]

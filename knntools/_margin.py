@@ -48,19 +48,23 @@ class MarginLoss:
                 return
 
         self._kept, radii, whole = None, _ROOM * perimeters, True
-        found: list[Array] = []
-        counts = xp.zeros(len(codes) + 1, dtype=np.intp)
-        for i, j in pairs_within(codes, radii):
-            if counts.sum() > _MAX_PAIRS:
-                yield xp.concatenate(found), counts.cumsum()
-                found, counts, whole = [], xp.zeros_like(counts), False
-            differ = self._labels[i] != self._labels[j]
-            found.append(j[differ])
-            counts += xp.bincount(i[differ] + 1, minlength=len(counts))
-        lists = xp.concatenate(found), counts.cumsum()
+        found: list[tuple[Array, Array]] = []
+        for pairs in pairs_within(codes, radii, self._labels):
+            if sum(len(i) for i, _ in found) > _MAX_PAIRS:
+                yield _by_row(found, len(codes))
+                found, whole = [], False
+            found.append(pairs)
+        lists = _by_row(found, len(codes))
         if whole:
             self._kept = codes, radii, lists
         yield lists
+
+
+def _by_row(pairs: list[tuple[Array, Array]], n: int) -> tuple[Array, Array]:
+    """Pairs (row, impostor), as the hinge wants them: the impostors, and where each row's start."""
+    xp = kernels.active().xp
+    keys = xp.sort(xp.concatenate([i * n + j for i, j in pairs]))
+    return keys % n, xp.searchsorted(keys, xp.arange(n + 1) * n)
 
 
 def target_distances(codes: Array, targets: Array) -> Array:

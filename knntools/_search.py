@@ -62,23 +62,31 @@ def nearest_others(X: Array, k: int) -> tuple[Array, Array]:
     return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
 
-def pairs_within(X: Array, radii: Array) -> Iterator[tuple[Array, Array]]:
-    """Every pair of rows (i, j) nearer than radii[i], and a few just beyond, in order of i.
-
-    They come as two arrays of indices, for a block of rows at a time.
+def pairs_within(X: Array, radii: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
+    """Every pair of rows (i, j) of different labels that is nearer than radii[i], and a few just
+    beyond. They come as two arrays of indices, a block at a time.
     """
     xp = kernels.active().xp
+    # With the widest radii first, half of the distance matrix serves both rows of each pair.
+    order = xp.argsort(-radii, kind="stable")
+    X, labels, n = X[order], labels[order], len(X)
     bounds = _LowerBounds(X, X)
     queries, lengths = bounds.lift(X)
     with np.errstate(over="ignore"):
-        limits = (radii * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow - lengths
-        limits = xp.nextafter(limits.astype(np.float32), np.float32(np.inf))
-    size = max(2**21 // len(X), 64)
-    buffer = xp.empty((min(size, len(X)), len(X)), dtype=np.float32)
-    for rows in blocks(len(X), size):
-        scores = xp.matmul(queries[rows], bounds.lifted.T, out=buffer[: rows.stop - rows.start])
-        i, j = xp.divmod(xp.flatnonzero(scores < limits[rows, None]), len(X))
-        yield i + rows.start, j
+        reach = (radii[order] * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow
+        limits = xp.nextafter((reach - lengths).astype(np.float32), np.float32(np.inf))
+    size = max(2**21 // n, 64)
+    buffer = xp.empty(min(size, n) * n, dtype=np.float32)
+    for rows in blocks(n, size):
+        width = n - rows.start
+        scores = buffer[: (rows.stop - rows.start) * width].reshape(-1, width)
+        xp.matmul(queries[rows], bounds.lifted[rows.start :].T, out=scores)
+        hits = xp.flatnonzero(scores < limits[rows, None])
+        i, j = hits // width + rows.start, hits % width + rows.start
+        kept = (i < j) & (labels[i] != labels[j])
+        i, j, hits = i[kept], j[kept], hits[kept]
+        mutual = buffer[hits] + lengths[i] <= reach[j]
+        yield order[xp.append(i, j[mutual])], order[xp.append(j, i[mutual])]
 
 
 class _LowerBounds:

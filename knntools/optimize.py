@@ -1,4 +1,4 @@
-"""Nonlinear conjugate gradient, and a check on gradients.
+"""Nonlinear conjugate gradient, L-BFGS, and a check on gradients.
 
 An objective is a function f(x) -> (value, gradient). Along a direction p, write
 phi(t) = f(x + t p). The line search looks for a step t that meets the strong Wolfe conditions:
@@ -6,14 +6,15 @@ phi(t) = f(x + t p). The line search looks for a step t that meets the strong Wo
     phi(t) <= phi(0) + c1 t phi'(0)     the value falls by enough
     |phi'(t)| <= c2 |phi'(0)|           the slope has flattened by enough
 
-The next direction is -g + beta p, with Polak and Ribiere's beta = max(0, g.(g - g0) / g0.g0),
-where g0 and g are the gradients before and after the step.
+In conjugate gradient, the next direction is -g + beta p, with Polak and Ribiere's
+beta = max(0, g.(g - g0) / g0.g0), where g0 and g are the gradients before and after the step.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,7 @@ __all__ = ["Minimum", "check_gradient", "conjugate_gradient"]
 
 Objective = Callable[[Array], tuple[float, Array]]
 
-_C1, _C2 = 1e-4, 0.4
+_C1 = 1e-4
 _MAX_TRIALS = 30  # evaluations in one line search
 
 
@@ -70,17 +71,9 @@ def conjugate_gradient(
     check_integer("max_iter", max_iter, 0)
     x = kernels.active().xp.asarray(x0)
     x = x.astype(float_type(x))
-    n_iter = n_evaluations = 0
-
-    def counted(x: Array) -> tuple[float, Array]:
-        nonlocal n_evaluations
-        n_evaluations += 1
-        return _evaluate(f, x)
-
-    value, gradient = counted(x)
+    counted, n_iter = _Counted(f), 0
+    value, gradient = counted.start(x)
     length = _dot(gradient, gradient)
-    if not math.isfinite(value + length):
-        raise ValueError(f"f is not finite at x0: value {value}, squared gradient {length}.")
     direction, beta, fall = -gradient, 0.0, None
     while n_iter < max_iter and length > 0:
         start = _Point(0.0, value, _dot(gradient, direction), x, gradient)
@@ -88,7 +81,7 @@ def conjugate_gradient(
         if start.slope < 0:
             # First try a move of unit length; later, expect the same fall as the last step gave.
             t = length**-0.5 if fall is None else fall / start.slope
-            end = _line_search(counted, start, direction, t)
+            end = _line_search(counted, start, direction, t, c2=0.4)
         if end is start:
             if beta == 0:
                 break
@@ -104,10 +97,79 @@ def conjugate_gradient(
         n_iter += 1
         if callback is not None and callback(x, value):
             break
-    return Minimum(x, value, n_iter, n_evaluations)
+    return Minimum(x, value, n_iter, counted.calls)
 
 
-def _line_search(f: Objective, start: _Point, direction: Array, t: float) -> _Point:
+def lbfgs(
+    f: Objective,
+    x0: Array,
+    max_iter: int,
+    *,
+    tol: float,
+    callback: Callable[[Array, float], object],
+) -> Minimum:
+    """Limited-memory BFGS (Nocedal, 1980), called as `conjugate_gradient` is.
+
+    It ends early if a line search lowers the value by less than the share `tol`. SciPy's version
+    would wake the threads of SciPy's own BLAS, which then take the cores from NumPy's.
+    """
+    counted = _Counted(f)
+    x = x0.copy()  # f may write to the original
+    value, gradient = counted.start(x)
+    memory: deque[tuple[Array, Array]] = deque(maxlen=10)  # steps, and their changes of gradient
+    n_iter = 0
+    while n_iter < max_iter:
+        direction = _inverse_hessian_times(-gradient, memory)
+        start = end = _Point(0.0, value, _dot(gradient, direction), x, gradient)
+        if start.slope < 0:
+            t = 1.0 if memory else (-start.slope) ** -0.5
+            end = _line_search(counted, start, direction, t, c2=0.9)
+        if end is start:
+            if not memory:
+                break
+            memory.clear()  # try again, straight downhill
+            continue
+        s, y = end.x - x, end.gradient - gradient
+        if _dot(s, y) > 1e-100:  # only upward curvature keeps the directions downhill
+            memory.append((s, y))
+        x, value, gradient, n_iter = end.x, end.value, end.gradient, n_iter + 1
+        if callback(x, value) or start.value - value <= tol * max(abs(value), 1):
+            break
+    return Minimum(x, value, n_iter, counted.calls)
+
+
+def _inverse_hessian_times(vector: Array, memory: deque[tuple[Array, Array]]) -> Array:
+    """In place, by the two-loop recursion over the remembered pairs (s, y)."""
+    factors = []
+    for s, y in reversed(memory):
+        factors.append(_dot(s, vector) / _dot(s, y))
+        vector -= factors[-1] * y
+    if memory:
+        s, y = memory[-1]
+        vector *= _dot(s, y) / _dot(y, y)
+    for (s, y), factor in zip(memory, reversed(factors), strict=True):
+        vector += (factor - _dot(y, vector) / _dot(s, y)) * s
+    return vector
+
+
+class _Counted:
+    """An objective that counts its calls."""
+
+    def __init__(self, f: Objective) -> None:
+        self.f, self.calls = f, 0
+
+    def __call__(self, x: Array) -> tuple[float, Array]:
+        self.calls += 1
+        return _evaluate(self.f, x)
+
+    def start(self, x0: Array) -> tuple[float, Array]:
+        value, gradient = self(x0)
+        if not math.isfinite(value + (length := _dot(gradient, gradient))):
+            raise ValueError(f"f is not finite at x0: value {value}, squared gradient {length}.")
+        return value, gradient
+
+
+def _line_search(f: Objective, start: _Point, direction: Array, t: float, c2: float) -> _Point:
     """A Wolfe point or, failing that, the lowest one tried: `start` if none was lower.
 
     `low` is the best trial so far. Once `high` is known, a Wolfe point lies between the two.
@@ -121,7 +183,7 @@ def _line_search(f: Objective, start: _Point, direction: Array, t: float) -> _Po
         enough = value <= start.value + _C1 * t * start.slope and value < low.value
         if not enough or not math.isfinite(value + trial.slope):
             high = trial
-        elif abs(trial.slope) <= -_C2 * start.slope:
+        elif abs(trial.slope) <= -c2 * start.slope:
             return trial
         else:
             if trial.slope * (t - low.t) > 0:  # we have passed the minimum
@@ -148,32 +210,6 @@ def _cubic_minimum(a: _Point, b: _Point, least: float, most: float, otherwise: f
     except (ValueError, ZeroDivisionError):  # the cubic has no minimum
         return otherwise
     return min(max(t, least), most) if math.isfinite(t) else otherwise
-
-
-def lbfgs(
-    f: Objective,
-    x0: Array,
-    max_iter: int,
-    *,
-    tol: float,
-    callback: Callable[[Array, float], object],
-) -> Minimum:
-    """SciPy's L-BFGS, called as `conjugate_gradient` is. It ends early if a line search lowers
-    the value by less than the share `tol`."""
-    minimize = kernels.import_slow("scipy.optimize").minimize
-    best, n_iter = None, 0
-
-    def report(intermediate_result: Any) -> None:
-        nonlocal best, n_iter
-        best, n_iter = (intermediate_result.x.copy(), float(intermediate_result.fun)), n_iter + 1
-        if callback(*best):
-            raise StopIteration
-
-    options = {"maxiter": max_iter, "ftol": tol, "gtol": 0}
-    x0 = x0.copy()  # f may write to the original
-    result = minimize(f, x0, jac=True, method="L-BFGS-B", callback=report, options=options)
-    x, value = best or (x0, f(x0)[0])
-    return Minimum(x, value, n_iter, result.nfev)
 
 
 def check_gradient(f: Objective, x: ArrayLike) -> float:

@@ -1,46 +1,185 @@
-"""Pictures. This is the only module that uses matplotlib, and it imports it only to draw."""
+"""Pictures. Each function draws on `ax`, or else on a new figure, and returns the axes.
 
-from typing import TYPE_CHECKING
+matplotlib is imported only to draw. Labels are always plain text, never mathtext.
+"""
+
+import math
+from collections.abc import Iterable
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import as_labels, as_matrix
+from . import metrics
+from ._arrays import Array, sample_rows
+from ._checks import as_labels, as_matrix, check_integer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["embedding"]
+__all__ = ["accuracy_by_k", "embedding", "filters", "history", "neighbors"]
 
 # Okabe and Ito's palette for colour-blind readers. Further classes change the marker.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 _MARKERS = "o^sDvPX*"
+_MAX_CLASSES = len(_COLOURS) * len(_MARKERS)
 
 
 def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw 2-D codes, with each class in its own style and its name at its centre.
+    """2-D codes, with each class in its own style, and its name where its rows are densest.
 
-    Draws on `ax`, or else on a new figure, and returns the axes.
+    Beyond 10 classes there is a legend too. Beyond 56, the smallest share one grey.
     """
-    codes = as_matrix(codes, "codes")
+    codes = as_matrix(codes, "codes").astype(float)
     if codes.shape[1] != 2:
         raise ValueError(f"codes must have 2 columns, not {codes.shape[1]}. Use n_components=2.")
     labels = np.zeros(len(codes)) if y is None else as_labels(y, len(codes))
-    if ax is None:
-        from matplotlib import pyplot
+    names, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    shown = np.sort(np.argsort(-counts, kind="stable")[:_MAX_CLASSES])
+    ax, size = _axes(ax), float(np.clip(40_000 / len(codes), 1, 25))
+    style: dict[str, Any] = {"alpha": 0.7, "linewidths": 0, "rasterized": len(codes) > 5000}
 
-        _, ax = pyplot.subplots(figsize=(7, 6), layout="constrained")
-
-    size = float(np.clip(20_000 / len(codes), 0.5, 25))
-    for number, name in enumerate(np.unique(labels)):
-        points = codes[labels == name]
-        cycle, position = divmod(number, len(_COLOURS))
-        colour, marker = _COLOURS[position], _MARKERS[cycle % len(_MARKERS)]
-        ax.scatter(points[:, 0], points[:, 1], size, colour, marker=marker, alpha=0.7, linewidths=0)
+    if len(shown) < len(names):
+        rest = codes[~np.isin(labels, shown)]
+        ax.scatter(rest[:, 0], rest[:, 1], size, color="0.75", **style)
+    handles = []
+    for number, c in enumerate(shown):
+        points, colour = codes[labels == c], _COLOURS[number % len(_COLOURS)]
+        marker = _MARKERS[number // len(_COLOURS)]
+        handles.append(
+            ax.scatter(points[:, 0], points[:, 1], size, color=colour, marker=marker, **style)
+        )
         if y is not None:
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "alpha": 0.85}
-            left, up = np.median(points, axis=0)
-            ax.text(left, up, str(name), ha="center", va="center", bbox=box, parse_math=False)
+            left, up = _densest(points)
+            ax.text(left, up, str(names[c]), ha="center", va="center", bbox=box, parse_math=False)
+    if len(shown) > 10:
+        place: dict[str, Any] = {
+            "loc": "center left",
+            "bbox_to_anchor": (1, 0.5),
+            "ncols": -(-len(shown) // 28),
+        }
+        words = [f" {name}" for name in names[shown]]  # matplotlib hides a leading underscore
+        legend = ax.legend(handles, words, markerscale=(36 / size) ** 0.5, frameon=False, **place)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     ax.set_aspect("equal", adjustable="datalim")  # or the picture would misstate the distances
     ax.set(xticks=[], yticks=[])
     return ax
+
+
+def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """A fitted learner's loss, stage by stage, as a share of each stage's largest."""
+    model._check_fitted()
+    if not getattr(model, "history_", None):
+        raise ValueError(f"This {type(model).__name__} has no history of training.")
+    ax = _axes(ax)
+    for number, (stage, records) in enumerate(groupby(model.history_, lambda r: r["stage"])):
+        iterations, losses = np.array([(r["iteration"], r["loss"]) for r in records]).T
+        label = f"{stage}: {losses[0]:.3g} to {losses[-1]:.3g}"
+        colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+        shares = losses / (losses.max() or 1)
+        ax.plot(iterations, shares, color=colour, marker=marker, markevery=0.1, label=label)
+    ax.set(xlabel="Iteration", ylabel="Loss, as a share of the stage's largest", ylim=(0, 1.03))
+    ax.legend()
+    return ax
+
+
+def filters(
+    model: Any, shape: tuple[int, int] | None = None, *, count: int = 64, ax: "Axes | None" = None
+) -> "Axes":
+    """The first rows of an RBM's or a linear map's `components_`, as images of `shape`.
+
+    Each has its own scale, on which zero is mid-grey. By default the images are square.
+    """
+    check_integer("count", count, 1)
+    model._check_fitted()
+    if not hasattr(model, "components_"):
+        raise ValueError(f"{type(model).__name__} has no components_ to draw.")
+    weights = model.components_[:count]
+    weights = weights / np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-30)
+    ax, across = _axes(ax), math.ceil(math.sqrt(len(weights)))
+    ax.imshow(
+        _mosaic(weights, shape, across), cmap="gray", vmin=-1, vmax=1, interpolation="nearest"
+    )
+    ax.set_axis_off()
+    return ax
+
+
+def accuracy_by_k(
+    codes: ArrayLike,
+    y: ArrayLike,
+    ks: Iterable[int] = range(1, 16, 2),
+    *,
+    label: str | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Leave-one-out accuracy against k. To compare several, pass the same `ax` and a `label`."""
+    ks = list(ks)
+    scores = [metrics.knn_accuracy(codes, y, k) for k in ks]
+    ax = _axes(ax)
+    colour, marker = (
+        _COLOURS[len(ax.lines) % len(_COLOURS)],
+        _MARKERS[len(ax.lines) % len(_MARKERS)],
+    )
+    ax.plot(ks, scores, color=colour, marker=marker, label=label)
+    ax.set(xlabel="k", ylabel="Leave-one-out accuracy", xticks=ks)
+    if label is not None:
+        for text in ax.legend().get_texts():
+            text.set_parse_math(False)
+    return ax
+
+
+def neighbors(
+    model: Any,
+    X: ArrayLike,
+    query: ArrayLike,
+    shape: tuple[int, int] | None = None,
+    *,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """One query as an image, beside its nearest rows of X, on which the classifier was fitted."""
+    X, query = as_matrix(X), as_matrix(np.reshape(np.asarray(query), (1, -1)), "query")
+    (distances,), (rows,) = model.kneighbors(query)
+    if X.shape != (len(model._codes), query.shape[1]):
+        raise ValueError(
+            f"X must be the {len(model._codes)} training rows, not of shape {X.shape}."
+        )
+    ax, image = _axes(ax, (9, 2.5)), _mosaic(np.vstack([query, X[rows]]), shape, len(rows) + 1)
+    ax.imshow(image, cmap="gray", interpolation="nearest")
+    classes = model.classes_[model._labels[rows]]
+    words = [f"query\npredicted {model.predict(query)[0]}"]
+    words += [f"{c}\nat {distance:.3g}" for c, distance in zip(classes, distances, strict=True)]
+    step = (image.shape[1] + 1) / len(words)
+    ax.set_xticks(step * (np.arange(len(words)) + 0.5) - 1, words, parse_math=False)
+    ax.tick_params(length=0)
+    ax.set(yticks=[], frame_on=False)
+    return ax
+
+
+def _axes(ax: "Axes | None", size: tuple[float, float] = (7, 6)) -> "Axes":
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=size, layout="constrained")
+    return ax
+
+
+def _densest(points: Array) -> Array:
+    """The centre of a class that lies in several pieces could be on another class."""
+    points = points[sample_rows(len(points), 500)]
+    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)
+    return points[distances[:, len(points) // 5].argmin()]
+
+
+def _mosaic(rows: Array, shape: tuple[int, int] | None, across: int) -> Array:
+    """The rows as images in a grid, with blank lines between them."""
+    height, width = shape or (math.isqrt(rows.shape[1]),) * 2
+    if height * width != rows.shape[1]:
+        raise ValueError(f"Give shape=(height, width) for images of {rows.shape[1]} pixels.")
+    down = -(-len(rows) // across)
+    tiles = np.full((down * across, height + 1, width + 1), np.nan)
+    tiles[: len(rows), :-1, :-1] = rows.reshape(-1, height, width)
+    grid = tiles.reshape(down, across, height + 1, width + 1).transpose(0, 2, 1, 3)
+    return grid.reshape(down * (height + 1), -1)[:-1, :-1]

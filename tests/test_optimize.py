@@ -3,9 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import rosen, rosen_der
+from scipy.optimize import minimize, rosen, rosen_der
 
-from knntools.optimize import check_gradient, conjugate_gradient
+from knntools.optimize import check_gradient, conjugate_gradient, lbfgs
 
 
 def rosenbrock(x):
@@ -74,3 +74,11 @@ def test_check_gradient_tells_right_from_wrong():
     assert check_gradient(rosenbrock, x) < 1e-8
     assert check_gradient(lambda x: (rosen(x), 1.01 * rosen_der(x)), x) > 5e-3
     assert not check_gradient(lambda x: (rosen(x), x * np.nan), x) < 1
+
+
+def test_lbfgs_reaches_scipys_minimum_in_about_as_many_calls():
+    x0 = np.linspace(-1, 2, 20)
+    theirs = minimize(rosenbrock, x0, jac=True, method="L-BFGS-B", tol=1e-14)
+    ours = lbfgs(rosenbrock, x0, 1000, tol=1e-14, callback=lambda *_: False)
+    assert_allclose(ours.x, theirs.x, atol=1e-5)
+    assert ours.n_evaluations < 1.3 * theirs.nfev

@@ -3,9 +3,9 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 
-from knntools import plot
+from knntools import RBM, DNetKNN, KNNClassifier, plot
 
-from support import blobs
+from support import blobs, quick
 
 
 def test_each_class_is_drawn_and_named_as_plain_text():
@@ -22,3 +22,49 @@ def test_each_class_is_drawn_and_named_as_plain_text():
 def test_codes_must_be_two_dimensional():
     with pytest.raises(ValueError, match="n_components=2"):
         plot.embedding(np.eye(3))
+
+
+@pytest.mark.parametrize("classes", [26, 70])
+def test_many_classes_have_distinct_styles_and_a_legend(classes):
+    X, y = blobs(700, columns=2, classes=classes)
+    ax = plot.embedding(X, [f"_${label}^$" for label in y], ax=Figure().subplots())
+    ax.figure.draw_without_rendering()
+    styles = {
+        (c.get_facecolor().tobytes(), c.get_paths()[0].vertices.tobytes()) for c in ax.collections
+    }
+    assert len(styles) == len(ax.collections)
+    assert len(ax.get_legend().get_texts()) == min(classes, 56)
+    assert sum(len(points.get_offsets()) for points in ax.collections) == 700
+
+
+def test_history_has_a_curve_for_each_stage():
+    model = quick(DNetKNN).fit(*blobs(apart=1))
+    lines = plot.history(model, ax=Figure().subplots()).lines
+    assert [len(line.get_xdata()) for line in lines] == [20, 20, model.n_iter_]
+
+
+def test_filters_are_the_components_as_images():
+    model = quick(RBM).fit(blobs(columns=6)[0])
+    shown = plot.filters(model, (2, 3), ax=Figure().subplots()).images[0].get_array()
+    second = model.components_[1]
+    assert_array_equal(shown[:2, 4:7].ravel(), second / np.abs(second).max())
+    with pytest.raises(ValueError, match="shape="):
+        plot.filters(model, ax=Figure().subplots())
+
+
+def test_accuracy_by_k_is_the_leave_one_out_score():
+    X, y = blobs(apart=0.5)
+    (line,) = plot.accuracy_by_k(X, y, [1, 4], label="raw", ax=Figure().subplots()).lines
+    assert list(line.get_ydata()) == [KNNClassifier(k).fit(X, y).score() for k in (1, 4)]
+
+
+def test_neighbors_shows_the_query_and_then_its_nearest_rows():
+    X, y = blobs(columns=4)
+    model = KNNClassifier(2).fit(X, np.array(["$a^$", "b", "c"])[y])
+    ax = plot.neighbors(model, X, X[3] + 0.001, ax=Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert_array_equal(ax.images[0].get_array()[:, 3:5].ravel(), X[3])
+    assert [text.get_text().split("\n")[0] for text in ax.get_xticklabels()] == [
+        "query",
+        *["$a^$"] * 2,
+    ]

@@ -32,16 +32,18 @@ def rbm() -> None:
     v_out, h_out = filled(100, 784), filled(100, 500)
 
     def products() -> None:
-        for _ in range(600):
+        for _ in range(3 * 600):
             np.matmul(v[:100], W, out=h_out)
             np.matmul(h[:100], W.T, out=v_out)
             np.matmul(v[100:], W, out=h_out)
             np.matmul(v.T, h, out=dW)
 
-    # Whole fits of one epoch, with their input checks and copies.
-    model = RBM(500, epochs=1, random_state=0)
-    peer = BernoulliRBM(500, batch_size=100, n_iter=1, random_state=0)
-    ours, theirs, bare = race(lambda: model.fit(X), lambda: peer.fit(X), products)
+    # Whole fits of three epochs, with their input checks and copies.
+    model = RBM(500, epochs=3, random_state=0)
+    peer = BernoulliRBM(500, batch_size=100, n_iter=3, random_state=0)
+    ours, theirs, bare = np.divide(
+        race(lambda: model.fit(X), lambda: peer.fit(X), products, rounds=3), 3
+    )
     report_speed("RBM epoch", ours, "scikit-learn", theirs, 1.6)
     report_speed("RBM epoch", ours, "bare products", bare, 0.75)
 

@@ -1,53 +1,45 @@
 """The `knntools` command. Nothing heavy is imported until the arguments have been read."""
 
-import argparse
+import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
-from .. import __version__
+from ._arguments import parser
 
 __all__: list[str] = []
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for a mistake that the user can mend."""
-    options = _parser().parse_args(arguments)
-    try:
-        from ._demo import demo
+    options = parser().parse_args(arguments)
+    shown = set()
 
-        demo(options.data, options.output or Path(f"knntools-{options.data}.png"), options.seed)
+    def show(message: object, *_: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            _say(message)
+
+    try:
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = show  # type: ignore[assignment]
+            module = importlib.import_module(options.module, __name__)
+            getattr(module, options.command)(options)
+        sys.stdout.flush()
     except KeyboardInterrupt:
-        print("knntools: interrupted", file=sys.stderr)
+        _say("interrupted")
         return 130
     except BrokenPipeError:
         # Python flushes standard output once more on exit, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (MemoryError, OSError, ValueError) as error:
-        print(f"knntools: {error}", file=sys.stderr)
+        has_file = isinstance(error, OSError) and error.filename
+        _say(f"error: {error.filename}: {error.strerror}" if has_file else f"error: {error}")  # type: ignore[union-attr]
         return 2
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="knntools", description="Learn the distance for k-nearest neighbours."
-    )
-    parser.add_argument("--version", action="version", version=f"knntools {__version__}")
-    commands = parser.add_subparsers(title="commands", dest="command", required=True)
-
-    about = "compare DNet-kNN with plain kNN on handwritten digits, and draw its 2-D codes"
-    demo = commands.add_parser("demo", help=about, description=about)
-    demo.add_argument(
-        "--data",
-        choices=["digits", "usps"],
-        default="digits",
-        help="digits (the default) is bundled and quick; usps is the paper's, and takes minutes",
-    )
-    demo.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="the picture (default: knntools-DATA.png)"
-    )
-    demo.add_argument("--seed", type=int, default=0, help="for the split and the fit (default: 0)")
-    return parser
+def _say(message: object) -> None:
+    print("knntools:", *map(str.strip, str(message).splitlines()), file=sys.stderr, flush=True)

@@ -1,22 +1,23 @@
 """`knntools demo`."""
 
-import sys
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
 
 from .. import datasets, plot
 from .._arrays import Array
-from .._checks import check_choice, check_integer
-from ..io._atomic import atomic_write, check_destination
+from .._checks import check_integer
 from ..models._dnet import DNetKNN
 from ..models._knn import KNNClassifier
+from ._outputs import check_picture, new_axes, save_picture, say
 
 
-def demo(name: str, picture: Path, seed: int) -> None:
+def demo(options: Namespace) -> None:
+    name, seed = options.data, options.seed
+    picture = options.output or Path(f"knntools-{name}.png")
     check_integer("--seed", seed, 0)
-    check_choice("The picture's name ending", picture.suffix.lower(), ".png", ".pdf", ".svg")
-    check_destination(picture)
+    check_picture(picture)
     data = datasets.load(name)
     X, y = data.X, data.y
 
@@ -24,25 +25,22 @@ def demo(name: str, picture: Path, seed: int) -> None:
     models: dict[str, KNNClassifier | DNetKNN]
     models = {"plain kNN": KNNClassifier(), "DNet-kNN": DNetKNN(random_state=seed, verbose=True)}
     mistakes = dict.fromkeys(models, 0)
-    _say("A first run is slower, because it compiles the kernels.")
+    say("A first run is slower, because it compiles the kernels.")
     for number, test in enumerate(splits, 1):
-        _say(f"Split {number} of {len(splits)}: training on {np.sum(~test):,} rows of {name}.")
+        say(f"Split {number} of {len(splits)}: training on {np.sum(~test):,} rows of {name}.")
         for method, model in models.items():
             mistakes[method] += np.sum(model.fit(X[~test], y[~test]).predict(X[test]) != y[test])
     tested = np.sum(splits)
 
-    _say("Training once more with 2-D codes, for the picture.")
+    say("Training once more with 2-D codes, for the picture.")
     flat = DNetKNN(2, mining="code", random_state=seed, verbose=True).fit(X[~test], y[~test])
     print(f"Test error on {tested:,} held-out rows of {name}, with 5 neighbours:")
     for method, count in mistakes.items():
         print(f"  {method:<10}{count / tested:7.2%}")
 
-    ax = plot.embedding(flat.transform(X[test]), y[test])
+    ax = plot.embedding(flat.transform(X[test]), y[test], ax=new_axes())
     ax.set_title(f"DNet-kNN's 2-D codes of held-out rows of {name}")
-    figure = ax.get_figure(root=True)
-    assert figure is not None
-    with atomic_write(picture) as file:
-        figure.savefig(file, format=picture.suffix[1:].lower(), dpi=150)
+    save_picture(ax, picture)
     print(f"Saved the picture as {picture}", flush=True)
 
 
@@ -54,7 +52,3 @@ def _test_sets(name: str, y: Array, rng: np.random.Generator) -> list[Array]:
         return [place >= 800]  # the paper's split
     # One split of so few rows would show mostly luck, so every row gets a turn as a test row.
     return [place % 4 == fold for fold in range(4)]
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

@@ -34,7 +34,7 @@ def thread_count() -> int:
     """None and -1 mean all usable cores, -2 all but one, and so on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     wanted = n_jobs.get() or -1
-    return wanted if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+    return min(wanted, 1024) if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
 
 
 def sheltered(function: Callable[..., T], *args: Any) -> T:

@@ -1,8 +1,6 @@
 """What every estimator does: check its input, fit all or nothing, and save itself."""
 
 import copy
-import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, Self
@@ -13,6 +11,7 @@ from .. import kernels
 from .._arrays import Array
 from .._checks import as_matrix, check_choice, is_integer
 from ..io import _model_file
+from ..io._columns import Columns
 from ..io._model_file import FilePath
 from ._fields import Fields, export_fields
 from ._sklearn import Compatible, not_fitted_error
@@ -23,6 +22,7 @@ class Estimator(Compatible):
     n_jobs: int | None
 
     n_features_in_: int
+    columns_: Columns | None  # how a file was encoded, for `read_table`; the command line sets it
     _column_names: list[str]  # empty unless fitted on a table with named columns
     _fields: ClassVar[Fields] = {"n_features_in_": int, "_column_names": list}
 
@@ -36,6 +36,8 @@ class Estimator(Compatible):
         self._check_parameters()
         values, arrays = export_fields(self)
         header = self._describe() | {"fitted": values}
+        if self.columns_ is not None:
+            header["columns"] = self._checked_columns().to_json()
         if output := getattr(self, "_sklearn_output_config", None):
             header["output"] = output["transform"]
         _model_file.write(path, header, arrays)
@@ -57,6 +59,12 @@ class Estimator(Compatible):
             if not is_integer(parameters[name]):
                 parameters[name] = None
         return {"estimator": ours.__name__, "parameters": parameters}
+
+    def _checked_columns(self) -> Columns:
+        columns = self.columns_
+        if not isinstance(columns, Columns) or len(columns.feature_names) != self.n_features_in_:
+            raise ValueError("columns_ must be the .columns of the table that was fitted")
+        return columns
 
     def _check_parameters(self) -> None:
         check_choice("device", self.device, "cpu", "cuda", "auto")
@@ -92,6 +100,7 @@ class Estimator(Compatible):
         """Check the training rows, and remember their columns."""
         matrix = as_matrix(X)
         self.n_features_in_, self._column_names = matrix.shape[1], _column_names(X)
+        self.columns_ = None
         return matrix
 
     def _match_columns(self, X: Any, name: str = "X") -> Array:
@@ -106,14 +115,6 @@ class Estimator(Compatible):
                 f"{self.n_features_in_} features as input."
             )
         return matrix
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the line that called into this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("knntools."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
 
 
 def _column_names(X: Any) -> list[str]:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from .. import _decisions, neighbors
 from .._arrays import Array, sample_rows
-from .._checks import as_labels, as_weights, check_choice, check_integer, float_type
-from ._base import Estimator, warn
+from .._checks import as_labels, as_weights, check_choice, check_integer, float_type, warn
+from ._base import Estimator
 from ._fields import Fields
 from ._sklearn import conversion_warning
 
@@ -46,7 +46,7 @@ class Classifier(Estimator):
         one left out of its own neighbours.
         """
         with self._in_use():
-            train, k = self._examples(), int(self.n_neighbors)
+            train, k = self._examples(), min(int(self.n_neighbors), 2**53)
             if X is None:
                 queries = self._codes
                 left_out = np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)

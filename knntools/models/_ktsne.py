@@ -18,10 +18,17 @@ from numpy.typing import ArrayLike
 
 from .. import _maps, affinities
 from .._arrays import Array, sample_rows
-from .._checks import as_matrix, check_choice, check_integer, check_memory, check_number, float_type
+from .._checks import (
+    as_matrix,
+    check_choice,
+    check_integer,
+    check_memory,
+    check_number,
+    float_type,
+    warn,
+)
 from ..io._model_file import FilePath
 from . import _distances, _scaling
-from ._base import warn
 from ._fields import Fields
 from ._learner import Learner, Seed, map_rows
 from ._projections import principal_axes

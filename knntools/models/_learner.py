@@ -8,9 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, blocks, sample_rows
-from .._checks import as_matrix, check_choice, check_integer, check_memory, float_type, is_integer
+from .._checks import (
+    as_matrix,
+    check_choice,
+    check_integer,
+    check_memory,
+    float_type,
+    is_integer,
+    warn,
+)
 from ..io._model_file import FilePath
-from ._base import Estimator, warn
+from ._base import Estimator
 from ._checkpoint import Checkpoint
 from ._fields import Fields
 from ._run import Callback, Run

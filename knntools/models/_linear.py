@@ -94,9 +94,9 @@ class LinearLearner(Supervised):
         if size > width:
             raise ValueError(f"n_components={size} is more than the {width} feature(s) of X.")
         self.n_components_ = size
-        # L-BFGS holds about 40 copies of the weights, and the start needs a few square matrices.
+        # L-BFGS holds about 30 copies of the weights, and the start needs a few square matrices.
         check_memory(
-            8 * (n_rows * (width + 8 * size) + 40 * width * size + 4 * min(n_rows, width) ** 2),
+            8 * (n_rows * (width + 8 * size) + 30 * width * size + 4 * min(n_rows, width) ** 2),
             f"A map from {width:,} to {size:,} columns on {n_rows:,} rows",
             "Lower n_components, or use fewer columns (by PCA, say).",
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..io import _model_file
+from ..io._columns import Columns
 from ..io._model_file import FilePath
 from ._autoencoder import DeepAutoencoder
 from ._dnet import DNetKNN
@@ -38,9 +39,13 @@ def load(path: FilePath) -> Any:
         restore_fields(model, header["fitted"] | arrays)
         model._check_parameters()
         model._check_loaded()
+        model.columns_ = None
+        if "columns" in header:
+            model.columns_ = Columns.from_json(header["columns"])
+            model._checked_columns()
         if "output" in header:
             model.set_output(transform=header["output"])
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged, or needs a newer knntools: {cause}") from error
     return model

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, blocks
 from .._boltzmann import Machine, Recipe
-from .._checks import check_choice, check_integer, check_memory, check_number, float_type
+from .._checks import check_choice, check_integer, check_memory, check_number, float_type, warn
 from ..io._model_file import FilePath
 from . import _scaling
-from ._base import warn
 from ._fields import Fields
 from ._learner import (
     Learner,
@@ -174,7 +173,7 @@ class RBM(Learner):
             "Lower n_components, or pass the rows to partial_fit in parts.",
         )
         self._use_scaling(_scaling.for_density(X, self.scale, standardise=not self._binary[0]))
-        scaled = self._scaled_rows(X)
+        scaled = self._scaled_rows(X, known_to_fit=self.scale == "auto")
         with self._running(checkpoint, X) as run:
             machine = Machine.untrained(*sizes, *self._binary, run.rng("weights"))
             self._state = machine.state
@@ -193,9 +192,10 @@ class RBM(Learner):
             recipe = self._recipe()
             train_machine(run, _STAGE, machine, scaled, epoch, recipe, lambda: self._to_codes(X))
 
-    def _scaled_rows(self, X: Array) -> Array:
+    def _scaled_rows(self, X: Array, known_to_fit: bool = False) -> Array:
         if self._binary[0] and self.scale_ is None:
-            require_unit_range(X, "Use scale='columns', or visible='gaussian'.")
+            if not known_to_fit:
+                require_unit_range(X, "Use scale='columns', or visible='gaussian'.")
             return np.ascontiguousarray(X)  # training converts each batch as it takes it
         scaled = self._scaling.apply(X, np.float32)
         if not self._binary[0]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._arrays import Array, sample_rows
+from .._checks import warn
 from .._decisions import leave_one_out
-from ._base import warn
 from ._classifier import Classifier
 from ._learner import Learner
 

@@ -1,6 +1,9 @@
 import io
+import itertools
 import json
 import os
+import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -154,3 +157,31 @@ def test_a_foreign_archive_is_refused(tmp_path):
     np.savez(tmp_path / "other.npz", X=np.eye(2))
     with pytest.raises(ValueError, match="not a knntools model"):
         load(tmp_path / "other.npz")
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(saved):
+    with zipfile.ZipFile(saved, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("extra.npy", bytes(2**26))
+    with pytest.raises(ValueError, match="limit is 20 times"):
+        load(saved)
+
+
+@each(ESTIMATORS)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_value_in_the_header_gives_a_working_model_or_our_own_error(cls, tmp_path):
+    path, X = tmp_path / "fuzzed.npz", blobs(5)[0]
+    with np.load(VERSION_1 / f"{cls.__name__}.npz") as file:
+        header = json.loads(file["header"].tobytes())
+    places = [(part, name) for part in ("parameters", "fitted") for name in header[part]]
+    messages = []
+    for (part, name), value in itertools.product(
+        places, [None, -1, 10**30, 0.5, "x", [], [[1]], {}]
+    ):
+        shutil.copy(VERSION_1 / f"{cls.__name__}.npz", path)
+        rewrite(path, lambda h, _, part=part, new={name: value}: h[part].update(new))
+        try:
+            assert np.isfinite(output(load(path), X)).all()
+        except ValueError as error:
+            messages.append(str(error))
+    assert len(messages) > 20
+    assert [message for message in messages if not re.search("fuzzed|Lower n_n", message)] == []

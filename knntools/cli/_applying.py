@@ -1,0 +1,116 @@
+"""The commands that use a saved model: `predict`, `transform` and `info`."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from .._checks import warn
+from ..io._columns import Column, Columns
+from ..io._request import Data, label_key
+from ..io._sheet import listed
+from ..models._load import load
+from . import _outputs
+from ._inputs import parameters, read_data
+
+# Changing any other parameter would take a new fit.
+_ADJUSTABLE = {
+    "predict": ("n_neighbors", "decision", "weights", "device", "n_jobs"),
+    "transform": ("device", "n_jobs"),
+}
+
+
+def predict(options: Namespace) -> None:
+    model, data, X = _prepare(options)
+    shares = model.predict_proba(X)
+    results = [("prediction", model.classes_[shares.argmax(axis=1)])]
+    if options.proba:
+        results += [(f"p({c})", share) for c, share in zip(model.classes_, shares.T, strict=True)]
+
+    report: dict[str, Any] = {"rows": len(X)}
+    if data.y is not None:
+        truth = _class_numbers(data, data.y[data.labelled], model.classes_)
+        right = shares.argmax(axis=1)[data.labelled] == truth
+        report |= {"labelled": len(right), "accuracy": float(right.mean())}
+        _outputs.say(
+            f"accuracy {right.mean():.4f}: {right.sum():,} of {len(right):,} labelled rows"
+        )
+    _outputs.write_results(options, results, report)
+
+
+def transform(options: Namespace) -> None:
+    model, _, X = _prepare(options)
+    codes = model.set_output(transform="default").transform(X)
+    results = list(zip(model.get_feature_names_out(), codes.T, strict=True))
+    _outputs.write_results(options, results, {"rows": len(X)})
+
+
+def info(options: Namespace) -> None:
+    report = describe(load(options.model))
+    if options.json:
+        _outputs.print_json(report)
+        return
+    for name, value in report.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{parameter}={setting!r}" for parameter, setting in value.items())
+        elif isinstance(value, list):
+            value = f"{len(value):,} ({listed(value, 30)})"
+        print(f"{name}: {value}")
+
+
+def describe(model: Any) -> dict[str, Any]:
+    columns = _columns(model)
+    report = model._describe() | {"features": columns.feature_names}
+    if labels := [column.name for column in columns.columns if column.kind == "label"]:
+        report["label"] = labels[0]
+    if hasattr(model, "classes_"):
+        report |= {"classes": model.classes_.tolist(), "rows": len(model._codes)}
+    if hasattr(model, "history_"):
+        report |= {
+            "n_components": model.n_components_,
+            "scale": model.scale_,
+            "n_iter": model.n_iter_,
+        }
+    return report
+
+
+def _prepare(options: Namespace) -> tuple[Any, Data, Array]:
+    model, given = load(options.model), parameters(options)
+    if not hasattr(model, options.command):
+        other = "transform" if options.command == "predict" else "predict"
+        raise ValueError(
+            f"{options.model} holds a {type(model).__name__}, which cannot {options.command}. "
+            f"Use knntools {other}."
+        )
+    if fixed := given.keys() - _ADJUSTABLE[options.command]:
+        raise ValueError(
+            f"{options.command} cannot change {min(fixed)}. It can change "
+            f"{', '.join(_ADJUSTABLE[options.command])}."
+        )
+    model.set_params(**given)._check_parameters()
+    _outputs.check_outputs(options)
+    data = read_data(options, _columns(model))
+    return model, data, data.encode()[0]
+
+
+def _columns(model: Any) -> Columns:
+    """A model that was saved from Python may know no more than its columns' names or number."""
+    if model.columns_ is not None:
+        return model.columns_
+    names = model._column_names or [f"column {i}" for i in range(model.n_features_in_)]
+    return Columns(tuple(Column(name, "number") for name in names), bool(model._column_names))
+
+
+def _class_numbers(data: Data, labels: Array, classes: Array) -> Array:
+    """Each label's place among the classes, or -1. "1.0" is the class "1", if no other is."""
+    exact = {str(c): i for i, c in enumerate(classes.tolist())}
+    alike = {label_key(c): i for c, i in exact.items()}
+    values, inverse = np.unique(labels, return_inverse=True)
+    found = np.array([exact.get(str(v), alike.get(label_key(v), -1)) for v in values.tolist()])
+    if (found < 0).any():
+        warn(
+            f"{data.sheet.source}: {np.sum(found[inverse] < 0):,} row(s) have a label that the "
+            f"model does not know, and count as wrong: {listed(values[found < 0].tolist())}."
+        )
+    return found[inverse]

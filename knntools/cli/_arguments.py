@@ -1,0 +1,105 @@
+"""The commands and their options."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from .. import __version__
+
+METHODS = "knn", "knca", "lmnn", "dnet"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    about = "Learn the distance for k-nearest neighbours."
+    # Without abbreviations, a new option can never break a script.
+    root = _Parser(prog="knntools", description=about, allow_abbrev=False)
+    root.add_argument("--version", action="version", version=f"knntools {__version__}")
+    commands = root.add_subparsers(title="commands", dest="command", required=True)
+
+    def command(name: str, module: str, about: str, *files: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        sub.set_defaults(module=module)
+        if "model" in files:
+            sub.add_argument("model", metavar="MODEL", type=Path, help="a saved model")
+        if "data" in files:
+            sub.add_argument("data", metavar="DATA", help="a data file, or - for standard input")
+            _add_reading(sub)
+            _add_estimator(sub, fits="model" not in files)
+        if files:
+            sub.add_argument("--json", action="store_true", help="print a report as JSON")
+        return sub
+
+    fit = command("fit", "._fitting", "learn a classifier from a table, and save it", "data")
+    fit.add_argument("--method", choices=METHODS, default="knca", help="(default: knca)")
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model")
+    predict = command(
+        "predict",
+        "._applying",
+        "classify each row; report the accuracy if labels are there",
+        "model",
+        "data",
+    )
+    predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    transform = command("transform", "._applying", "give each row's codes", "model", "data")
+    embed = command("embed", "._fitting", "make a kt-SNE map of the rows", "data")
+    embed.add_argument("--plot", type=Path, metavar="FILE", help="draw it as .png, .pdf or .svg")
+    compare = command("compare", "._fitting", "cross-validate each method, and time it", "data")
+    compare.add_argument("--method", choices=METHODS, action="append", help="(default: all)")
+    compare.add_argument("--folds", type=int, default=5, metavar="N", help="(default: 5)")
+    command("info", "._applying", "describe a saved model", "model")
+    for sub in fit, embed:
+        sub.add_argument(
+            "--checkpoint",
+            type=Path,
+            metavar="FILE",
+            help="keep the progress here, and resume from it",
+        )
+    for sub in predict, transform, embed, compare:
+        sub.add_argument(
+            "-o", "--output", type=Path, metavar="FILE", help="the CSV (default: standard output)"
+        )
+
+    demo = command(
+        "demo", "._demo", "compare DNet-kNN with plain kNN on digits, and draw its codes"
+    )
+    demo.add_argument(
+        "--data",
+        choices=["digits", "usps"],
+        default="digits",
+        help="digits (the default) is bundled and quick; usps is the paper's, and takes minutes",
+    )
+    demo.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the picture (default: knntools-DATA.png)"
+    )
+    demo.add_argument("--seed", type=int, default=0, help="for the split and the fit (default: 0)")
+    return root
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group(
+        "reading", "COL is a name or a position: 0 is the first column, and -1 the last."
+    ).add_argument
+    add("--label", metavar="COL", help="the column of the labels")
+    add("--label-file", metavar="FILE", help="a second file that holds the labels")
+    add("--drop", metavar="COL", action="append", default=[], help="leave a column out")
+    add("--text", metavar="COL", action="append", default=[], help="treat a column as categories")
+    add("--delimiter", metavar="CHAR", help="one character, tab or space")
+    add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
+    add("--header", choices=["yes", "no"], help="whether the first row holds names")
+    add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    add("--variable", metavar="NAME", help="the array of the rows, in an .npz or .mat file")
+
+
+def _add_estimator(command: argparse.ArgumentParser, fits: bool) -> None:
+    add = command.add_argument_group("the estimator").add_argument
+    add("-k", type=int, metavar="K", help="the number of neighbours")
+    if fits:
+        add("--dim", type=int, metavar="N", help="the width of the codes")
+        add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    add("--device", choices=["cpu", "cuda", "auto"])
+    add("--set", metavar="NAME=VALUE", action="append", default=[], help="any other parameter")

@@ -1,0 +1,113 @@
+"""Results as CSV, reports as JSON, and pictures."""
+
+import csv
+import io
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from .._arrays import Array, blocks
+from ..io._atomic import atomic_write, check_destination
+from ..io._model_file import to_json
+from ..io._numbers import looks_like_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def check_outputs(options: Namespace) -> None:
+    """Before any work: each file can be written, and none would replace another that is in use."""
+    taken = [getattr(options, name, None) for name in ("data", "label_file", "model")]
+    for name in ("output", "plot", "checkpoint"):
+        path = getattr(options, name, None)
+        if path is None or (name == "output" and options.command != "fit" and _is_stream(path)):
+            continue
+        if str(path) == "-":
+            raise ValueError(f"--{name} needs the name of a file, not -.")
+        check_destination(path)
+        if any(other and os.path.realpath(other) == os.path.realpath(path) for other in taken):
+            raise ValueError(f"--{name} would overwrite {path}, which this command also uses.")
+        taken.append(path)
+
+
+def check_picture(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"The name of a picture must end in .png, .pdf or .svg, unlike {path}.")
+    check_destination(path)
+
+
+def new_axes() -> "Axes":
+    """Without pyplot, so that no display is ever asked for."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(8, 7), layout="constrained").subplots()
+
+
+def save_picture(ax: "Axes", path: Path) -> None:
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+
+
+def write_results(
+    options: Namespace, columns: Sequence[tuple[str, Array]], report: dict[str, Any]
+) -> None:
+    """The columns as CSV. With --json, the report too, which holds them if no file does."""
+    names = [name for name, _ in columns]
+    to_stdout = options.output is None or str(options.output) == "-"
+    if options.json and to_stdout:
+        report = report | {
+            "results": [dict(zip(names, row, strict=True)) for row in _rows(columns)]
+        }
+    else:
+        with ExitStack() as stack:
+            file: IO[bytes] = sys.stdout.buffer
+            if not to_stdout:
+                opener = _open_stream if _is_stream(options.output) else atomic_write
+                file = stack.enter_context(opener(options.output))
+            _write_csv(file, [names])
+            for rows in blocks(len(columns[0][1])):
+                _write_csv(file, _rows([(name, values[rows]) for name, values in columns]))
+    if options.json:
+        print_json(report)
+
+
+def print_json(report: dict[str, Any]) -> None:
+    print(to_json(report))
+
+
+def _rows(columns: Sequence[tuple[str, Array]]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(values.tolist() for _, values in columns), strict=True)
+
+
+def _write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_defused, row) for row in rows)
+    file.write(text.getvalue().encode(errors="replace"))
+
+
+def _defused(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return (
+        f"'{cell}"
+        if is_formula and len(str(cell)) > 1 and not looks_like_number(str(cell))
+        else cell
+    )
+
+
+def _is_stream(path: Path) -> bool:
+    return str(path) in ("-", "/dev/stdout") or path.is_fifo() or path.is_char_device()
+
+
+def _open_stream(path: Path) -> IO[bytes]:
+    return open(path, "ab")

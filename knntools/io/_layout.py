@@ -1,0 +1,232 @@
+"""Work out, from its first lines, how a delimited text file is laid out."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ._numbers import Notation, find_notation, is_blank, looks_like_number
+from ._sheet import key
+
+SPACES = " "  # as a delimiter, any run of spaces and tabs
+_DELIMITERS = "\t", ";", "|", ",", SPACES  # in order of preference
+
+
+class Row(NamedTuple):
+    line: int  # where it starts, counting from 1
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+class Options(NamedTuple):
+    """What the user has settled. None leaves it to be found."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    names: tuple[str, ...] = ()  # that a header is expected to hold
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    width: int
+    names: list[str] | None
+    titles: int  # rows above the table
+    first_line: int  # of the data
+    numeric: list[int]  # columns whose first rows hold nothing but numbers
+    notation: Notation
+
+
+def split_rows(source: str, lines: Sequence[str], delimiter: str, first: int = 1) -> Iterator[Row]:
+    """The rows that are not blank, with their cells stripped."""
+    if delimiter == SPACES:
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first
+    try:
+        for cells in reader:
+            row = Row(line, [cell.strip() for cell in cells])
+            if any(row.cells):
+                yield row
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"{source}, row {line}: {error}. Is a quote left open?") from None
+
+
+def fitted(cells: list[str], width: int, delimiter: str) -> list[str]:
+    """Without the empty cells that make a row too wide: at its end, or from doubled tabs."""
+    if len(cells) > width:
+        filled = [cell for cell in cells if cell]
+        if delimiter == "\t" and len(filled) == width:
+            return filled
+        if not any(cells[width:]):
+            return cells[:width]
+    return cells
+
+
+def find_layout(source: str, lines: list[str], options: Options) -> Layout:
+    delimiter = options.delimiter or _find_delimiter(source, lines[:200])
+    rows = list(split_rows(source, lines, delimiter))
+    if not rows:
+        raise ValueError(f"{source} is empty.")
+    width = _usual_width(rows)
+    rows = [Row(row.line, fitted(row.cells, width, delimiter)) for row in rows]
+    whole = [row for row in rows if len(row.cells) == width]
+    # The later rows are the least likely to be titles.
+    numeric = _numeric_columns(whole[min(len(whole) // 2, 20) :], width)
+    wanted = {key(name) for name in options.names}
+
+    start = _find_start(rows, width, numeric, wanted)
+    names = _find_header(source, rows, start, numeric, delimiter, options)
+    if names is None and start and options.header is not False:
+        names = _uneven_header(source, lines, rows, start, delimiter, wanted)
+        start -= names is not None
+    data = rows[start + (names is not None) :]
+    if not data:
+        raise ValueError(f"{source} has a header, but no rows of data.")
+
+    whole = [row for row in data if len(row.cells) == width]
+    numeric = _numeric_columns(whole, width)
+    notation = Notation(options.decimal or ".")
+    if not options.decimal:
+        cells = ((row.line, row.cells[i]) for row in whole for i in numeric)
+        notation = find_notation(source, cells, delimiter)
+    pure = [i for i in numeric if all(notation.parse(row.cells[i]) is not None for row in whole)]
+    return Layout(delimiter, width, names, start, data[0].line, pure, notation)
+
+
+def _find_delimiter(source: str, lines: list[str]) -> str:
+    """The one that gives rows of one width, and the most cells that are numbers."""
+
+    def merit(delimiter: str) -> float:
+        try:
+            rows = list(split_rows(source, lines, delimiter))
+        except ValueError:
+            return 0
+        if not rows or (width := _usual_width(rows)) == 1:
+            return 0
+        even = [r for r in rows if len(fitted(r.cells, width, delimiter)) == width]
+        cells = [cell for row in even[-20:] for cell in row.filled]
+        numbers = sum(map(looks_like_number, cells)) / len(cells)
+        # Spaces occur within cells too, so they need more evidence.
+        return len(even) / len(rows) * (numbers + 0.2) * (0.6 if delimiter == SPACES else 1)
+
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    return max(merits, key=merits.__getitem__) if any(merits.values()) else "\t"
+
+
+def _usual_width(rows: list[Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width] * min(width, 2), width))
+
+
+def _numeric_columns(rows: list[Row], width: int) -> list[int]:
+    columns = ([row.cells[i] for row in rows if not is_blank(row.cells[i])] for i in range(width))
+    return [
+        i for i, cells in enumerate(columns) if 2 * sum(map(looks_like_number, cells)) > len(cells)
+    ]
+
+
+def _tally(row: Row, numeric: list[int]) -> tuple[int, int]:
+    """How many of the row's cells in the numeric columns are words, and how many are numbers."""
+    cells = [row.cells[i] for i in numeric if i < len(row.cells)]
+    numbers = sum(map(looks_like_number, cells))
+    return sum(
+        Notation().parse(cell) is None and not looks_like_number(cell) for cell in cells
+    ), numbers
+
+
+def _find_start(rows: list[Row], width: int, numeric: list[int], wanted: set[str]) -> int:
+    """The first row of the table, be it the header or data. Rows above it are titles."""
+    start = None
+    for number, row in enumerate(rows[:100]):
+        words, numbers = _tally(row, numeric)
+        if len(row.cells) == width and 2 * len(row.filled) > width:
+            if wanted & {key(cell.lstrip("#")) for cell in row.cells} and (words or start is None):
+                return number
+            if words <= numbers:
+                break
+            start = number  # a header, unless another follows
+        elif start is not None:
+            break
+    if start is not None:
+        return start
+    # With no header to mark the start, a row that holds numbers is data, however odd its shape.
+    return next(
+        n
+        for n, row in enumerate(rows)
+        if (len(row.cells) == width and (2 * len(row.filled) > width or not numeric))
+        or _tally(row, numeric)[1] > _tally(row, numeric)[0]
+        or n == len(rows) - 1
+    )
+
+
+def _find_header(
+    source: str, rows: list[Row], start: int, numeric: list[int], delimiter: str, options: Options
+) -> list[str] | None:
+    first, width = rows[start], _usual_width(rows)
+    if options.header is False or len(first.cells) != width:
+        return None
+    names = [first.cells[0].removeprefix("#").strip() or first.cells[0], *first.cells[1:]]
+    rest = [row.cells for row in rows[start + 1 :] if len(row.cells) == width]
+    words, numbers = _tally(first, numeric)
+    wanted = {key(name) for name in options.names if not looks_like_number(name)}
+    if options.header or wanted & set(map(key, names)):
+        return names
+    if words > numbers and not any(
+        re.match(r"[-+]?[.,]?\d", first.cells[i]) for i in numeric[: words == 1]
+    ):
+        return names
+
+    # In a column of categories, a name would be the one value that never comes again.
+    counts = {i: Counter(cells[i] for cells in rest) for i in range(width) if i not in numeric}
+    categories = [i for i, count in counts.items() if 0 < 4 * len(count) <= len(rest)]
+    unseen = sum(
+        not is_blank(first.cells[i]) and first.cells[i] not in counts[i] for i in categories
+    )
+    if not numeric and categories and unseen == len(categories):
+        return names
+    counting = len(numeric) > 2 and [first.cells[i] for i in numeric] == list(
+        map(str, range(len(numeric)))
+    )
+    if words or counting or 2 * unseen > len(categories) or not (numeric or categories or not rest):
+        odd = next((first.cells[i] for i in numeric if not looks_like_number(first.cells[i])), None)
+        cause = f"{odd!r} stands above numbers" if odd else "it is unlike the rows below"
+        raise ValueError(
+            f"{source}, row {first.line}: this could be a header or data, as {cause}. "
+            "Say which, with --header yes or --header no."
+        )
+    return None
+
+
+def _uneven_header(
+    source: str, lines: list[str], rows: list[Row], start: int, delimiter: str, wanted: set[str]
+) -> list[str] | None:
+    """The names in the row above the data, if that row is a header of another width."""
+    above, width = rows[start - 1], len(rows[start].cells)
+    if len(above.cells) == width:
+        return None
+    if delimiter == SPACES:
+        aligned = re.split(r"\s{2,}|\t", lines[above.line - 1].strip("# \t\n"))
+        if above.cells[0] == "#" and len(above.cells) == width + 1:  # from numpy.savetxt
+            return above.cells[1:]
+        if len(aligned) == width:
+            return aligned
+    ends = [row.cells[-1] for row in rows[start:]]
+    if len(above.cells) == width - 1 and not any(ends):
+        return [*above.cells, ""]
+    firsts = [row.cells[0] for row in rows[start:]]
+    is_quoted = lines[above.line - 1].startswith('"')
+    if len(above.cells) == width - 1 > 1 and is_quoted and len(set(firsts)) == len(firsts):
+        return ["", *above.cells]  # R leaves its column of row names unnamed
+    if wanted & set(map(key, above.cells)) or (
+        delimiter != SPACES and len(above.filled) > max(2, width / 3)
+    ):
+        raise ValueError(
+            f"{source}, row {above.line}: this looks like a header, but it has {len(above.cells)} "
+            f"cells and the rows below have {width}. Correct it, or skip it with --header no."
+        )
+    return None

@@ -1,0 +1,70 @@
+"""Numbers as people write them."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_BLANKS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
+_BLANK_NUMBERS = {"-", "--", ".", "none", "\u2013", "\u2014"}  # as text, these could be categories
+
+_CURRENCY = r"(?:\s?[$€£¥]\s?)?"
+_NUMBER = {
+    decimal: re.compile(
+        rf"""(?P<sign>[-+\u2212]?) {_CURRENCY} (?=\{decimal}?[0-9])
+        (?P<whole> [0-9]* | [1-9][0-9]{{0,2}}
+            (?P<mark>[{other}'\u2019\s]) (?:[0-9]{{3}}(?P=mark))* [0-9]{{3}})
+        (?:\{decimal} (?P<fraction>[0-9]*))? (?P<exponent>[eE][-+]?[0-9]+)?
+        {_CURRENCY} (?P<percent>\s?%)?""",
+        re.VERBOSE,
+    )
+    for decimal, other in (".,", ",.")
+}
+_EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().lower() in _BLANKS
+
+
+class Notation(NamedTuple):
+    decimal: str = "."
+    thousands: bool = True  # if not, a lone "1,234" among decimal points is taken for a slip
+
+    def parse(self, cell: str) -> float | None:
+        """A finite number, NaN for a missing one, or None for anything else."""
+        cell = cell.strip()
+        if not (match := _NUMBER[self.decimal].fullmatch(cell)):
+            return math.nan if is_blank(cell) or cell.lower() in _BLANK_NUMBERS else None
+        sign, whole, mark, fraction, exponent, percent = match.groups("")
+        if mark and not self.thousands and _EITHER_WAY.fullmatch(cell):
+            return None
+        value = float(f"0{whole.replace(mark, '')}.{fraction}{exponent}") / (100 if percent else 1)
+        return None if value > 1e150 else value if sign in "+" else -value
+
+
+def looks_like_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+
+
+def find_notation(source: str, cells: Iterable[tuple[int, str]], delimiter: str) -> Notation:
+    """From some cells of the columns of numbers, each with its line."""
+    votes, grouped, doubtful = dict.fromkeys(_NUMBER, 0), dict.fromkeys(_NUMBER, 0), []
+    for line, cell in cells:
+        matches = {
+            mark: found for mark in _NUMBER if (found := _NUMBER[mark].fullmatch(cell.strip()))
+        }
+        for mark, match in matches.items():
+            votes[mark] += len(matches) == 1
+            grouped[mark] += bool(match["mark"])
+        # Where semicolons separate the cells, 1.234 is as likely to be over a thousand.
+        if len(matches) == 2 and ("," in cell or ("." in cell and delimiter == ";")):
+            doubtful.append((line, cell.strip()))
+    if doubtful and not any(votes.values()):
+        line, cell = doubtful[0]
+        raise ValueError(
+            f"{source}, row {line}: {cell!r} could have a decimal mark or a thousands separator. "
+            "Say which mark is the decimal one, with --decimal . or --decimal ,"
+        )
+    decimal = max(votes, key=votes.__getitem__)
+    return Notation(decimal, thousands=grouped[decimal] > 1)

@@ -1,0 +1,130 @@
+"""A file's cells, read but not yet encoded; and the ways in which a user names a column."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+from ._numbers import Notation, is_blank
+
+Reference = str | int  # a column's name, or its position
+
+
+class Text(NamedTuple):
+    """A column of text: row i holds values[codes[i]]. A missing value is ""."""
+
+    values: list[str]
+    codes: Array
+
+    @classmethod
+    def tidy(cls, values: Sequence[str], codes: Array) -> "Text":
+        """Without stray spaces, and with each value that is in use listed once."""
+        number: dict[str, int] = {}
+        new_codes = np.zeros(len(values), dtype=np.intp)
+        for code in np.flatnonzero(np.bincount(codes)).tolist():
+            value = "" if is_blank(values[code]) else values[code].strip()
+            new_codes[code] = number.setdefault(value, len(number))
+        return cls(list(number), new_codes[codes])
+
+    @classmethod
+    def of(cls, column: Array) -> "Text":
+        values, codes = np.unique(column, return_inverse=True)
+        words = [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values.tolist()]
+        return cls.tidy([str(word).removesuffix(".0") for word in words], codes)
+
+    def cells(self) -> Array:
+        return np.array(self.values)[self.codes]
+
+
+@dataclass
+class Sheet:
+    """Each column is in `texts`, by position, or else is the next column of `numbers`."""
+
+    source: str
+    numbers: Array  # NaN where a value is missing
+    texts: dict[int, Text] = field(default_factory=dict)
+    names: list[str] | None = None
+    labels: Array | None = None  # if the format keeps them apart from the columns
+    label_name: str | None = None
+    lines: Array | None = None  # where each row is in a text file
+    notation: Notation = field(default_factory=Notation)
+    sparse: bool = False  # a column that is not there holds zeros
+
+    @property
+    def width(self) -> int:
+        return self.numbers.shape[1] + len(self.texts)
+
+    def slot(self, position: int) -> int:
+        return position - sum(other < position for other in self.texts)
+
+    def where(self, row: int, position: int) -> str:
+        line = row if self.lines is None else int(self.lines[row])
+        return locate(self.source, line, self.names, position)
+
+    def as_text(self, position: int) -> Text:
+        return self.texts.get(position) or Text.of(self.numbers[:, self.slot(position)])
+
+    def as_numbers(self, position: int) -> Array:
+        if position not in self.texts:
+            return self.numbers[:, self.slot(position)]
+        values, codes = self.texts[position]
+        numbers = [self.notation.parse(value) for value in values]
+        for row in np.flatnonzero(np.array([number is None for number in numbers])[codes])[:1]:
+            raise not_a_number(self.where(row, position), values[codes[row]], self.notation)
+        return np.array(numbers)[codes]
+
+
+# Given a text file's header (if any) and width, the positions whose cells must be kept as text.
+TextPositions = Callable[[list[str] | None, int], set[int]]
+
+
+def locate(source: str, line: int, names: list[str] | None, position: int) -> str:
+    column = names[position] if names and names[position] else position
+    return f"{source}, row {line}, column {column!r}"
+
+
+def not_a_number(where: str, cell: str, notation: Notation) -> ValueError:
+    other = Notation("," if notation.decimal == "." else ".").parse(cell) is not None
+    advice = "set --decimal" if other else "name the column in --text if it holds categories"
+    return ValueError(
+        f"{where}: {cell.strip()[:60]!r} is not a finite number. Correct it, or {advice}."
+    )
+
+
+def key(name: str) -> str:
+    """What is left of a name when letter case and spacing are ignored."""
+    return " ".join(name.casefold().split())
+
+
+def is_position(reference: Reference) -> bool:
+    return not isinstance(reference, str) or bool(re.fullmatch(r"\s*-?[0-9]{1,9}\s*", reference))
+
+
+def find_column(source: str, reference: Reference, names: list[str] | None, width: int) -> int:
+    named = []
+    if isinstance(reference, str) and names:
+        named = [i for i, name in enumerate(names) if name == reference]
+        named = named or [i for i, name in enumerate(names) if key(name) == key(reference)]
+    counted = (
+        [int(reference) % width]
+        if is_position(reference) and -width <= int(reference) < width
+        else []
+    )
+    if len(found := sorted({*named, *counted})) == 1:
+        return found[0]
+    if found:
+        raise ValueError(
+            f"{source}: {reference!r} could mean more than one column. Give its position from the "
+            f"end: {' or '.join(str(i - width) for i in found)}."
+        )
+    known = f"Its columns are {listed(names, 30)}" if names else "It has no header"
+    raise ValueError(
+        f"{source} has no column {reference!r}. {known}; positions run from 0 to {width - 1}."
+    )
+
+
+def listed(names: Sequence[object], most: int = 5) -> str:
+    return ", ".join(map(repr, names[:most])) + ", ..." * (len(names) > most)

@@ -1,0 +1,143 @@
+import gzip
+import io
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from scipy.io import savemat
+
+from knntools import KNCA, load, read_table
+
+from support import quick
+
+X, Y = np.arange(48).reshape(12, 4) % 7, np.arange(12) % 2
+
+
+def written(save, *args, **arrays):
+    save(file := io.BytesIO(), *args, **arrays)
+    return file.getvalue()
+
+
+def idx(array):
+    shape = np.array(array.shape, ">u4").tobytes()
+    return bytes([0, 0, 8, array.ndim]) + shape + array.astype("u1").tobytes()
+
+
+def libsvm_line(row, label):
+    return " ".join([str(label), *(f"{i}:{value}" for i, value in enumerate(row, 1) if value)])
+
+
+FILES = {
+    "npy": (written(np.save, np.column_stack([Y, X]).astype(float)), {"label": 0}),
+    "npz": (written(np.savez_compressed, X=X, y=Y), {}),
+    "named npz": (written(np.savez, a=X, b=X + 1, c=Y), {"variable": "a", "label": "c"}),
+    "mat": (written(savemat, {"rows": sparse.csc_array(X * 1.0), "labels": Y * 1.0}), {}),
+    "mat by columns": (written(savemat, {"X": X.T, "gnd": Y}), {"label": "gnd"}),
+    "libsvm": ("\n".join(map(libsvm_line, X, Y)).encode() + b" # a comment\n", {}),
+    "csv": (b"a,b,c,d,y\n" + written(np.savetxt, np.c_[X, Y], "%d", ","), {"label": "y"}),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_every_format_gives_the_same_table(kind, pack, tmp_path):
+    content, options = FILES[kind]
+    (tmp_path / "data").write_bytes(pack(content))
+    table = read_table(tmp_path / "data", **options)
+    assert_array_equal(table.X, X)
+    assert_array_equal(table.y.astype(int), Y)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [idx(Y), written(np.save, Y[:, None]), b"0\n1\n" * 6, b"class\r\n" + b"0\r\n1\r\n" * 6],
+)
+def test_images_with_their_labels_in_a_second_file(labels, tmp_path):
+    (tmp_path / "images").write_bytes(idx(X.reshape(12, 2, 2)))
+    (tmp_path / "labels").write_bytes(labels)
+    table = read_table(tmp_path / "images", label_file=tmp_path / "labels")
+    assert_array_equal(table.X, X.astype(np.uint8), strict=True)
+    assert_array_equal(table.y.astype(int), Y)
+    (tmp_path / "images").write_bytes(idx(X[:9]))
+    with pytest.raises(ValueError, match="labels, but the data have 9 rows"):
+        read_table(tmp_path / "images", label_file=tmp_path / "labels")
+
+
+def test_a_libsvm_test_file_may_have_fewer_or_more_columns(tmp_path):
+    (path := tmp_path / "data").write_bytes(FILES["libsvm"][0])
+    columns = read_table(path).columns
+    path.write_text("+1 2:5\n-1\n")
+    assert read_table(path, columns=columns).X.tolist() == [[0, 5, 0, 0], [0, 0, 0, 0]]
+    path.write_text("+1 2:5 6:1\n")
+    with pytest.warns(UserWarning, match="ignored 2 unknown"):
+        assert read_table(path, columns=columns).y.tolist() == ["+1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (written(np.savez, a=X, b=X), "holds 'a', 'b'.*--variable"),
+        (written(np.savez, X=X, y=Y[1:]), "12 rows, but 11 labels"),
+        (written(np.save, np.array([[{}]])), "not a plain array"),
+        (written(np.save, np.array([["a"]])), "Export them as CSV"),
+        (written(np.save, np.array([[1, np.inf]])), "row 0, column 1: inf"),
+        (written(savemat, {"cube": np.zeros((2, 3, 4))}), "Reshape"),
+        (b"\0\0\x08\x02\xff\xff\xff\xff\xff\xff\xff\xff", "length"),
+        (b"1 1:2 2:3\n1 1:2\n0 1:2 2:x\n", "row 3: '2:x'"),
+        (b"1 999999999:1\n", "over 1,000,000"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(content, message, tmp_path):
+    (tmp_path / "data").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_table(tmp_path / "data")
+
+
+def mutations(content, count):
+    rng = np.random.default_rng(len(content))
+    for _ in range(count):
+        changed = bytearray(content)
+        for _ in range(rng.integers(1, 4)):
+            start = rng.integers(len(changed) + 1)
+            pool = b'\n\n,,;:\t "#-.e019\0\xff' if rng.random() < 0.7 else rng.bytes(9)
+            new = bytes(rng.choice(list(pool), rng.integers(4)).tolist())
+            changed[start : start + rng.choice([0, 1, len(new), len(new), 30, 9999])] = new
+        yield bytes(changed)
+
+
+FUZZED = FILES | {
+    "idx": (idx(X), {}),
+    "gzip": (gzip.compress(FILES["csv"][0], mtime=0), {"label": -1}),
+    "messy": (b'Title\n\nn;c;y\n1,5;"a";x\n?;b;y\n2;a;\n3;b;x\n', {"label": -1}),
+}
+
+
+@pytest.mark.parametrize("kind", FUZZED)
+def test_a_damaged_file_is_read_or_refused_in_our_own_words(kind, tmp_path):
+    (content, options), path = FUZZED[kind], tmp_path / "fuzzed"
+    path.write_bytes(content)
+    messages = []
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        columns = read_table(path, **options).columns
+        for damaged in mutations(content, 3 if "mat" in kind else 300):
+            path.write_bytes(damaged)
+            for known in (None, columns):
+                try:
+                    assert np.isfinite(read_table(path, columns=known, **options).X).all()
+                except (ValueError, MemoryError) as error:
+                    messages.append(str(error))
+    assert messages
+    assert [message for message in messages if "fuzzed" not in message] == []
+
+
+def test_a_model_keeps_its_columns_until_it_is_fitted_again(tmp_path):
+    (tmp_path / "data").write_bytes(FILES["csv"][0])
+    table = read_table(tmp_path / "data", "y", drop="b")
+    model = quick(KNCA).fit(table.X + table.y.astype(int)[:, None] * 9, table.y)
+    model.columns_ = table.columns
+    model.save(tmp_path / "model.npz")
+    loaded = load(tmp_path / "model.npz")
+    assert loaded.columns_ == table.columns
+    assert loaded.fit(X + Y[:, None] * 9, Y).columns_ is None
