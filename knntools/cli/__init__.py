@@ -1,6 +1,7 @@
 """The `knntools` command. Nothing heavy is imported until the arguments have been read."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ __all__: list[str] = []
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for a mistake that the user can mend."""
     options = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a label's letters
     shown = set()
 
     def show(message: object, *_: object) -> None:

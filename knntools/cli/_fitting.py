@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from .._arrays import Array
-from .._checks import check_integer
-from ..io._request import Data, label_key
+from .._arrays import Array, sample_rows
+from .._checks import check_integer, warn
+from ..io._request import Data
+from ..io._sheet import value_key
 from ..models._dnet import DNetKNN
 from ..models._knca import KNCA
 from ..models._knn import KNNClassifier
@@ -60,6 +61,12 @@ def embed(options: Namespace) -> None:
             raise ValueError("--plot draws only 2-D maps. Leave out --dim.")
     data = read_data(options)
     X, columns = data.encode(np.arange(len(data.labelled)))
+    variances = X[sample_rows(len(X))].var(axis=0, dtype=np.float64)
+    if model.scale == "auto" and len(variances) > 1 and variances.max() > 0.95 * variances.sum():
+        warn(
+            f"The column {columns.feature_names[variances.argmax()]!r} has over 95% of the "
+            "variance, and will decide the map. If the units differ, add --set scale=columns."
+        )
     places = model.fit_transform(X, checkpoint=options.checkpoint)
 
     if options.plot:
@@ -124,7 +131,7 @@ def _labels(data: Data) -> Array:
     source = data.sheet.source
     if data.y is None:
         raise ValueError(f"Say where the labels of {source} are, with --label or --label-file.")
-    values = [label_key(label) for label in np.unique(data.y[data.labelled])]
+    values = [value_key(label) for label in np.unique(data.y[data.labelled])]
     numbers = [value for value in values if isinstance(value, float)]
     if len(numbers) == len(values) > 20 and not all(number.is_integer() for number in numbers):
         raise ValueError(

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays import Array, sample_rows
 from .._checks import check_memory, warn
-from ._sheet import Sheet, key, listed
+from ._sheet import Sheet, key, listed, value_key, warn_of_near_twins
 
 _MAX_CATEGORIES = 1000
 
@@ -144,6 +144,7 @@ def _learn_text(sheet: Sheet, position: int, name: str, rows: Array, forced: boo
             f"{len(counts):,} values in {total:,} rows. Name it in --text to keep it."
         )
         return Column(name, "unused")
+    warn_of_near_twins(sheet.source, f"values of {name!r}", counts)
     return Column(name, "text", max(counts, key=counts.__getitem__), tuple(counts))
 
 
@@ -226,9 +227,9 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
 def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> int:
     """Returns the number of missing values."""
     values, codes = sheet.as_text(position)
-    slots = {form(c): i for form in (key, str) for i, c in enumerate(column.categories)}
+    slots = {form(c): i for form in (value_key, str) for i, c in enumerate(column.categories)}
     words = [value or str(column.fill) for value in values]
-    slot = np.array([slots.get(word, slots.get(key(word), -1)) for word in words])
+    slot = np.array([slots.get(word, slots.get(value_key(word), -1)) for word in words])
     rows = np.flatnonzero(slot[codes] >= 0)
     out[rows, slot[codes[rows]]] = 1
     if unseen := [word for word, number in zip(words, slot, strict=True) if number < 0]:

@@ -6,6 +6,7 @@ again, and either makes sense of it or names the cell that is at fault.
 
 import itertools
 import math
+import string
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
@@ -30,7 +31,7 @@ def read_delimited(source: str, file: TextIO, options: Options, as_text: TextPos
     head += itertools.islice(file, max(0, 30 - len(head)))
     layout = find_layout(source, head, options)
     if layout.titles:
-        warn(f"{source}: skipped {layout.titles} row(s) above the table.")
+        warn(f"{source}: skipped {layout.titles} row(s) of titles or units above the data.")
     numeric = set(layout.numeric) - as_text(layout.names, layout.width)
     codes: Codes = {
         i: defaultdict(itertools.count().__next__) for i in range(layout.width) if i not in numeric
@@ -101,10 +102,12 @@ def _parse_quickly(
     # NumPy takes a quote after a space as it stands, and keeps rows of empty cells.
     if (
         len(codes) == layout.width
-        or not text.strip()
+        or not text.strip(layout.delimiter + string.whitespace)
         or (layout.delimiter != SPACES and ' "' in text)
     ):
         return None
+    if lines[0].endswith(f"{layout.delimiter}\n"):
+        lines = [line.removesuffix(f"{layout.delimiter}\n") for line in lines]
     converters: dict[Any, Callable[..., int]] = {
         i: values.__getitem__ for i, values in codes.items()
     }

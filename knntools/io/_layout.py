@@ -1,6 +1,7 @@
 """Work out, from its first lines, how a delimited text file is laid out."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -35,7 +36,7 @@ class Layout(NamedTuple):
     delimiter: str
     width: int
     names: list[str] | None
-    titles: int  # rows above the table
+    titles: int  # rows above the data, apart from the header
     first_line: int  # of the data
     numeric: list[int]  # columns whose first rows hold nothing but numbers
     notation: Notation
@@ -73,6 +74,8 @@ def find_layout(source: str, lines: list[str], options: Options) -> Layout:
     if not rows:
         raise ValueError(f"{source} is empty.")
     width = _usual_width(rows)
+    while width > 1 and not any(row.cells[width - 1] for row in rows if len(row.cells) >= width):
+        width -= 1  # each line ends in a delimiter
     rows = [Row(row.line, fitted(row.cells, width, delimiter)) for row in rows]
     whole = [row for row in rows if len(row.cells) == width]
     # The later rows are the least likely to be titles.
@@ -80,11 +83,13 @@ def find_layout(source: str, lines: list[str], options: Options) -> Layout:
     wanted = {key(name) for name in options.names}
 
     start = _find_start(rows, width, numeric, wanted)
-    names = _find_header(source, rows, start, numeric, delimiter, options)
+    names = _find_header(source, rows[start:], width, numeric, options)
     if names is None and start and options.header is not False:
         names = _uneven_header(source, lines, rows, start, delimiter, wanted)
         start -= names is not None
     data = rows[start + (names is not None) :]
+    if names is not None and len(data) > 1 and _holds_units(data[0], numeric):
+        data, start = data[1:], start + 1
     if not data:
         raise ValueError(f"{source} has a header, but no rows of data.")
 
@@ -149,7 +154,8 @@ def _find_start(rows: list[Row], width: int, numeric: list[int], wanted: set[str
                 return number
             if words <= numbers:
                 break
-            start = number  # a header, unless another follows
+            if start is None or len(row.filled) >= len(rows[start].filled):
+                start = number  # a header, unless another as full follows
         elif start is not None:
             break
     if start is not None:
@@ -164,42 +170,54 @@ def _find_start(rows: list[Row], width: int, numeric: list[int], wanted: set[str
     )
 
 
+def _holds_units(row: Row, numeric: list[int]) -> bool:
+    written = [row.cells[i] for i in numeric if i < len(row.cells) and not is_blank(row.cells[i])]
+    return len(written) > max(1, len(numeric) / 2) and not any(map(looks_like_number, written))
+
+
 def _find_header(
-    source: str, rows: list[Row], start: int, numeric: list[int], delimiter: str, options: Options
+    source: str, rows: list[Row], width: int, numeric: list[int], options: Options
 ) -> list[str] | None:
-    first, width = rows[start], _usual_width(rows)
-    if options.header is False or len(first.cells) != width:
+    """The names in the first row, or None if that is data."""
+    first, rest = rows[0].cells, [row.cells for row in rows[1:] if len(row.cells) == width]
+    if options.header is False or len(first) != width:
         return None
-    names = [first.cells[0].removeprefix("#").strip() or first.cells[0], *first.cells[1:]]
-    rest = [row.cells for row in rows[start + 1 :] if len(row.cells) == width]
-    words, numbers = _tally(first, numeric)
+    names = [first[0].removeprefix("#").strip() or first[0], *first[1:]]
     wanted = {key(name) for name in options.names if not looks_like_number(name)}
     if options.header or wanted & set(map(key, names)):
         return names
-    if words > numbers and not any(
-        re.match(r"[-+]?[.,]?\d", first.cells[i]) for i in numeric[: words == 1]
-    ):
-        return names
 
+    words, numbers = _tally(rows[0], numeric)
+    odd = next((first[i] for i in numeric if Notation().parse(first[i]) is None), "")
+    # One word that starts with a digit is more likely a mistyped number than a name.
+    if words > numbers and not (words == 1 and re.match(r"[-+]?[.,]?\d", odd)):
+        return names
     # In a column of categories, a name would be the one value that never comes again.
-    counts = {i: Counter(cells[i] for cells in rest) for i in range(width) if i not in numeric}
-    categories = [i for i, count in counts.items() if 0 < 4 * len(count) <= len(rest)]
-    unseen = sum(
-        not is_blank(first.cells[i]) and first.cells[i] not in counts[i] for i in categories
-    )
+    seen = {i: {cells[i] for cells in rest} for i in range(width) if i not in numeric}
+    categories = [i for i, values in seen.items() if 0 < 4 * len(values) <= len(rest)]
+    unseen = sum(not is_blank(first[i]) and first[i] not in seen[i] for i in categories)
     if not numeric and categories and unseen == len(categories):
         return names
-    counting = len(numeric) > 2 and [first.cells[i] for i in numeric] == list(
-        map(str, range(len(numeric)))
-    )
-    if words or counting or 2 * unseen > len(categories) or not (numeric or categories or not rest):
-        odd = next((first.cells[i] for i in numeric if not looks_like_number(first.cells[i])), None)
-        cause = f"{odd!r} stands above numbers" if odd else "it is unlike the rows below"
+
+    counts_up = all(first[i] == str(place) for place, i in enumerate(numeric))
+    unlike = 2 * unseen > len(categories) and not _numbers_fit_in(first, rest, numeric)
+    if words or unlike or (len(numeric) > 2 and counts_up) or (rest and not numeric + categories):
+        cause = f"{odd!r} stands above numbers" if words else "it is unlike the rows below"
         raise ValueError(
-            f"{source}, row {first.line}: this could be a header or data, as {cause}. "
-            "Say which, with --header yes or --header no."
+            f"{source}, row {rows[0].line}: this could be a header or data, as {cause}. "
+            "Correct it, or say which with --header yes or --header no."
         )
     return None
+
+
+def _numbers_fit_in(first: list[str], rest: list[list[str]], numeric: list[int]) -> bool:
+    """Whether the row has fractions, which names seldom do, within the range of the rows below."""
+    for i in numeric:
+        value, *below = (Notation().parse(cells[i]) for cells in [first, *rest])
+        known = [number for number in below if number is not None and not math.isnan(number)]
+        if value and value % 1 > 0 and min(known, default=0) <= value <= max(known, default=0):
+            return True
+    return False
 
 
 def _uneven_header(
@@ -215,9 +233,6 @@ def _uneven_header(
             return above.cells[1:]
         if len(aligned) == width:
             return aligned
-    ends = [row.cells[-1] for row in rows[start:]]
-    if len(above.cells) == width - 1 and not any(ends):
-        return [*above.cells, ""]
     firsts = [row.cells[0] for row in rows[start:]]
     is_quoted = lines[above.line - 1].startswith('"')
     if len(above.cells) == width - 1 > 1 and is_quoted and len(set(firsts)) == len(firsts):

@@ -1,6 +1,5 @@
 """Read a file as the user asks, and settle what each of its columns is for."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TextIO
@@ -15,8 +14,16 @@ from ._delimited import read_delimited
 from ._layout import SPACES, Options
 from ._libsvm import is_libsvm, read_libsvm
 from ._model_file import FilePath
-from ._numbers import Notation
-from ._sheet import Reference, Sheet, Text, TextPositions, find_column, is_position, key, listed
+from ._sheet import (
+    Reference,
+    Sheet,
+    Text,
+    TextPositions,
+    find_column,
+    is_position,
+    listed,
+    warn_of_near_twins,
+)
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
@@ -190,26 +197,14 @@ class Data:
         rows = np.flatnonzero(self.labelled) if training_rows is None else training_rows
         roles = self.roles
         columns = learn_columns(self.sheet, rows, roles.label, roles.dropped, roles.text)
-        self._warn_of_near_twins()
+        if self.y is not None and self.y.dtype.kind == "U":
+            warn_of_near_twins(self.sheet.source, "labels", sorted(set(self.y.tolist())))
         positions = {column: position for position, column in enumerate(columns.columns)}
         return encode(self.sheet, columns, positions), columns
 
     def warn_of_unlabelled(self) -> None:
         if count := int(np.sum(~self.labelled)):
             warn(f"{self.sheet.source}: {count:,} row(s) have no label, and belong to no class.")
-
-    def _warn_of_near_twins(self) -> None:
-        spellings: dict[object, list[str]] = {}
-        for label in [] if self.y is None else np.unique(self.y).tolist():
-            spellings.setdefault(label_key(label), []).append(label)
-        if twins := [label for group in spellings.values() if len(group) > 1 for label in group]:
-            warn(f"{self.sheet.source}: these labels count as different classes: {listed(twins)}.")
-
-
-def label_key(label: object) -> object:
-    """The same for two spellings of one label, such as "+1" and "1.0", or "Yes" and "yes"."""
-    number = Notation().parse(str(label))
-    return key(str(label)) if number is None or math.isnan(number) else number
 
 
 def _as_list(references: Reference | Sequence[Reference] | None) -> list[Reference]:

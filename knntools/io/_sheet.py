@@ -1,13 +1,16 @@
 """A file's cells, read but not yet encoded; and the ways in which a user names a column."""
 
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from .._arrays import Array
+from .._checks import warn
 from ._numbers import Notation, is_blank
 
 Reference = str | int  # a column's name, or its position
@@ -25,7 +28,7 @@ class Text(NamedTuple):
         number: dict[str, int] = {}
         new_codes = np.zeros(len(values), dtype=np.intp)
         for code in np.flatnonzero(np.bincount(codes)).tolist():
-            value = "" if is_blank(values[code]) else values[code].strip()
+            value = "" if is_blank(values[code]) else normalize("NFC", values[code].strip())
             new_codes[code] = number.setdefault(value, len(number))
         return cls(list(number), new_codes[codes])
 
@@ -96,7 +99,21 @@ def not_a_number(where: str, cell: str, notation: Notation) -> ValueError:
 
 def key(name: str) -> str:
     """What is left of a name when letter case and spacing are ignored."""
-    return " ".join(name.casefold().split())
+    return " ".join(normalize("NFKC", name).casefold().split())
+
+
+def value_key(value: object) -> object:
+    """The same for two spellings of one value, such as "+1" and "1.0", or "Yes." and "yes"."""
+    number = Notation().parse(str(value))
+    return key(str(value)).rstrip(".") if number is None or math.isnan(number) else number
+
+
+def warn_of_near_twins(source: str, what: str, values: Iterable[object]) -> None:
+    spellings: dict[object, list[object]] = {}
+    for value in values:
+        spellings.setdefault(value_key(value), []).append(value)
+    if twins := [value for group in spellings.values() if len(group) > 1 for value in group]:
+        warn(f"{source}: these {what} look alike, but count as different: {listed(twins)}.")
 
 
 def is_position(reference: Reference) -> bool:

@@ -50,6 +50,8 @@ SAVED = {
     "blank rows": "\n" + joined(end="\n\n,,,\n"),
     "title": "Survey of 2020\nmade by us, for you\n\n" + joined(),
     "padded title": "Survey,,,\nDate:,2020-01-01,,\n,,,\n" + joined(),
+    "units": joined(rows=[NAMES, ["cm", "kg", "-", ""], *ROWS]),
+    "decomposed accents": joined().replace("é", "e\u0301", 2),
     "separator line": "sep=;\n" + joined(";"),
     "notes": joined() + "\nTotal,1,2,\nSource: a survey,,,\n",
     "savetxt": "# " + joined(" "),
@@ -76,9 +78,10 @@ def test_text_as_people_save_it(read, form, label):
 
 
 @pytest.mark.parametrize("title", ["", "A title\n"])
+@pytest.mark.parametrize("end", ["\n", ",\n"])
 @pytest.mark.parametrize("label", [3, -1, "-1"])
-def test_no_header(read, title, label):
-    table = read(title + joined(rows=ROWS), label)
+def test_no_header(read, title, end, label):
+    table = read(title + joined(rows=ROWS, end=end), label)
     assert_array_equal(table.X, X)
     assert table.y.tolist() == Y
 
@@ -145,6 +148,11 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
 def test_a_bad_file_is_refused_with_its_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content, "kind")
+
+
+def test_a_rare_class_in_the_first_row_is_data_and_near_twins_get_a_notice(read):
+    with pytest.warns(UserWarning, match="labels look alike.*'B', 'b'"):
+        assert len(read(joined(rows=[[*ROWS[3][:3], "B"], *ROWS]), -1).y) == 13
 
 
 def test_a_quoted_cell_may_hold_delimiters_and_lines(read):
