@@ -66,7 +66,7 @@ def fast_loss(P: Any, k: int, angle: float = ANGLE) -> MapLoss:
     return loss
 
 
-def take_step(state: Array, gradient: Array, rate: float) -> None:
+def take_step(state: Array, gradient: Array, rate: float, momentum: float) -> None:
     """In place: move the places, velocities and gains that `state` stacks.
 
     A coordinate's gain grows while its gradient keeps its sign, and shrinks when that flips
@@ -75,7 +75,7 @@ def take_step(state: Array, gradient: Array, rate: float) -> None:
     xp = kernels.active().xp
     places, velocity, gains = state
     gains[...] = xp.where(gradient * velocity < 0, gains + 0.2, xp.maximum(gains * 0.8, 0.01))
-    velocity *= 0.8
+    velocity *= momentum
     velocity -= rate * gains * gradient
     # A row that was flung far away would feel almost no force to bring it back.
     velocity *= 5 / xp.sqrt(xp.maximum(xp.einsum("ij,ij->i", velocity, velocity), 25))[:, None]

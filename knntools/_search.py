@@ -69,7 +69,7 @@ def pairs_within(X: Array, radii: Array, labels: Array) -> Iterator[tuple[Array,
     xp = kernels.active().xp
     # With the widest radii first, half of the distance matrix serves both rows of each pair.
     order = xp.argsort(-radii, kind="stable")
-    X, labels, n = X[order], labels[order], len(X)
+    X, labels, n = X[order], labels[order].astype(np.min_scalar_type(labels.max())), len(X)
     bounds = _LowerBounds(X, X)
     queries, lengths = bounds.lift(X)
     with np.errstate(over="ignore"):
@@ -81,10 +81,11 @@ def pairs_within(X: Array, radii: Array, labels: Array) -> Iterator[tuple[Array,
         width = n - rows.start
         scores = buffer[: (rows.stop - rows.start) * width].reshape(-1, width)
         xp.matmul(queries[rows], bounds.lifted[rows.start :].T, out=scores)
-        hits = xp.flatnonzero(scores < limits[rows, None])
+        near = scores < limits[rows, None]
+        near &= labels[rows, None] != labels[rows.start :]
+        hits = xp.flatnonzero(near)
         i, j = hits // width + rows.start, hits % width + rows.start
-        kept = (i < j) & (labels[i] != labels[j])
-        i, j, hits = i[kept], j[kept], hits[kept]
+        i, j, hits = i[i < j], j[i < j], hits[i < j]
         mutual = buffer[hits] + lengths[i] <= reach[j]
         yield order[xp.append(i, j[mutual])], order[xp.append(j, i[mutual])]
 

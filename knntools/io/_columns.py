@@ -195,8 +195,10 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
     plain = all(
         c in positions and c.kind == "number" and positions[c] not in sheet.texts for c in features
     )
-    if plain:  # one copy, in the file's own type
-        X = sheet.numbers.take([sheet.slot(positions[c]) for c in features], axis=1)
+    if plain:  # in the file's own type, and without a copy if nothing is to change
+        X, slots = sheet.numbers, [sheet.slot(positions[c]) for c in features]
+        if slots != list(range(X.shape[1])) or np.isnan(X.min()):
+            X = X.take(slots, axis=1)
     else:
         check_memory(8 * n * sum(widths), f"Encoding {sheet.source}", "Use --drop on some columns.")
         X = np.zeros((n, sum(widths)))
@@ -207,7 +209,7 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
             gaps[column.name] = _one_hot(sheet, column, positions[column], X[:, start:])
         elif not plain and column in positions:
             X[:, start] = sheet.as_numbers(positions[column])
-    missing = np.isnan(X).sum(axis=0) if X.dtype.kind == "f" else np.zeros(X.shape[1])
+    missing = np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1])
     for column, start in zip(features, starts, strict=True):
         if missing[start]:
             holes = np.flatnonzero(np.isnan(X[:, start]))

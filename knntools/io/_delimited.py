@@ -37,23 +37,22 @@ def read_delimited(source: str, file: TextIO, options: Options, as_text: TextPos
         i: defaultdict(itertools.count().__next__) for i in range(layout.width) if i not in numeric
     }
 
-    numbers, texts, row_lines, first = [], [], [], layout.first_line
+    numbers = bytearray()  # it grows in place, where joining parts would need twice the memory
+    texts, row_lines, first = [], [], layout.first_line
     for lines in _chunks(source, head[first - 1 :], file, layout, codes):
         cells, where = _parse_quickly(lines, first, layout, codes) or _parse_slowly(
             source, lines, first, layout, codes
         )
-        numbers.append(cells.take(sorted(numeric), axis=1))
+        numbers += cells.take(sorted(numeric), axis=1).tobytes()
         texts.append(cells[:, list(codes)].astype(np.int32))
         row_lines.append(where)
         first += len(lines)
-    if not sum(map(len, numbers)):
+    if not len(where := np.hstack(row_lines)):
         raise ValueError(f"{source} has no rows of data.")
     columns = zip(codes.items(), np.vstack(texts).T, strict=True)
     tidy = {i: Text.tidy(list(values), column) for (i, values), column in columns}
-    where = np.hstack(row_lines)
-    return Sheet(
-        source, np.vstack(numbers), tidy, layout.names, lines=where, notation=layout.notation
-    )
+    table = np.frombuffer(numbers).reshape(len(where), len(numeric))
+    return Sheet(source, table, tidy, layout.names, lines=where, notation=layout.notation)
 
 
 def _chunks(
@@ -62,7 +61,7 @@ def _chunks(
     """Lists of lines that never end within quotes, and without any notes below the table."""
     while more := file.readlines(_CHUNK):
         cut = len(lines) - _FOOTER
-        if cut > 0 and "".join(lines[:cut]).count('"') % 2 == 0:
+        if cut > 0 and ('"' not in (text := "".join(lines[:cut])) or text.count('"') % 2 == 0):
             yield lines[:cut]
             del lines[:cut]
         lines += more
@@ -103,7 +102,7 @@ def _parse_quickly(
     if (
         len(codes) == layout.width
         or not text.strip(layout.delimiter + string.whitespace)
-        or (layout.delimiter != SPACES and ' "' in text)
+        or (layout.delimiter != SPACES and '"' in text and ' "' in text)
     ):
         return None
     if lines[0].endswith(f"{layout.delimiter}\n"):

@@ -197,8 +197,9 @@ class Data:
         rows = np.flatnonzero(self.labelled) if training_rows is None else training_rows
         roles = self.roles
         columns = learn_columns(self.sheet, rows, roles.label, roles.dropped, roles.text)
-        if self.y is not None and self.y.dtype.kind == "U":
-            warn_of_near_twins(self.sheet.source, "labels", sorted(set(self.y.tolist())))
+        if roles.label in self.sheet.texts:
+            labels = sorted(self.sheet.texts[roles.label].values)
+            warn_of_near_twins(self.sheet.source, "labels", labels)
         positions = {column: position for position, column in enumerate(columns.columns)}
         return encode(self.sheet, columns, positions), columns
 

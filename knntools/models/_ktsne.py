@@ -34,7 +34,6 @@ from ._learner import Learner, Seed, map_rows
 from ._projections import principal_axes
 from ._run import Callback, Run
 
-_FAST_FROM = 200  # rows, from which the tree is quicker than the exact sums
 _EXACT_KL_UP_TO = 20_000  # rows
 _START_SPREAD = 1e-4
 _PLACING_PERPLEXITY = 5  # a new row has no repulsion to sharpen its place, so it looks less far
@@ -50,7 +49,7 @@ class KTSNE(Learner):
     perplexity : roughly, how many rows each row attends to. It is lowered, with a warning, to a
         third of the other rows; and n_neighbors to a half.
     method : "exact" takes O(n^2 k) a step. "fast" takes O(nk log n), for 2-D maps. "auto" takes
-        the quicker.
+        it wherever it can, since it is the quicker even on a hundred rows.
     metric : "euclidean", "cosine", or "precomputed" for a dense square matrix of distances.
     init : "pca", "random", or an array (n, n_components), which is used as it is.
     max_iter : steps. The first third of them, up to 250, are exaggerated.
@@ -201,7 +200,7 @@ class KTSNE(Learner):
             warn(f"There are only {n} rows, so this fit lowers {' and '.join(lowered)}.")
         self.method_ = self.method
         if self.method == "auto":
-            self.method_ = "fast" if self.n_components == 2 and n >= _FAST_FROM else "exact"
+            self.method_ = "fast" if self.n_components == 2 else "exact"
 
     def _start(self, run: Run, space: Array) -> Array:
         shape = len(space), self.n_components_
@@ -244,7 +243,9 @@ class KTSNE(Learner):
                 gradient = gradient[twins] / group_sizes
             rate = self.learning_rate
             rate = n / (4 * exaggeration) if isinstance(rate, str) else rate
-            _maps.take_step(state, gradient / (n * self.n_neighbors_), rate)
+            # A large map spends the rest of the fit growing, which more momentum speeds up.
+            momentum = 0.8 if step < early else 0.9
+            _maps.take_step(state, gradient / (n * self.n_neighbors_), rate, momentum)
         return places
 
     def _to_codes(self, X: Array) -> Array:

@@ -43,12 +43,10 @@ def test_on_large_maps_the_divergence_comes_from_a_finer_tree(monkeypatch):
     assert quick(KTSNE).fit(X).kl_divergence_ == pytest.approx(exact, rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("n", "size", "method"), [(199, 2, "exact"), (200, 2, "fast"), (200, 3, "exact")]
-)
-def test_the_automatic_method(n, size, method):
-    model = quick(KTSNE, n_components=size).fit(blobs(n)[0])
-    assert (model.method_, model.embedding_.shape) == (method, (n, size))
+@pytest.mark.parametrize(("size", "method"), [(1, "exact"), (2, "fast"), (3, "exact")])
+def test_the_automatic_method(size, method):
+    model = quick(KTSNE, n_components=size).fit(blobs()[0])
+    assert (model.method_, model.embedding_.shape) == (method, (90, size))
 
 
 def test_new_rows_land_with_their_class_and_each_by_itself():
