@@ -36,7 +36,8 @@ class Text(NamedTuple):
     def of(cls, column: Array) -> "Text":
         values, codes = np.unique(column, return_inverse=True)
         words = [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values.tolist()]
-        return cls.tidy([str(word).removesuffix(".0") for word in words], codes)
+        whole = ".0" if column.dtype.kind == "f" else ""
+        return cls.tidy([str(word).removesuffix(whole) for word in words], codes)
 
     def cells(self) -> Array:
         return np.array(self.values)[self.codes]

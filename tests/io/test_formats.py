@@ -65,6 +65,11 @@ def test_images_with_their_labels_in_a_second_file(labels, tmp_path):
         read_table(tmp_path / "images", label_file=tmp_path / "labels")
 
 
+def test_labels_in_an_array_keep_their_spelling(tmp_path):
+    np.savez(tmp_path / "data.npz", X=X[:2], y=["v1.0", "v1"])
+    assert read_table(tmp_path / "data.npz").y.tolist() == ["v1.0", "v1"]
+
+
 def test_a_libsvm_test_file_may_have_fewer_or_more_columns(tmp_path):
     (path := tmp_path / "data").write_bytes(FILES["libsvm"][0])
     columns = read_table(path).columns
