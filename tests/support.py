@@ -17,7 +17,7 @@ _DEEP = {"n_components": 3, "hidden_layers": (12,), "pretrain_epochs": 20, "rand
 _QUICK = {
     KNNClassifier: {},
     DNetKNN: _DEEP | {"epochs": 2},
-    DeepAutoencoder: _DEEP | {"pretrain_epochs": 60, "epochs": 15},
+    DeepAutoencoder: _DEEP | {"hidden_layers": (40,), "pretrain_epochs": 60, "epochs": 15},
     KNCA: {"max_iter": 20, "random_state": 0},
     KTSNE: {"perplexity": 10, "max_iter": 90, "random_state": 0},
     LMNN: {"max_iter": 20, "random_state": 0},

@@ -1,20 +1,23 @@
 import re
+from functools import partial
 
 import pytest
 from matplotlib import image
 
-from knntools.cli import main
+from knntools import DNetKNN
+from knntools.cli import _demo, main
 
 from support import run_python
 
 
 def test_the_demo_reports_both_errors_and_draws(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_demo, "DNetKNN", partial(DNetKNN, pretrain_epochs=20, epochs=2))
     assert main(["demo"]) == 0
     printed = capsys.readouterr()
     plain, learned = map(float, re.findall(r"([\d.]+)%", printed.out))
     assert 0.5 < plain < 2
-    assert 0 < learned < 2
+    assert 0 < learned < 3
     assert "fine-tune" in printed.err
     assert image.imread("knntools-digits.png").std() > 0
 

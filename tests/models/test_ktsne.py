@@ -18,7 +18,10 @@ METHODS = ["exact", "fast"]
 def test_both_methods_make_the_same_good_map(k):
     digits = datasets.load("digits")
     X, y = digits.X[:700], digits.y[:700]
-    exact, fast = (KTSNE(n_neighbors=k, method=m, random_state=0).fit(X) for m in METHODS)
+    # Both go on from one layout of the groups, which is chaotic and moves the KL by a percent.
+    start = KTSNE(n_neighbors=k, max_iter=60, random_state=0).fit_transform(X)
+    options = {"n_neighbors": k, "init": start, "early_exaggeration": 1, "max_iter": 400}
+    exact, fast = (KTSNE(method=method, **options).fit(X) for method in METHODS)
     assert fast.kl_divergence_ == pytest.approx(exact.kl_divergence_, rel=0.02)
     assert metrics.knn_accuracy(fast.embedding_, y) > 0.97
     assert metrics.trustworthiness(X, fast.embedding_) > 0.99
