@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._checks import warn
 from ._numbers import Notation, find_notation, is_blank, looks_like_number
 from ._sheet import key
 
@@ -73,9 +74,11 @@ def find_layout(source: str, lines: list[str], options: Options) -> Layout:
     rows = list(split_rows(source, lines, delimiter))
     if not rows:
         raise ValueError(f"{source} is empty.")
-    width = _usual_width(rows)
+    width = full_width = _usual_width(rows)
     while width > 1 and not any(row.cells[width - 1] for row in rows if len(row.cells) >= width):
         width -= 1  # each line ends in a delimiter
+    if width < full_width:
+        warn(f"{source}: ignored {full_width - width} empty column(s) at the end of each row.")
     rows = [Row(row.line, fitted(row.cells, width, delimiter)) for row in rows]
     whole = [row for row in rows if len(row.cells) == width]
     # The later rows are the least likely to be titles.

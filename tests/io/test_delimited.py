@@ -155,6 +155,11 @@ def test_a_rare_class_in_the_first_row_is_data_and_near_twins_get_a_notice(read)
         assert len(read(joined(rows=[[*ROWS[3][:3], "B"], *ROWS]), -1).y) == 13
 
 
+def test_an_empty_last_column_gets_a_notice_since_it_moves_position_minus_one(read):
+    with pytest.warns(UserWarning, match="ignored 1 empty column"):
+        assert read(joined(rows=ROWS, end=",\n"), -1).y.tolist() == Y
+
+
 def test_a_quoted_cell_may_hold_delimiters_and_lines(read):
     table = read(joined().replace(",b\n", ',"a, ""b""\nc"\n'), "kind")
     assert table.y.tolist()[:3] == ["café", 'a, "b"\nc', "c"]
