@@ -54,6 +54,14 @@ def check_choice(name: str, value: object, *allowed: object) -> None:
         _refuse(name, value, *map(repr, allowed))
 
 
+def check_init(value: object, *names: str) -> None:
+    """Require a matrix to start from, or the name of a start."""
+    if isinstance(value, np.ndarray | list | tuple):
+        as_matrix(value, "init")
+    else:
+        check_choice("init", value, *names)
+
+
 def _is_one_of(value: object, allowed: tuple[object, ...]) -> bool:
     return (value is None or isinstance(value, str)) and value in allowed
 

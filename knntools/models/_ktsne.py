@@ -21,6 +21,7 @@ from .._arrays import Array, sample_rows
 from .._checks import (
     as_matrix,
     check_choice,
+    check_init,
     check_integer,
     check_memory,
     check_number,
@@ -272,10 +273,7 @@ class KTSNE(Learner):
         check_number("learning_rate", self.learning_rate, 0, math.inf, "auto")
         check_choice("method", self.method, "auto", "exact", "fast")
         check_choice("metric", self.metric, *_distances.METRICS)
-        if isinstance(self.init, np.ndarray | list | tuple):
-            as_matrix(self.init, "init")
-        else:
-            check_choice("init", self.init, "pca", "random")
+        check_init(self.init, "pca", "random")
         if self.method == "fast" and self.n_components != 2:
             raise ValueError("method='fast' makes only 2-D maps. Use n_components=2, or 'exact'.")
         if self.metric == "precomputed" and self.scale == "columns":

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, blocks
-from .._checks import as_matrix, check_choice, check_integer, check_memory, check_number, float_type
+from .._checks import as_matrix, check_init, check_integer, check_memory, check_number, float_type
 from ..io._model_file import FilePath
 from ..network import Network
 from ..optimize import Objective, lbfgs
@@ -135,7 +135,4 @@ class LinearLearner(Supervised):
         check_integer("n_components", self.n_components, 1, None)
         check_integer("max_iter", self.max_iter, 0)
         check_number("tol", self.tol, 0, math.inf)
-        if isinstance(self.init, np.ndarray | list | tuple):
-            as_matrix(self.init, "init")
-        else:
-            check_choice("init", self.init, *_projections.STARTS)
+        check_init(self.init, *_projections.STARTS)

@@ -5,6 +5,7 @@ import numpy as np
 from .._arrays import Array, sample_rows
 from .._checks import warn
 from .._decisions import leave_one_out
+from ..io._sheet import listed
 from ._classifier import Classifier
 from ._learner import Learner
 
@@ -29,8 +30,8 @@ class Supervised(Learner, Classifier):
             )
         if small := self.classes_[sizes <= self.n_neighbors].tolist():
             warn(
-                f"{len(small)} of the {len(sizes)} classes ({', '.join(map(repr, small[:5]))}"
-                f"{', ...' * (len(small) > 5)}) have n_neighbors={self.n_neighbors} rows or fewer. "
+                f"{len(small)} of the {len(sizes)} classes ({listed(small)}) have "
+                f"n_neighbors={self.n_neighbors} rows or fewer. "
                 "Their rows use the rest of their class as neighbours, and may be outvoted."
             )
         return np.argsort(np.argsort(first_rows))[self._labels]
