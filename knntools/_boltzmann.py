@@ -17,7 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import kernels
-from ._arrays import Array, blocks
+from ._arrays import Array
+from ._rows import Rows, shuffled_batches
 from .network import apply_layer
 
 
@@ -47,14 +48,8 @@ class Machine:
         self.state = state
         self.binary_visible, self.binary_hidden = binary_visible, binary_hidden
         n_hidden = (state.shape[1] - n_visible) // (n_visible + 1)
-        (self.W, self.b, self.c), self._velocities = (
-            (
-                half[: n_visible * n_hidden].reshape(n_visible, n_hidden),
-                half[n_visible * n_hidden : -n_hidden],
-                half[-n_hidden:],
-            )
-            for half in state
-        )
+        self.W = state[0, : n_visible * n_hidden].reshape(n_visible, n_hidden)
+        self.b, self.c = state[0, self.W.size : -n_hidden], state[0, -n_hidden:]
 
     @classmethod
     def untrained(
@@ -96,7 +91,7 @@ class Machine:
             _draw(visible @ self.W, self.c, self.binary_hidden, rng, hidden)
         return visible
 
-    def train_epoch(self, X: Array, epoch: int, recipe: Recipe, rng: np.random.Generator) -> float:
+    def train_epoch(self, X: Rows, epoch: int, recipe: Recipe, rng: np.random.Generator) -> float:
         """One pass over the rows in random order. Returns the mean squared reconstruction error."""
         device = kernels.active()
         xp = device.xp
@@ -110,29 +105,23 @@ class Machine:
         visible = xp.empty((2 * size, len(self.b)), dtype=np.float32)
         hidden = xp.empty((2 * size, len(self.c)), dtype=np.float32)
         states, dW = xp.empty_like(hidden[:size]), xp.empty_like(self.W)
-        vW, vb, vc = self._velocities
+        errors, decay = xp.zeros(len(self.b)), rate * recipe.weight_decay
 
-        order, error = xp.asarray(rng.permutation(len(X))), 0.0
-        for batch in blocks(len(X), size):
-            n = batch.stop - batch.start
+        for batch in shuffled_batches(X, size, rng):
+            n = len(batch)
             v, h = visible[: 2 * n], hidden[: 2 * n]
-            v[:n] = X[order[batch]]
+            v[:n] = batch
             for step in range(recipe.cd_steps):
                 half = slice(0, n) if step == 0 else slice(n, 2 * n)
-                xp.matmul(v[half], self.W, out=h[half])
+                device.matmul(v[half], self.W, h[half])
                 _draw(h[half], self.c, self.binary_hidden, rng, states[:n])
                 self.visible_means(states[:n], out=v[n:])
             self.hidden_means(v[n:], out=h[n:])
 
             h[n:] *= -1
-            xp.matmul(v.T, h, out=dW)
-            miss = v[:n] - v[n:]
-            device.momentum_update(self.W, vW, dW, momentum, rate / n, rate * recipe.weight_decay)
-            for bias, velocity, rows in (self.b, vb, miss), (self.c, vc, h):
-                gradient = rows.sum(axis=0, keepdims=True)
-                device.momentum_update(bias[None], velocity[None], gradient, momentum, rate / n, 0)
-            error += float(xp.einsum("ij,ij->", miss, miss))
-        return error / X.size
+            device.matmul(v.T, h, dW)
+            device.update_machine(self.state, v, h, dW, errors, momentum, rate / n, decay)
+        return float(errors.sum()) / (len(X) * len(self.b))
 
     def _safe_rate(self) -> float:
         """Gaussian units are unbounded, and diverge at the rate that suits binary ones."""

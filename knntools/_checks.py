@@ -49,6 +49,11 @@ def check_share(name: str, value: Any) -> None:
         _refuse(name, value, "a number above 0 and at most 1")
 
 
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        _refuse(name, value, "True", "False")
+
+
 def check_choice(name: str, value: object, *allowed: object) -> None:
     if not _is_one_of(value, allowed):
         _refuse(name, value, *map(repr, allowed))

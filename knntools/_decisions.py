@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import kernels
-from ._arrays import Array, blocks
+from ._arrays import BLOCK_ROWS, Array, blocks
 from ._search import nearest
 
 _NUDGE = 1e-9  # added to the winner of a tie, so that the prediction is always the argmax
@@ -31,23 +31,22 @@ def vote_shares(
     train: Examples, queries: Array, left_out: Array, k: int, by_distance: bool
 ) -> Array:
     """Each class's share of the k nearest rows. A tie goes to the class of the nearest row."""
-    xp = kernels.active().xp
     n_classes = int(train.labels.max()) + 1
     width = _rows_to_fill(train.weights, k + int(left_out.max() >= 0))
-    shares = xp.zeros((len(queries), n_classes))
+    shares = np.zeros((len(queries), n_classes))
     for rows in blocks(len(queries), 2**22 // width):
         distances, indices = nearest(train.codes, width, queries[rows])
-        copies = xp.maximum(train.weights[indices] - (indices == left_out[rows, None]), 0)
-        ahead = xp.zeros_like(copies)
-        xp.cumsum(copies[:, :-1], axis=1, out=ahead[:, 1:])
-        votes = xp.where(k - ahead > k * _ROUNDING, xp.minimum(k - ahead, copies), 0)
+        copies = np.maximum(train.weights[indices] - (indices == left_out[rows, None]), 0)
+        ahead = np.zeros_like(copies)
+        np.cumsum(copies[:, :-1], axis=1, out=ahead[:, 1:])
+        votes = np.where(k - ahead > k * _ROUNDING, np.minimum(k - ahead, copies), 0)
         if by_distance:
-            votes *= _closeness(xp.where(votes > 0, distances, np.inf))
+            votes *= _closeness(np.where(votes > 0, distances, np.inf))
 
-        query, voted_for = xp.arange(len(votes))[:, None], train.labels[indices]
-        xp.add.at(shares[rows], (query, voted_for), votes / votes.sum(axis=1, keepdims=True))
-        place = xp.full(shares[rows].shape, np.inf)  # of each class's nearest voter
-        xp.minimum.at(place, (query, voted_for), xp.where(votes > 0, xp.arange(width), np.inf))
+        query, voted_for = np.arange(len(votes))[:, None], train.labels[indices]
+        np.add.at(shares[rows], (query, voted_for), votes / votes.sum(axis=1, keepdims=True))
+        place = np.full(shares[rows].shape, np.inf)  # of each class's nearest voter
+        np.minimum.at(place, (query, voted_for), np.where(votes > 0, np.arange(width), np.inf))
         _settle_ties(shares[rows], _is_top(shares[rows]), place)
     return shares
 
@@ -61,9 +60,8 @@ def leave_one_out(codes: Array, labels: Array, k: int) -> float:
 
 def _closeness(distances: Array) -> Array:
     """1 / distance, relative to the nearest. Rows at distance zero take the whole vote."""
-    xp = kernels.active().xp
     closest = distances.min(axis=1, keepdims=True)
-    return xp.where(distances == 0, 1, closest / xp.where(distances == 0, 1, distances))
+    return np.where(distances == 0, 1, closest / np.where(distances == 0, 1, distances))
 
 
 def find_peers(train: Examples, k: int) -> tuple[Array, Array]:
@@ -71,11 +69,10 @@ def find_peers(train: Examples, k: int) -> tuple[Array, Array]:
 
     The lists are long enough to give k targets after the row itself and one more are left out.
     """
-    xp = kernels.active().xp
-    members = [xp.flatnonzero(train.labels == c) for c in range(int(train.labels.max()) + 1)]
+    members = [np.flatnonzero(train.labels == c) for c in range(int(train.labels.max()) + 1)]
     widths = [_rows_to_fill(train.weights[rows], k + 2) for rows in members]
-    peers = xp.full((len(train.codes), max(widths)), -1, dtype=np.int64)
-    squared = xp.zeros(peers.shape)
+    peers = np.full((len(train.codes), max(widths)), -1, dtype=np.int64)
+    squared = np.zeros(peers.shape)
     for rows, width in zip(members, widths, strict=True):
         distances, found = nearest(train.codes[rows], width, train.codes[rows])
         peers[rows, :width], squared[rows, :width] = rows[found], distances**2
@@ -107,28 +104,24 @@ def energy_shares(
     nearest target has the lower index.
     """
     device = kernels.active()
-    xp = device.xp
-    order = xp.argsort(train.labels, kind="stable")
-    bounds = xp.searchsorted(train.labels[order], xp.arange(int(train.labels.max()) + 2))
-    position = xp.append(xp.argsort(order), -1)  # in the sorted order; -1 stays -1
+    order = np.argsort(train.labels, kind="stable")
+    bounds = np.searchsorted(train.labels[order], np.arange(int(train.labels.max()) + 2))
+    position = np.append(np.argsort(order), -1)  # in the sorted order; -1 stays -1
     indices, squared = peers
-    push, pull, n_targets, nearest_target = device.class_energies(
-        xp.ascontiguousarray(queries, np.result_type(queries, np.float32)),
-        position[left_out],
-        train.codes[order],
-        train.weights[order],
-        bounds,
-        position[indices[order]],
-        squared[order],
-        k,
-    )
-    energy = xp.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
-    shares = xp.exp(energy.min(axis=1, keepdims=True) - energy)
+    tables = train.codes[order], train.weights[order], bounds, position[indices[order]]
+    training = [device.to_device(table) for table in (*tables, squared[order])]
+    push, pull, n_targets, nearest_target = sums = np.empty((4, len(queries), len(bounds) - 1))
+    for rows in blocks(len(queries), BLOCK_ROWS * device.WIDER):
+        block = device.to_device(queries[rows], np.result_type(queries, np.float32))
+        skipped = device.to_device(position[left_out[rows]])
+        sums[:, rows] = device.to_host(device.class_energies(block, skipped, *training, k))
+    energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
+    shares = np.exp(energy.min(axis=1, keepdims=True) - energy)
     shares /= shares.sum(axis=1, keepdims=True)
 
     tied = _is_lowest(energy)
-    winners = _is_lowest(xp.where(tied, pull / xp.where(tied, n_targets, 1), np.inf))
-    rank = xp.where(winners, order[nearest_target.astype(np.intp)], np.inf)
+    winners = _is_lowest(np.where(tied, pull / np.where(tied, n_targets, 1), np.inf))
+    rank = np.where(winners, order[nearest_target.astype(np.intp)], np.inf)
     _settle_ties(shares, _is_top(shares) | tied, rank)
     return shares
 
@@ -143,14 +136,12 @@ def _is_top(shares: Array) -> Array:
 
 def _settle_ties(shares: Array, top: Array, rank: Array) -> None:
     """In place: where several classes are `top`, put the one of lowest `rank` just ahead."""
-    xp = kernels.active().xp
-    rows = xp.flatnonzero(top.sum(axis=1) > 1)
-    winners = xp.where(top[rows], rank[rows], np.inf).argmin(axis=1)
+    rows = np.flatnonzero(top.sum(axis=1) > 1)
+    winners = np.where(top[rows], rank[rows], np.inf).argmin(axis=1)
     shares[rows, winners] = shares[rows].max(axis=1) + _NUDGE
     shares[rows] /= shares[rows].sum(axis=1, keepdims=True)
 
 
 def _rows_to_fill(weights: Array, places: int) -> int:
     """How many rows are sure to fill that many places, whichever rows they are."""
-    xp = kernels.active().xp
-    return min(int(xp.searchsorted(xp.cumsum(xp.sort(weights)), places)) + 1, len(weights))
+    return min(int(np.searchsorted(np.cumsum(np.sort(weights)), places)) + 1, len(weights))

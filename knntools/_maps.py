@@ -18,52 +18,79 @@ import numpy as np
 
 from . import kernels
 from ._arrays import Array, strips
+from .subsets import partition_and_marginals
 
 MapLoss = Callable[[Array, float], tuple[float, Array]]
 
 ANGLE = 0.3  # the largest radius / distance at which the tree takes a cell as one point
 
 
-def exact_loss(P: Any, k: int, codes: Array, exaggeration: float = 1) -> tuple[float, Array]:
-    """In O(n^2 k) time and O(n) memory. P is a sparse array in CSR form, without repeats."""
-    device = kernels.active()
-    xp, n = device.xp, len(codes)
-    codes = xp.ascontiguousarray(codes, np.float64)
-    owners = xp.repeat(xp.arange(n), xp.diff(P.indptr))
+def exact_loss(P: Any, k: int) -> MapLoss:
+    """The loss, given the codes and the exaggeration, in O(n^2 k) time and O(n) memory.
 
-    def block(rows: slice) -> tuple[float, Array]:
+    P is a SciPy array in CSR form, without repeats.
+    """
+    device = kernels.active()
+    xp, n = device.xp, P.shape[0]
+    owners = np.repeat(np.arange(n), np.diff(P.indptr))
+    owners, others, strengths = map(device.to_device, (owners, P.indices, P.data))
+
+    def block(codes: Array, exaggeration: float, rows: slice) -> tuple[Array, Array]:
         entries = slice(P.indptr[rows.start], P.indptr[rows.stop])
-        p, pairs = P.data[entries], (P.indices[entries], owners[entries] - rows.start)
+        p, pairs = strengths[entries], (others[entries], owners[entries] - rows.start)
         w = device.student_weights(codes, rows)
         log_w = device.log(w)
         attraction = -(p * log_w[pairs]).sum()
-        polynomial = device.Polynomials(log_w, np.array([0, n]), k)
-        pick = xp.zeros_like(polynomial.log_e)
-        pick[0, k] = 1
-        G = polynomial.backward(pick)
+        log_e, G = partition_and_marginals(log_w, k)
         G[pairs] -= exaggeration * p
         G *= w
-        return polynomial.log_e[0, k].sum() + attraction, device.pair_gradient(codes, rows, G)
+        return log_e.sum() + attraction, device.pair_gradient(codes, rows, G)
 
-    value, gradient = 0.0, xp.zeros_like(codes)
-    for part, part_gradient in device.in_order(block, strips(0, n, device.queries_per_block(n, k))):
-        value += float(part)
-        gradient += part_gradient
-    return value, gradient
+    def loss(codes: Array, exaggeration: float) -> tuple[float, Array]:
+        codes = device.to_device(codes, np.float64)
+        parts = strips(0, n, device.queries_per_block(n, k))
+        value, gradient = 0.0, xp.zeros_like(codes)
+        for part, part_gradient in device.in_order(partial(block, codes, exaggeration), parts):
+            value += float(part)
+            gradient += part_gradient
+        return value, gradient
+
+    return loss
 
 
 def fast_loss(P: Any, k: int, angle: float = ANGLE) -> MapLoss:
     """The same for a 2-D map, in O(nk log n) time, with the repulsion from a tree."""
     device = kernels.active()
     both_ways = (P + P.T).tocsr()
-    attraction = partial(device.attraction, both_ways.indptr, both_ways.indices, both_ways.data)
+    table = map(device.to_device, (both_ways.indptr, both_ways.indices, both_ways.data))
+    attraction = partial(device.attraction, *table)
 
     def loss(codes: Array, exaggeration: float) -> tuple[float, Array]:
+        codes = device.to_device(codes, np.float64)
         pull, pull_gradient = attraction(codes)
         push, push_gradient = device.repulsion(codes, k, angle)
         return pull + push, exaggeration * pull_gradient + push_gradient
 
     return loss
+
+
+def mean_of_twins(twins: Array) -> Callable[[Array], Array]:
+    """A function that gives equal rows their mean gradient, in place, so that they move as one.
+
+    `twins` holds the first row that equals each row.
+    """
+    device = kernels.active()
+    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
+    _, groups, sizes = np.unique(twins[rows], return_inverse=True, return_counts=True)
+
+    def average(gradient: Array) -> Array:
+        if len(rows):  # on the host, where the order of a scattered sum is fixed
+            sums = np.zeros((len(sizes), gradient.shape[1]))
+            np.add.at(sums, groups, device.to_host(gradient[rows]))
+            gradient[rows] = device.to_device((sums / sizes[:, None])[groups])
+        return gradient
+
+    return average
 
 
 def take_step(state: Array, gradient: Array, rate: float, momentum: float) -> None:
@@ -90,16 +117,15 @@ def place(P: Array, neighbours: Array) -> Array:
     neighbours' places. It so joins the group that holds most of its neighbours, where their mean
     could lie in the empty space between two groups.
     """
-    xp = kernels.active().xp
 
     def squared(points: Array) -> Array:
         differences = neighbours - points[:, None]
-        return xp.einsum("ijc,ijc->ij", differences, differences)
+        return np.einsum("ijc,ijc->ij", differences, differences)
 
     starts = neighbours[:, :10]
-    costs = [(P * xp.log1p(squared(starts[:, j]))).sum(axis=1) for j in range(starts.shape[1])]
-    points = starts[xp.arange(len(P)), xp.argmin(xp.stack(costs), axis=0)]
+    costs = [(P * np.log1p(squared(starts[:, j]))).sum(axis=1) for j in range(starts.shape[1])]
+    points = starts[np.arange(len(P)), np.argmin(np.stack(costs), axis=0)]
     for _ in range(30):  # each weighted mean lowers the attraction
         weights = P / (1 + squared(points))
-        points = xp.einsum("ij,ijc->ic", weights, neighbours) / weights.sum(axis=1)[:, None]
+        points = np.einsum("ij,ijc->ic", weights, neighbours) / weights.sum(axis=1)[:, None]
     return points

@@ -22,7 +22,8 @@ class MarginLoss:
     """`losses.lmnn` for one set of labels and targets, as a function of the codes."""
 
     def __init__(self, labels: Array, targets: Array, push_weight: float) -> None:
-        self._labels, self._targets, self._push_weight = labels, targets, push_weight
+        self._labels, self._push_weight = labels, push_weight
+        self._targets = kernels.active().to_device(targets)
         self._kept: tuple[Array, Array, tuple[Array, Array]] | None = None
 
     def __call__(self, codes: Array) -> tuple[float, Array]:
@@ -39,7 +40,8 @@ class MarginLoss:
     def _impostors(self, codes: Array) -> Iterator[tuple[Array, Array]]:
         xp = kernels.active().xp
         codes = codes.astype(np.float64)
-        perimeters = xp.sqrt(1 + target_distances(codes, self._targets).max(axis=1, initial=0))
+        distances = xp.hstack([xp.zeros((len(codes), 1)), target_distances(codes, self._targets)])
+        perimeters = xp.sqrt(1 + distances.max(axis=1))
         if self._kept is not None:
             old_codes, radii, lists = self._kept
             moves = xp.linalg.norm(codes - old_codes, axis=1)

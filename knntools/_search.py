@@ -25,7 +25,7 @@ _QUERIES, _TILE = 1024, 2048  # queries and rows of X in one matrix product
 def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
     """Distances in float64, and indices, of each query's k nearest rows; 1 <= k <= len(X).
 
-    Rows come in order of distance, and then of index.
+    Rows come in order of distance, and then of index. The results are on the host.
     """
     check_memory(
         24 * len(queries) * k + 4 * X.size,
@@ -34,53 +34,55 @@ def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
     )
     device = kernels.active()
     xp = device.xp
-    dtype = np.result_type(X, queries, np.float32)
-    X, queries = xp.ascontiguousarray(X, dtype), xp.ascontiguousarray(queries, dtype)
+    dtype = np.result_type(X.dtype, queries.dtype, np.float32)
+    X = device.to_device(X, dtype)
     bounds = _LowerBounds(X, queries)
     every_row = xp.arange(len(X))[None]
 
-    distances = xp.empty((len(queries), k))
-    indices = xp.empty((len(queries), k), dtype=np.intp)
-    for rows in blocks(len(queries), _QUERIES):
-        block = queries[rows]
+    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.intp)
+    for rows in blocks(len(queries), _QUERIES * device.WIDER):
+        block = device.to_device(queries[rows], dtype)
         shortlist, floor = bounds.shortlist(block, k + _SPARE)
         squared, found = device.nearest_by_differences(block, X, bounds.scale, shortlist, k)
         unproven = xp.flatnonzero(squared[:, -1] >= floor)
-        squared[unproven], found[unproven] = device.nearest_by_differences(
-            block[unproven], X, bounds.scale, every_row, k
-        )
-        distances[rows], indices[rows] = xp.sqrt(squared) / bounds.scale, found
+        if len(unproven):
+            squared[unproven], found[unproven] = device.nearest_by_differences(
+                block[unproven], X, bounds.scale, every_row, k
+            )
+        distances[rows] = np.sqrt(device.to_host(squared)) / bounds.scale
+        indices[rows] = device.to_host(found)
     return distances, indices
 
 
 def nearest_others(X: Array, k: int) -> tuple[Array, Array]:
     """`nearest` for the rows of X themselves, each left out by its index; k < len(X)."""
-    xp = kernels.active().xp
     distances, indices = nearest(X, k + 1, X)
-    others = indices != xp.arange(len(X))[:, None]
+    others = indices != np.arange(len(X))[:, None]
     others[others.all(axis=1), -1] = False  # earlier duplicates pushed the row off its own list
     return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
 
 def pairs_within(X: Array, radii: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
     """Every pair of rows (i, j) of different labels that is nearer than radii[i], and a few just
-    beyond. They come as two arrays of indices, a block at a time.
+    beyond. They come as two arrays of indices, a block at a time. Only `labels` is on the host.
     """
-    xp = kernels.active().xp
+    device = kernels.active()
+    xp = device.xp
+    labels = device.to_device(labels, np.min_scalar_type(labels.max()))
     # With the widest radii first, half of the distance matrix serves both rows of each pair.
     order = xp.argsort(-radii, kind="stable")
-    X, labels, n = X[order], labels[order].astype(np.min_scalar_type(labels.max())), len(X)
+    X, labels, n = X[order], labels[order], len(X)
     bounds = _LowerBounds(X, X)
     queries, lengths = bounds.lift(X)
     with np.errstate(over="ignore"):
         reach = (radii[order] * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow
         limits = xp.nextafter((reach - lengths).astype(np.float32), np.float32(np.inf))
-    size = max(2**21 // n, 64)
+    size = max(2**21 // n, 64) * device.WIDER
     buffer = xp.empty(min(size, n) * n, dtype=np.float32)
     for rows in blocks(n, size):
         width = n - rows.start
         scores = buffer[: (rows.stop - rows.start) * width].reshape(-1, width)
-        xp.matmul(queries[rows], bounds.lifted[rows.start :].T, out=scores)
+        device.matmul(queries[rows], bounds.lifted[rows.start :].T, scores)
         near = scores < limits[rows, None]
         near &= labels[rows, None] != labels[rows.start :]
         hits = xp.flatnonzero(near)
@@ -132,9 +134,10 @@ class _LowerBounds:
         lifted, lengths = self.lift(queries)
         kept_scores = xp.full((len(queries), size), np.inf, dtype=np.float32)
         kept = xp.zeros((len(queries), size), dtype=np.intp)
-        buffer = xp.empty(len(queries) * min(_TILE, len(self.lifted)), dtype=np.float32)
-        for tile in blocks(len(self.lifted), _TILE):
+        width = min(_TILE * device.WIDER, len(self.lifted))
+        buffer = xp.empty(len(queries) * width, dtype=np.float32)
+        for tile in blocks(len(self.lifted), width):
             scores = buffer[: len(queries) * (tile.stop - tile.start)].reshape(len(queries), -1)
-            xp.matmul(lifted, self.lifted[tile].T, out=scores)
+            device.matmul(lifted, self.lifted[tile].T, scores)
             device.keep_smallest(scores, tile.start, kept_scores, kept)
         return kept, kept_scores[:, 0] + lengths - self.underflow

@@ -4,7 +4,7 @@ Values are sums over the rows, not means. Gradients have the shape and float typ
 """
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,12 +34,12 @@ def triple_hinge(codes: ArrayLike, targets: ArrayLike, impostors: ArrayLike) -> 
            [ 4.],
            [-2.]]))
     """
-    codes = as_matrix(codes, "codes")
+    device, codes = kernels.active(), kernels.operand(codes, "codes")
     targets = _as_indices(targets, "targets", len(codes))
     impostors = _as_indices(impostors, "impostors", len(codes))
-    starts = np.arange(len(codes) + 1) * impostors.shape[1]
+    starts = device.xp.arange(len(codes) + 1) * impostors.shape[1]
     codes = codes.astype(float_type(codes), copy=False)
-    return kernels.active().triple_hinge(codes, targets, impostors.ravel(), starts, 0.0)
+    return device.triple_hinge(codes, targets, impostors.ravel(), starts, 0.0)
 
 
 def lmnn(
@@ -54,7 +54,7 @@ def lmnn(
     >>> lmnn([[0.0], [2.0], [1.0]], ["a", "a", "b"], [[1], [-1], [-1]])[0]  # (4 + 4) / 2
     4.0
     """
-    codes = as_matrix(codes, "codes")
+    codes = kernels.operand(codes, "codes")
     labels = np.unique(as_labels(y, len(codes)), return_inverse=True)[1]
     check_share("push_weight", push_weight)
     loss = MarginLoss(labels, _as_indices(targets, "targets", len(codes)), push_weight)
@@ -75,7 +75,7 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
     >>> round(value, 4)  # each "a" has an even chance: 2 log 2
     1.3863
     """
-    codes = as_matrix(codes, "codes")
+    codes = kernels.operand(codes, "codes")
     order, bounds = _sort_by_class(as_labels(y, len(codes)))
     check_integer("k", k, 1)
     check_choice("objective", objective, "all", "majority")
@@ -83,7 +83,7 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
     xp, n = device.xp, len(codes)
     points = xp.ascontiguousarray(codes[order], np.float64)
 
-    def block(job: tuple[int, slice]) -> tuple[float, Array]:
+    def block(job: tuple[int, slice]) -> tuple[Array, Array]:
         c, rows = job
         draws = int(min(k, bounds[c + 1] - bounds[c] - 1))
         if objective == "majority" and draws > 2:
@@ -94,9 +94,7 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
         total, total_gradient = device.log_total(polynomials.log_e)
         right, right_gradient = device.log_wins(polynomials.log_e, own, least)
         weights = polynomials.backward(total_gradient - right_gradient)
-        return float(xp.maximum(total - right, 0).sum()), device.pair_gradient(
-            points, rows, weights
-        )
+        return xp.maximum(total - right, 0).sum(), device.pair_gradient(points, rows, weights)
 
     most_draws = int(min(k, np.diff(bounds).max()))
     size = device.queries_per_block(n, most_draws, len(bounds) if objective == "majority" else 3)
@@ -108,9 +106,9 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
     ]
     value, gradient = 0.0, xp.zeros_like(points)
     for block_value, block_gradient in device.in_order(block, jobs):
-        value += block_value
+        value += float(block_value)
         gradient += block_gradient
-    return value, gradient[xp.argsort(order)].astype(float_type(codes), copy=False)
+    return value, gradient[np.argsort(order)].astype(float_type(codes), copy=False)
 
 
 def ktsne(codes: ArrayLike, P: Any, k: int) -> tuple[float, Array]:
@@ -124,7 +122,7 @@ def ktsne(codes: ArrayLike, P: Any, k: int) -> tuple[float, Array]:
     >>> round(value, 4)  # each row has an even choice of two: 3 log 2
     2.0794
     """
-    codes, sparse = as_matrix(codes, "codes"), kernels.import_slow("scipy.sparse")
+    codes, sparse = kernels.operand(codes, "codes"), kernels.import_slow("scipy.sparse")
     check_integer("k", k, 1)
     if k >= len(codes):
         raise ValueError(f"k={k} must be less than the {len(codes)} codes.")
@@ -135,7 +133,7 @@ def ktsne(codes: ArrayLike, P: Any, k: int) -> tuple[float, Array]:
         raise ValueError(f"P must have shape {(len(codes),) * 2}, not {P.shape}.")
     if P.diagonal().any() or not np.all((P.data > 0) & np.isfinite(P.data)):
         raise ValueError("P must be finite and not negative, with zeros on its diagonal.")
-    value, gradient = _maps.exact_loss(P, int(k), codes)
+    value, gradient = _maps.exact_loss(P, int(k))(codes, 1)
     return value, gradient.astype(float_type(codes), copy=False)
 
 
@@ -150,7 +148,7 @@ def cross_entropy(logits: ArrayLike, X: ArrayLike) -> tuple[float, Array]:
     """
     device = kernels.active()
     xp = device.xp
-    logits, X = as_matrix(logits, "logits"), as_matrix(X)
+    logits, X = kernels.operand(logits, "logits"), kernels.operand(X)
     if logits.shape != X.shape:
         raise ValueError(f"logits has shape {logits.shape}, but X has shape {X.shape}.")
     z: Array = logits.astype(float_type(logits), order="C")
@@ -163,6 +161,9 @@ def cross_entropy(logits: ArrayLike, X: ArrayLike) -> tuple[float, Array]:
 
 def _as_indices(indices: ArrayLike, name: str, n: int) -> Array:
     """Kernels do not check bounds, so this does."""
+    device = kernels.active()
+    if device.holds(indices):  # then they came from this package
+        return cast(Array, indices)
     indices = np.asarray(indices)
     if indices.ndim != 2 or len(indices) != n or (indices.size and indices.dtype.kind not in "iu"):
         raise ValueError(
@@ -174,4 +175,4 @@ def _as_indices(indices: ArrayLike, name: str, n: int) -> Array:
             f"{name} must hold row indices from 0 to {n - 1}, or -1 for none, but runs from "
             f"{indices.min()} to {indices.max()}."
         )
-    return np.ascontiguousarray(indices, dtype=np.intp)
+    return device.to_device(indices, np.intp)

@@ -58,7 +58,7 @@ def targets_and_impostors(
     >>> targets.tolist(), impostors.tolist()
     ([[1], [0], [3], [2]], [[2, 3], [2, 3], [1, 0], [1, 0]])
     """
-    X = as_matrix(X)
+    X = kernels.operand(X)
     classes, labels = np.unique(as_labels(y, len(X)), return_inverse=True)
     check_integer("k", k, 1)
     check_integer("m", m, 1)
@@ -81,20 +81,18 @@ def targets_and_impostors(
 
 def find_targets(X: Array, labels: Array, k: int) -> Array:
     """The targets alone, for checked rows and class numbers."""
-    xp = kernels.active().xp
-    targets = xp.full((len(X), k), -1, dtype=np.intp)
+    targets = np.full((len(X), k), -1, dtype=np.intp)
     for c in range(int(labels.max()) + 1):
-        rows = xp.flatnonzero(labels == c)
+        rows = np.flatnonzero(labels == c)
         if found := min(k, len(rows) - 1):
             targets[rows, :found] = rows[nearest_others(X[rows], found)[1]]
     return targets
 
 
 def _impostors_by_class(X: Array, labels: Array, members: list[Array], m: int) -> Array:
-    xp = kernels.active().xp
-    impostors = xp.full((len(X), len(members) - 1, m), -1, dtype=np.intp)
+    impostors = np.full((len(X), len(members) - 1, m), -1, dtype=np.intp)
     for c, rows in enumerate(members):
-        others, found = xp.flatnonzero(labels != c), min(m, len(rows))
+        others, found = np.flatnonzero(labels != c), min(m, len(rows))
         if len(others):
             place = c - (labels[others] < c)  # a row's list skips its own class
             impostors[others, place, :found] = rows[nearest(X[rows], found, X[others])[1]]
@@ -102,9 +100,8 @@ def _impostors_by_class(X: Array, labels: Array, members: list[Array], m: int) -
 
 
 def _nearest_impostors(X: Array, members: list[Array], m: int, kept: int) -> Array:
-    xp = kernels.active().xp
-    distances = [xp.full((len(X), kept), np.inf)]
-    indices = [xp.full((len(X), kept), -1, dtype=np.intp)]
+    distances = [np.full((len(X), kept), np.inf)]
+    indices = [np.full((len(X), kept), -1, dtype=np.intp)]
     for rows in members:
         distance, found = nearest(X[rows], min(m, kept, len(rows)), X)
         found = rows[found]
@@ -113,10 +110,10 @@ def _nearest_impostors(X: Array, members: list[Array], m: int, kept: int) -> Arr
         indices.append(found)
         # Prune as the lists grow, so that memory does not depend on the number of classes.
         if rows is members[-1] or sum(part.shape[1] for part in indices) >= 2 * kept:
-            distance, found = xp.hstack(distances), xp.hstack(indices)
+            distance, found = np.hstack(distances), np.hstack(indices)
             for block in blocks(len(X)):
-                order = xp.lexsort((found[block], distance[block]))
-                distance[block] = xp.take_along_axis(distance[block], order, axis=1)
-                found[block] = xp.take_along_axis(found[block], order, axis=1)
+                order = np.lexsort((found[block], distance[block]))
+                distance[block] = np.take_along_axis(distance[block], order, axis=1)
+                found[block] = np.take_along_axis(found[block], order, axis=1)
             distances, indices = [distance[:, :kept]], [found[:, :kept]]
-    return xp.ascontiguousarray(indices[0])
+    return np.ascontiguousarray(indices[0])

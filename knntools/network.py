@@ -1,11 +1,12 @@
 """A fully connected network, with backpropagation written out by hand.
 
-Layer l turns its input a into f(a W + b), where f is the logistic function or, in a linear
-layer, the identity. If delta is the gradient of the loss with respect to a W + b, then
+Layer l turns its input a into f(a W + b), where f is the logistic function, the rectifier
+max(0, z) or, in a linear layer, the identity. If delta is the gradient of the loss with respect
+to a W + b, then
 
     dW = a' delta,    db = the column sums of delta,    da = delta W',
 
-and the layer below has delta = da a (1 - a), or just da if it is linear.
+and the layer below has delta = da f', where f' is a (1 - a), or [a > 0], or 1.
 """
 
 from collections.abc import Sequence
@@ -15,18 +16,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._arrays import Array, blocks
-from ._checks import as_matrix, check_integer, float_type
+from ._arrays import BLOCK_ROWS, Array, blocks
+from ._checks import check_choice, check_integer, float_type
 
 __all__ = ["Network"]
 
 
 class Network:
-    """Logistic hidden layers and a linear last layer.
+    """Logistic or rectified hidden layers, and a linear last layer.
 
     Parameters
     ----------
     sizes : the width of the input, and then of each layer.
+    activation : of the hidden layers: "logistic" or "relu".
     linear : the positions of any hidden layers that are linear too; the first layer is 0.
     parameters : a flat array to use as the parameters, without a copy. By default, weights are
         drawn from N(0, 1 / inputs) in float64, which gradient checks need.
@@ -47,6 +49,7 @@ class Network:
         self,
         sizes: Sequence[int],
         *,
+        activation: str = "logistic",
         linear: Sequence[int] = (),
         parameters: Array | None = None,
         random_state: int | None = None,
@@ -55,12 +58,13 @@ class Network:
             raise ValueError(f"sizes must give the input's width and a layer's, not {sizes!r}.")
         for size in sizes:
             check_integer("Each of sizes", size, 1)
+        check_choice("activation", activation, "logistic", "relu")
         last = len(sizes) - 2
         if not set(linear) <= set(range(last + 1)):
             raise ValueError(f"linear must list layers from 0 to {last}, not {linear!r}.")
 
         self.sizes = tuple(map(int, sizes))
-        self._logistic = [layer != last and layer not in linear for layer in range(last + 1)]
+        self._kinds = ["linear" if i in (*linear, last) else activation for i in range(last + 1)]
         self._activations: list[Array] = []
         self.parameters = np.zeros(_count(self.sizes)) if parameters is None else parameters
         layers = self.layers  # checks the length
@@ -79,11 +83,11 @@ class Network:
 
         The arithmetic is in float32 if both X and the parameters are, or else in float64.
         """
-        xp = kernels.active().xp
-        X = as_matrix(X)
+        device = kernels.active()
+        xp, X = device.xp, kernels.operand(X)
         if X.shape[1] != self.sizes[0]:
             raise ValueError(f"X has {X.shape[1]} columns, but the network takes {self.sizes[0]}.")
-        dtype = np.result_type(float_type(X), self.parameters)
+        dtype = np.result_type(float_type(X), self.parameters.dtype)
         hidden = self._activations[1:]
         if not hidden or len(hidden[0]) != len(X) or hidden[0].dtype != dtype:
             self._activations = hidden = []  # frees the old buffers before new ones are made
@@ -92,10 +96,12 @@ class Network:
         self._activations = [X.astype(dtype, copy=False), *hidden]
 
         layers = _split(self.parameters.astype(dtype, copy=False), self.sizes)
-        for rows in blocks(len(X)):
+        for rows in blocks(len(X), BLOCK_ROWS * device.WIDER):
             a = self._activations[0][rows]
-            for (W, b), logistic, out in zip(layers, self._logistic, [*hidden, codes], strict=True):
-                a = apply_layer(a, W, b, logistic, out[rows])
+            for (W, b), kind, out in zip(layers, self._kinds, [*hidden, codes], strict=True):
+                a = apply_layer(a, W, b, kind == "logistic", out[rows])
+                if kind == "relu":
+                    xp.maximum(a, 0, out=a)
         return codes
 
     def backward(self, gradient: ArrayLike) -> Array:
@@ -104,39 +110,59 @@ class Network:
 
         Rows whose gradient is zero cost nothing. Under a hinge loss, that is soon most of them.
         """
-        device = kernels.active()
-        xp = device.xp
-        if not self._activations:
-            raise ValueError("Call forward before backward.")
-        X = self._activations[0]
-        gradient = xp.asarray(gradient, dtype=X.dtype)
-        if gradient.shape != (shape := (len(X), self.sizes[-1])):
-            raise ValueError(f"gradient has shape {gradient.shape}, but the codes had {shape}.")
-
-        layers = _split(self.parameters.astype(X.dtype, copy=False), self.sizes)
-        total = xp.zeros(len(self.parameters), X.dtype)
+        device, gradient = kernels.active(), self._checked(gradient)
+        total = device.xp.zeros(len(self.parameters), gradient.dtype)
+        layers = _split(self.parameters.astype(total.dtype, copy=False), self.sizes)
         sums = _split(total, self.sizes)
-        active = xp.flatnonzero(gradient.any(axis=1))
-        for block in blocks(len(active)):
-            rows = block if len(active) == len(X) else active[block]  # a slice needs no copy
+        active = device.xp.flatnonzero(gradient.any(axis=1))
+        for block in blocks(len(active), BLOCK_ROWS * device.WIDER):
+            rows = block if len(active) == len(gradient) else active[block]  # a slice is no copy
             delta = gradient[rows]
             for layer in reversed(range(len(layers))):
                 a, (W, _), (dW, db) = self._activations[layer][rows], layers[layer], sums[layer]
-                dW += a.T @ delta
+                if block.start == 0:
+                    device.matmul(a.T, delta, dW)
+                else:
+                    dW += a.T @ delta
                 db += delta.sum(axis=0)
                 if layer > 0:
-                    delta = delta @ W.T
-                    if self._logistic[layer - 1]:
-                        device.logistic_backward(delta, a)
+                    delta = _times_slope(delta @ W.T, a, self._kinds[layer - 1])
         return total
+
+    def input_gradient(self, gradient: ArrayLike) -> Array:
+        """As `backward`, but it gives the gradient with respect to the rows of X."""
+        delta = self._checked(gradient)
+        layers = _split(self.parameters.astype(delta.dtype, copy=False), self.sizes)
+        kinds = ["linear", *self._kinds[:-1]]  # of each layer's input
+        for (W, _), a, kind in reversed(list(zip(layers, self._activations, kinds, strict=True))):
+            delta = _times_slope(delta @ W.T, a, kind)
+        return delta
+
+    def _checked(self, gradient: ArrayLike) -> Array:
+        if not self._activations:
+            raise ValueError("Call forward before backward.")
+        X = self._activations[0]
+        delta = kernels.active().xp.asarray(gradient, dtype=X.dtype)
+        if delta.shape != (shape := (len(X), self.sizes[-1])):
+            raise ValueError(f"gradient has shape {delta.shape}, but the codes had {shape}.")
+        return delta
 
 
 def apply_layer(a: Array, W: Array, b: Array, logistic: bool, out: Array | None = None) -> Array:
     """f(a W + b), in the float type of a."""
     device = kernels.active()
-    out = device.xp.matmul(a, W.astype(a.dtype, copy=False), out=out)
+    out = device.matmul(a, W.astype(a.dtype, copy=False), out)
     device.activate(out, b.astype(a.dtype, copy=False), logistic)
     return out
+
+
+def _times_slope(da: Array, a: Array, kind: str) -> Array:
+    """In place: carry a gradient back through the units whose outputs were a."""
+    if kind == "logistic":
+        kernels.active().logistic_backward(da, a)
+    elif kind == "relu":
+        da *= a > 0
+    return da
 
 
 def _count(sizes: Sequence[int]) -> int:

@@ -51,10 +51,7 @@ def marginals(log_weights: ArrayLike, k: int) -> Array:
     log_weights = _checked(log_weights, k)
 
     def block(weights: Array, *_: object) -> Array:
-        polynomial = _polynomial(weights, k)
-        gradient = kernels.active().xp.zeros_like(polynomial.log_e)
-        gradient[0, k] = 1
-        return polynomial.backward(gradient).clip(0, 1)
+        return partition_and_marginals(weights, k)[1].clip(0, 1)
 
     return _by_blocks(block, log_weights, k, float_type(log_weights))
 
@@ -103,6 +100,14 @@ def majority_probability(log_weights: ArrayLike, y: ArrayLike, k: int) -> Array:
     return _by_blocks(block, log_weights, k, float_type(log_weights), len(bounds) - 1)
 
 
+def partition_and_marginals(log_weights: Array, k: int) -> tuple[Array, Array]:
+    """The forward and reverse pass, for one block on the device: (n, rows), which it overwrites."""
+    polynomial = _polynomial(log_weights, k)
+    gradient = kernels.active().xp.zeros_like(polynomial.log_e)
+    gradient[0, k] = 1
+    return polynomial.log_e[0, k], polynomial.backward(gradient)
+
+
 def _sort_by_class(labels: Array) -> tuple[Array, Array]:
     """The order that groups the entries by class, and where each group starts and ends."""
     _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
@@ -145,15 +150,15 @@ def _by_blocks(
 
     def block(rows: slice) -> Array:
         weights = log_weights[rows].T.astype(np.float64, order="C")
-        shift = device.xp.nan_to_num(weights.max(axis=0), neginf=0)
+        shift = np.nan_to_num(weights.max(axis=0), neginf=0)
         weights -= shift
-        return function(weights, shift, rows).T
+        return device.to_host(function(device.to_device(weights), device.to_device(shift), rows)).T
 
     out = None
     for rows, result in zip(parts, device.in_order(block, parts), strict=True):
         if out is None:
             check_memory(n * result[0].nbytes, "The result", "Pass the rows in parts.")
-            out = device.xp.empty((n, *result.shape[1:]), dtype)
+            out = np.empty((n, *result.shape[1:]), dtype)
         out[rows] = result
     assert out is not None
     return out

@@ -94,7 +94,7 @@ def test_the_tree_is_within_two_percent_of_the_exact_repulsion(kind, k):
 def test_with_no_cells_the_fast_loss_matches_the_exact_one(k, scale):
     P, codes = data_marginals(blobs(100)[0], k), scale * blobs(100, 2, seed=1)[0]
     value, gradient = _maps.fast_loss(P, k, angle=0)(codes, 3)
-    expected_value, expected = _maps.exact_loss(P, k, codes, 3)
+    expected_value, expected = _maps.exact_loss(P, k)(codes, 3)
     assert value == pytest.approx(expected_value, rel=1e-10)
     assert_allclose(gradient, expected, atol=1e-9 * np.abs(expected).max())
 

@@ -2,15 +2,22 @@
 
 The mathematics calls `active()` and gets a back end: a module with an array library, `xp`, and
 the kernels that `kernels.cpu.__all__` lists. Estimators choose it, and the threads, with `using`.
+
+Rows, codes and parameters are on the device while a fit runs. Labels, lists of row numbers and
+results stay on the host, as NumPy arrays. On the CPU the two are the same.
 """
 
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
+from .._arrays import Array
+from .._checks import as_matrix
 from . import _threads
 
 __all__: list[str] = []
@@ -24,19 +31,49 @@ def active() -> ModuleType:
 
 
 @contextmanager
-def using(device: str, n_jobs: int | None) -> Iterator[None]:
+def using(device: str, n_jobs: int | None = None) -> Iterator[None]:
     """Run the kernels that this thread calls on `device`, with `n_jobs` threads."""
-    if device == "cuda":
+    if device == "auto":
+        # Looking for CuPy first saves importing Numba's CUDA target where there is no use for it.
+        usable = find_spec("cupy") and not _cuda_problem() and not _cuda().SIMULATED
+        device = "cuda" if usable else "cpu"
+    elif device == "cuda" and (problem := _cuda_problem()):
         raise ValueError(
-            "device='cuda' needs a CUDA back end, and this version of knntools has none. "
-            "Use device='cpu' or 'auto'."
+            f"device='cuda' cannot be used: {problem}. It needs an NVIDIA GPU, a driver for CUDA "
+            "13, and pip install 'knntools[cuda]'. Otherwise use device='cpu' or 'auto'."
         )
-    old_device, old_jobs = _device.set("cpu"), _threads.n_jobs.set(n_jobs)
+    old_device, old_jobs = _device.set(device), _threads.n_jobs.set(n_jobs)
     try:
-        yield
+        if device == "cuda":
+            with _cuda().session():
+                yield
+        else:
+            yield
     finally:
         _device.reset(old_device)
         _threads.n_jobs.reset(old_jobs)
+
+
+def on_host() -> AbstractContextManager[None]:
+    """The context for a caller's own code, which knows only NumPy."""
+    return using("cpu", _threads.n_jobs.get())
+
+
+def operand(X: Any, name: str = "X") -> Array:
+    """A matrix on the device. What is there already came from this package, and needs no check."""
+    device = active()
+    return X if device.holds(X) else device.to_device(as_matrix(X, name))
+
+
+def _cuda() -> ModuleType:
+    return import_slow(f"{__name__}.cuda")
+
+
+def _cuda_problem() -> str | None:
+    try:
+        return _cuda().missing()
+    except (ImportError, OSError) as error:
+        return f"importing it failed ({error})"
 
 
 @cache

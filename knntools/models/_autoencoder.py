@@ -6,15 +6,15 @@ lower the cross-entropy of the reconstruction.
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._arrays import Array
 from .._checks import check_integer
+from .._rows import RowMap, Rows
 from ..io._model_file import FilePath
 from ..losses import cross_entropy
 from ..network import Network
@@ -94,48 +94,56 @@ class DeepAutoencoder(DeepLearner):
     def inverse_transform(self, codes: ArrayLike) -> Array:
         """The rows that the decoder builds from these codes, in the units of the input."""
         with self._in_use():
-            return self._from_codes(codes, self._decode)
+            return self._from_codes(codes, self._decoder())
 
     def _train(self, X: Array, checkpoint: FilePath | None) -> None:
         self._plan(len(X), copies=2)
         self._use_scaling(_scaling.for_density(X, self.scale))
-        scaled = self._scaling.apply(X, np.float32)
-        require_unit_range(scaled, "Use scale='auto'.")
+        require_unit_range(X, self._scaling, "Use scale='auto'.")
+        scaled = self._training_rows(X, (0, 1))
 
         with self._running(checkpoint, X) as run:
             machines = self._pretrain(run, scaled, X, binary_input=True)
             decoder = join((machine.W.T, machine.b) for machine in reversed(machines))
-            both = np.concatenate([self._encoder_parameters, decoder])
-            self._encoder_parameters, self._decoder_parameters = np.split(both, [-len(decoder)])
+            both = join([(self._encoder_parameters, decoder)])
+            self._encoder_parameters = both[: -len(decoder)]
+            self._decoder_parameters = both[-len(decoder) :]
             self._fine_tune(run, both, scaled, X)
         if not run.stopped and self.epochs != 0:
             warn_if_reconstruction_is_poor(
                 scaled,
-                lambda rows: self._decode(self._encoder()(rows)),
+                lambda rows: self._decoder()(self._encoder()(rows)),
                 "Try more epochs or pretrain_epochs, or scale='columns'.",
             )
 
-    def _fine_tune(self, run: Run, parameters: Array, scaled: Array, X: Array) -> None:
+    def _fine_tune(self, run: Run, parameters: Array, scaled: Rows, X: Array) -> None:
         sizes = self._sizes + self._sizes[-2::-1]
         network = Network(sizes, linear=[len(self.hidden_layers_)], parameters=parameters)
         n_batches = -(-len(X) // self.batch_size)
 
-        def batch(step: int) -> Objective:
-            epoch, number = divmod(step, n_batches)
-            inputs = scaled[run.rng("batches", epoch).permutation(len(X))[number::n_batches]]
+        @lru_cache(maxsize=1)
+        def order(epoch: int) -> Array:
+            return run.rng("batches", epoch).permutation(len(X))
+
+        def batch(visit: int) -> Objective:
+            epoch, number = divmod(visit, n_batches)
+            inputs = scaled[order(epoch)[number::n_batches]]
             return objective(network, inputs, partial(cross_entropy, X=inputs))
 
         epochs = max(15, 80 // n_batches) if isinstance(self.epochs, str) else self.epochs
         plan = Plan(epochs * n_batches * _LINE_SEARCHES, _LINE_SEARCHES, n_batches)
         descend(run, "fine-tune", network, batch, plan, lambda: self._to_codes(X))
 
-    def _decoder(self) -> Network:
-        return Network(self._sizes[::-1], parameters=self._decoder_parameters)
+    def _decoder(self) -> RowMap:
+        device = kernels.active()
+        network = Network(self._sizes[::-1], parameters=device.to_device(self._decoder_parameters))
 
-    def _decode(self, codes: Array) -> Array:
-        logits = self._decoder().forward(codes)
-        kernels.active().activate(logits, np.zeros_like(logits[0]), True)
-        return logits
+        def decode(codes: Array) -> Array:
+            logits = network.forward(codes)
+            device.activate(logits, device.xp.zeros_like(logits[0]), True)
+            return logits
+
+        return decode
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -88,7 +88,8 @@ class Estimator(Compatible):
         draft = copy.copy(self)
         with kernels.using(self.device, self.n_jobs):
             yield draft
-        vars(self).update(vars(draft))
+            fitted = {name: kernels.active().to_host(value) for name, value in vars(draft).items()}
+        vars(self).update(fitted)
 
     def _in_use(self) -> AbstractContextManager[None]:
         """The context of every method that needs a fitted model."""

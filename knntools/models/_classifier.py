@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import _decisions, neighbors
 from .._arrays import Array, sample_rows
-from .._checks import as_labels, as_weights, check_choice, check_integer, float_type, warn
+from .._checks import as_labels, as_weights, check_choice, check_integer, warn
 from ._base import Estimator
 from ._fields import Fields
 from ._sklearn import conversion_warning
@@ -101,7 +101,7 @@ class Classifier(Estimator):
 
     def _to_codes(self, X: Array) -> Array:
         """Map checked rows into the space where distances are measured."""
-        return X.astype(float_type(X), copy=False)
+        return X
 
     def _by_distance(self) -> bool:
         return False
@@ -136,7 +136,9 @@ class Classifier(Estimator):
         self._labels = np.full(n_rows, -1, dtype=np.int64)
         self.classes_, self._labels[kept] = np.unique(y[kept], return_inverse=True)
 
-    def _remember(self, codes: Array, with_peers: bool = True) -> None:
+    def _remember(self, codes: Array, peers_up_to: int = 2**16) -> None:
+        """Keep the codes. Peers take quadratic time, so on more rows they wait until needed."""
+        with_peers = self.decision == "energy" or len(codes) <= peers_up_to
         self._codes = codes
         self._peers_k = int(self.n_neighbors) if with_peers else 0
         self._peers, self._peer_distances = (

@@ -1,23 +1,28 @@
 """What DNet-kNN and the autoencoder share: an encoder, pretrained as a stack of RBMs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
 
+from .. import kernels
 from .._arrays import BLOCK_ROWS, Array
 from .._boltzmann import Machine, Recipe
 from .._checks import check_integer, check_memory, is_integer
+from .._rows import RowMap, Rows, training_rows
 from ..network import Network
 from ._fields import Fields
-from ._learner import Learner, map_rows
+from ._learner import Learner
 from ._rbm import auto_epochs
 from ._run import Run
 from ._training import join, train_machine
 
-_PAPER_LAYERS = (500, 500, 2000)
-_SMALL_LAYERS = (200, 200)
+# For each activation: on a small table, and on a large one.
+_AUTO_LAYERS: dict[str, list[tuple[int, ...]]] = {
+    "logistic": [(200, 200), (500, 500, 2000)],
+    "relu": [(512, 512), (1024, 1024)],
+}
 
 
 class DeepLearner(Learner):
@@ -29,15 +34,20 @@ class DeepLearner(Learner):
 
     hidden_layers_: tuple[int, ...]
     _encoder_parameters: Array
+    _activation = "logistic"
     _fields: ClassVar[Fields] = {"hidden_layers_": tuple, "_encoder_parameters": "f encoder"}
 
     @property
     def _sizes(self) -> tuple[int, ...]:
         return self.n_features_in_, *self.hidden_layers_, self.n_components_
 
-    def _encoder(self) -> Callable[[Array], Array]:
-        # A new Network for each call, so that threads do not share its buffers.
-        return Network(self._sizes, parameters=self._encoder_parameters).forward
+    def _network(self) -> Network:
+        """A new one for each call, so that threads do not share its buffers."""
+        parameters = kernels.active().to_device(self._encoder_parameters)
+        return Network(self._sizes, activation=self._activation, parameters=parameters)
+
+    def _encoder(self) -> RowMap:
+        return self._network().forward
 
     def _plan(self, n_rows: int, copies: int = 1) -> None:
         """Choose the layers, and refuse a fit that cannot be held in memory.
@@ -47,22 +57,21 @@ class DeepLearner(Learner):
         self.n_components_ = int(self.n_components)
         if isinstance(self.hidden_layers, str):
             large = n_rows >= 5000 and self.n_features_in_ >= 100
-            self.hidden_layers_ = _PAPER_LAYERS if large else _SMALL_LAYERS
+            self.hidden_layers_ = _AUTO_LAYERS[self._activation][large]
         else:
             self.hidden_layers_ = tuple(map(int, self.hidden_layers))
 
         sizes = self._sizes
         weights = copies * sum(a * b for a, b in pairwise(sizes))
-        pretraining = n_rows * max(a + b for a, b in pairwise((0, *sizes[:-1])))
         batch = copies * sum(sizes) * (min(n_rows, int(self.batch_size)) + 2 * BLOCK_ROWS)
         # The RBMs, the optimiser and its line search hold about 16 copies of the weights.
         check_memory(
-            4 * (n_rows * sizes[0] + 16 * weights + max(pretraining, batch)),
+            4 * (16 * weights + batch + 4 * n_rows * sizes[-1]),
             f"Training layers of {sizes} units on {n_rows:,} rows",
             "Use smaller hidden_layers, a smaller batch_size, or fewer rows.",
         )
 
-    def _pretrain(self, run: Run, scaled: Array, X: Array, binary_input: bool) -> list[Machine]:
+    def _pretrain(self, run: Run, scaled: Rows, X: Array, binary_input: bool) -> list[Machine]:
         """Train one RBM for each layer, each on the hidden means of the one below.
 
         `scaled` holds the rows to train on. X holds the raw rows, whose codes a callback gets.
@@ -84,13 +93,11 @@ class DeepLearner(Learner):
         if isinstance(epochs, str):
             epochs = auto_epochs(len(scaled), Recipe.batch_size)
         recipe = Recipe(anneal_over=epochs)
-        if binary_input and (scaled.min() < 0 or scaled.max() > 1):
-            scaled = np.clip(scaled, 0, 1)
         for i, machine in enumerate(machines):
             if epochs == 0 or run.stopped:
                 break
             if i > 0:
-                scaled = map_rows(machines[i - 1].hidden_means, scaled)
+                scaled = training_rows(machines[i - 1].hidden_means, scaled)
             train_machine(run, f"pretrain {i + 1}", machine, scaled, range(epochs), recipe, codes)
         stack()
         return machines
@@ -113,4 +120,4 @@ class DeepLearner(Learner):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        self._encoder()
+        self._network()

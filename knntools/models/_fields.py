@@ -3,6 +3,8 @@
 Each class lists its own in `_fields`, as name -> description. A description is a JSON type, or,
 for an array, its allowed dtype kinds and then a name for each axis: "f rows columns". Axes of the
 same name must agree in length. In the file, a field's name loses its outer underscores.
+
+A field that older files lack must have a default, as an attribute of the class.
 """
 
 from typing import Any
@@ -40,6 +42,8 @@ def restore_fields(model: object, stored: dict[str, Any]) -> None:
     lengths = {"columns": stored["n_features_in"]}
     for name, description in _all_fields(model).items():
         key = name.strip("_")
+        if key not in stored and hasattr(type(model), name):
+            continue
         value = stored[key]
         if isinstance(description, str):
             value = np.array(value, dtype=object) if isinstance(value, list) else np.asarray(value)

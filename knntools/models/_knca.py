@@ -10,18 +10,18 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
+from .._arrays import Array, sample_rows
 from .._checks import check_choice, check_integer, check_number
+from .._rows import Rows
 from ..losses import knca
 from ..network import Network
 from ..optimize import Objective
 from ._learner import Seed
 from ._linear import LinearLearner
 from ._run import Callback, Run
-from ._supervised import deal
+from ._supervised import dealer
 from ._training import Plan, objective
 
 _AUTO_BATCH = 10_000
@@ -95,21 +95,25 @@ class KNCA(LinearLearner):
         self.n_jobs = n_jobs
 
     def _prepare(
-        self, run: Run, network: Network, X: Array, labels: Array
+        self, run: Run, network: Network, X: Rows, labels: Array
     ) -> tuple[Callable[[int], Objective], Plan, float]:
-        size = _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size
+        size = self._rows_at_once(len(X))
         n_batches = -(-len(X) // size)
+        batches = dealer(run, labels, size, redraw=True)
 
         def batch(visit: int) -> Objective:
-            epoch, number = divmod(visit, n_batches)
-            rows = deal(labels, size, run.rng("batches", epoch))[number]
+            rows = batches(visit)
             loss = partial(knca, y=labels[rows], k=self.n_neighbors, objective=self.objective)
-            return objective(network, X[rows] if n_batches > 1 else X, loss, self.weight_decay)
+            return objective(network, X[rows] if n_batches > 1 else X[:], loss, self.weight_decay)
 
         plan = Plan(self.max_iter, _LINE_SEARCHES, n_batches)
         # With codes much wider than 1, only the nearest rows would have any weight.
-        spread = math.sqrt(np.var(network.forward(X), axis=0).sum()) or 1
+        codes = network.forward(X[:] if n_batches == 1 else X[sample_rows(len(X), _AUTO_BATCH)])
+        spread = math.sqrt(float(codes.var(axis=0).sum())) or 1
         return batch, plan if n_batches > 1 else self._full_batch_plan(), 1 / spread
+
+    def _rows_at_once(self, n_rows: int) -> int:
+        return min(n_rows, _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -21,7 +21,7 @@ class KNNClassifier(Classifier):
     weights : "uniform", or "distance" for votes of 1 / distance.
     decision : "vote", or "energy" for the class that adds the least hinge loss, in which
         `weights` plays no part.
-    device : "cpu", or "auto" for the best device at hand.
+    device : "cpu", "cuda", or "auto" for a GPU if there is one.
     n_jobs : threads for the kernels; None uses every core. BLAS has its own setting.
 
     The first three are read at predict time, so changing them needs no new fit.
@@ -59,7 +59,7 @@ class KNNClassifier(Classifier):
             dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
             size = rows.size * np.dtype(dtype).itemsize
             check_memory(size, "Keeping a copy of X", "Use fewer rows or columns.")
-            model._remember(rows.astype(dtype, order="C"), with_peers=self.decision == "energy")
+            model._remember(rows.astype(dtype, order="C"), peers_up_to=0)
         return self
 
     def _by_distance(self) -> bool:

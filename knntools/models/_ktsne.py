@@ -10,13 +10,12 @@ kt-SNE matches the choice of k neighbours at once.
 """
 
 import math
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _maps, affinities
+from .. import _maps, affinities, kernels
 from .._arrays import Array, sample_rows
 from .._checks import (
     as_matrix,
@@ -28,10 +27,11 @@ from .._checks import (
     float_type,
     warn,
 )
+from .._rows import map_rows
 from ..io._model_file import FilePath
 from . import _distances, _scaling
 from ._fields import Fields
-from ._learner import Learner, Seed, map_rows
+from ._learner import Learner, Seed
 from ._projections import principal_axes
 from ._run import Callback, Run
 
@@ -168,7 +168,7 @@ class KTSNE(Learner):
         twins = _distances.first_equal_rows(distances, indices)
         del distances
 
-        exact = partial(_maps.exact_loss, P, k)
+        exact = _maps.exact_loss(P, k)
         with self._running(checkpoint, X) as run:
             loss = exact if self.method_ == "exact" else _maps.fast_loss(P, k)
             places = self._descend(run, self._start(run, space), twins, loss, entropy)
@@ -224,30 +224,32 @@ class KTSNE(Learner):
         self, run: Run, start: Array, twins: Array, loss: _maps.MapLoss, entropy: float
     ) -> Array:
         n, early = len(start), min(self.max_iter // 3, 250)
-        state = np.stack([start[twins], np.zeros_like(start), np.ones_like(start)])
-        places, copies = state[0], np.flatnonzero(twins != np.arange(n))
-        group_sizes = np.bincount(twins, minlength=n)[twins, None]
+        device = kernels.active()
+        state = device.to_device(
+            np.stack([start[twins], np.zeros_like(start), np.ones_like(start)])
+        )
+        places, together = state[0], _maps.mean_of_twins(twins)
+
+        def codes() -> Array:
+            return np.array(device.to_host(places))
 
         for step in run.steps("fit", self.max_iter, state, self.max_iter):
             if step == early > 0:
                 state[1], state[2] = 0, 1
                 # Exaggeration can shrink a map without groups so far that it would never regrow.
-                places *= max(1, _START_SPREAD / (places.std() or 1))
+                places *= max(1, _START_SPREAD / (float(places.std()) or 1))
             exaggeration = float(self.early_exaggeration if step < early else 1)
             value, gradient = loss(places, exaggeration)
             if not math.isfinite(value):
                 raise ValueError("The map is too wide for the arithmetic. Use a smaller init.")
-            if run.report("fit", max(value - entropy, 0.0), places.copy):
+            if run.report("fit", max(value - entropy, 0.0), codes):
                 break
-            if len(copies):  # equal rows move as one, by their mean gradient
-                np.add.at(gradient, twins[copies], gradient[copies])
-                gradient = gradient[twins] / group_sizes
             rate = self.learning_rate
             rate = n / (4 * exaggeration) if isinstance(rate, str) else rate
             # A large map spends the rest of the fit growing, which more momentum speeds up.
             momentum = 0.8 if step < early else 0.9
-            _maps.take_step(state, gradient / (n * self.n_neighbors_), rate, momentum)
-        return places
+            _maps.take_step(state, together(gradient) / (n * self.n_neighbors_), rate, momentum)
+        return codes()
 
     def _to_codes(self, X: Array) -> Array:
         perplexity = min(self.perplexity_, _PLACING_PERPLEXITY)

@@ -7,16 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, blocks, sample_rows
+from .. import kernels
+from .._arrays import Array, sample_rows
 from .._checks import (
     as_matrix,
     check_choice,
     check_integer,
-    check_memory,
     float_type,
     is_integer,
     warn,
 )
+from .._rows import RowMap, Rows, map_rows, training_rows
 from ..io._model_file import FilePath
 from ._base import Estimator
 from ._checkpoint import Checkpoint
@@ -79,23 +80,41 @@ class Learner(FrameOutput, Estimator):
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(self.n_components_)], dtype=object)
 
-    def _encoder(self) -> Callable[[Array], Array]:
-        """The fitted map, from a block of scaled rows to their codes."""
+    def _encoder(self) -> RowMap:
+        """The fitted map, from a block of scaled rows to their codes, both on the device."""
         raise NotImplementedError
 
     def _to_codes(self, X: Array) -> Array:
-        encode = self._encoder()
-        return map_rows(lambda rows: encode(self._scaling.apply(rows, float_type(X))), X)
+        return self._map_scaled(self._encoder(), X)
 
-    def _from_codes(self, codes: ArrayLike, decode: Callable[[Array], Array]) -> Array:
+    def _map_scaled(self, function: RowMap, X: Array) -> Array:
+        to_device, dtype = kernels.active().to_device, float_type(X)
+        return map_rows(lambda rows: function(to_device(self._scaling.apply(rows, dtype))), X)
+
+    def _training_rows(self, X: Any, limits: tuple[Any, Any] | None = None) -> Rows:
+        """Scaled, in float32 and on the device; and clipped to any `limits`."""
+        scaling = self._scaling
+
+        def prepare(rows: Array) -> Array:
+            scaled = scaling.apply(rows, np.float32)
+            return scaled if limits is None else scaled.clip(*limits, out=scaled)
+
+        return training_rows(prepare, X)
+
+    def _from_codes(self, codes: ArrayLike, decode: RowMap) -> Array:
         """For `inverse_transform`: decode, and go back to the units of the input."""
         codes = as_matrix(codes, "codes")
         if codes.shape[1] != self.n_components_:
             raise ValueError(
                 f"codes has {codes.shape[1]} columns, but the model makes {self.n_components_}."
             )
-        dtype = float_type(codes)
-        return map_rows(lambda rows: decode(rows.astype(dtype)) * self._span + self._offset, codes)
+        device = kernels.active()
+
+        def restore(rows: Array) -> Array:
+            scaled = device.to_host(decode(device.to_device(rows, float_type(rows))))
+            return scaled * self._span + self._offset
+
+        return map_rows(restore, codes)
 
     @property
     def _scaling(self) -> Scaling:
@@ -132,37 +151,25 @@ def draw_seed(random_state: Seed) -> int:
     return draw_seed(np.random.default_rng()) if random_state is None else int(random_state)
 
 
-def map_rows(function: Callable[[Array], Array], X: Array) -> Array:
-    """Apply a function block by block, so that only its result needs memory for all the rows."""
-    out = None
-    for rows in blocks(len(X)):
-        part = function(X[rows])
-        if out is None:
-            check_memory(len(X) * part[0].nbytes, "The result", "Pass the rows in parts.")
-            out = np.empty((len(X), *part.shape[1:]), float_type(X))
-        out[rows] = part
-    assert out is not None
-    return out
-
-
-def require_unit_range(X: Array, advice: str) -> None:
-    if X.min() < -1e-6 or X.max() > 1 + 1e-6:
-        row, column = np.unravel_index(np.abs(X - 0.5).argmax(), X.shape)
+def require_unit_range(X: Array, scaling: Scaling, advice: str) -> None:
+    low, high = scaling.limits(X)
+    if low.min() < -1e-6 or high.max() > 1 + 1e-6:
+        column = np.maximum(-low, high - 1).argmax()
+        scaled = (X[:, column] - scaling.offset[column]) / scaling.span[column]
+        row = np.abs(scaled - 0.5).argmax()
         raise ValueError(
             f"Binary units need data in [0, 1], but row {row}, column {column} is "
-            f"{X[row, column]:g}. {advice}"
+            f"{scaled[row]:g}. {advice}"
         )
 
 
-def warn_if_reconstruction_is_poor(
-    X: Array, reconstruct: Callable[[Array], Array], advice: str
-) -> None:
+def warn_if_reconstruction_is_poor(X: Rows, reconstruct: RowMap, advice: str) -> None:
     """A model that does no better than each column's mean has learned nothing."""
-    sample = X[sample_rows(len(X), 1000)].astype(np.float32)
-    spread = sample.var(axis=0, dtype=np.float64).mean()
+    sample = X[sample_rows(len(X), 1000)]
+    spread = float(sample.var(axis=0, dtype=np.float64).mean())
     if spread == 0:
         warn("Training learned nothing, because the rows are all equal. Check the data.")
-    elif np.mean((reconstruct(sample) - sample) ** 2, dtype=np.float64) > 0.98 * spread:
+    elif float(((reconstruct(sample) - sample) ** 2).mean(dtype=np.float64)) > 0.98 * spread:
         warn(
             "Training learned nothing: the rows are reconstructed no better than by the mean of "
             f"each column. {advice}"

@@ -8,14 +8,15 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, blocks
+from .. import kernels
+from .._arrays import Array, blocks, sample_rows
 from .._checks import as_matrix, check_init, check_integer, check_memory, check_number, float_type
+from .._rows import LazyRows, RowMap, Rows, map_rows, room_for
 from ..io._model_file import FilePath
 from ..network import Network
 from ..optimize import Objective, lbfgs
 from . import _projections, _scaling
 from ._fields import Fields
-from ._learner import map_rows
 from ._run import Run
 from ._supervised import Supervised
 from ._training import Plan, descend, join
@@ -50,24 +51,32 @@ class LinearLearner(Supervised):
         return self.components_.T @ self.components_
 
     def _prepare(
-        self, run: Run, network: Network, X: Array, labels: Array
+        self, run: Run, network: Network, X: Rows, labels: Array
     ) -> tuple[Callable[[int], Objective], Plan, float]:
         """The objective of each batch, the plan, and a factor that would suit the start."""
         raise NotImplementedError
+
+    def _rows_at_once(self, n_rows: int) -> int:
+        return n_rows
 
     def _train(self, X: Array, checkpoint: FilePath | None) -> None:
         labels = self._training_labels()
         self._choose_size(len(X))
         self._use_scaling(_scaling.for_neighbors(X, labels, self.scale, self.n_neighbors))
-        scaled, units = self._standardised(X)
+        # All the rows set the start, unless they are too many to hold.
+        some = sample_rows(len(X), max(room_for(X) // (8 * X.shape[1]), 2000))
+        sample, standardise, units = self._standardised(X if len(some) == len(X) else X[some])
+        scaled: Rows = LazyRows(standardise, X)
+        if len(some) == len(X):
+            scaled = kernels.active().to_device(sample)
 
         with self._running(checkpoint, X, labels) as run:
             if isinstance(self.init, str):
                 rng = run.rng("weights")
-                W = _projections.start(self.init, scaled, labels, self.n_components_, rng)
+                W = _projections.start(self.init, sample, labels[some], self.n_components_, rng)
             else:
                 W = as_matrix(self.init, "init").T * units[:, None]
-            W[~scaled.any(axis=0)] = 0  # a constant column tells nothing, whatever it holds later
+            W[~sample.any(axis=0)] = 0  # a constant column tells nothing, whatever it holds later
             # A network without hidden layers is a linear map. No loss here moves its bias.
             network = Network(W.shape, parameters=join([(W, np.zeros(W.shape[1]))]))
             batch, plan, factor = self._prepare(run, network, scaled, labels)
@@ -75,7 +84,8 @@ class LinearLearner(Supervised):
                 network.parameters *= factor
 
             def codes() -> Array:
-                self.components_ = np.ascontiguousarray(network.layers[0][0].T / units)
+                weights = kernels.active().to_host(network.layers[0][0])
+                self.components_ = np.ascontiguousarray(weights.T / units)
                 return self._to_codes(X)
 
             descend(run, "fit", network, batch, plan, codes)
@@ -95,23 +105,30 @@ class LinearLearner(Supervised):
             raise ValueError(f"n_components={size} is more than the {width} feature(s) of X.")
         self.n_components_ = size
         # L-BFGS holds about 30 copies of the weights, and the start needs a few square matrices.
+        tables = self._rows_at_once(n_rows) * (width + 8 * size) + n_rows * size
         check_memory(
-            8 * (n_rows * (width + 8 * size) + 30 * width * size + 4 * min(n_rows, width) ** 2),
+            8 * (tables + 30 * width * size + 4 * min(n_rows, width) ** 2),
             f"A map from {width:,} to {size:,} columns on {n_rows:,} rows",
             "Lower n_components, or use fewer columns (by PCA, say).",
         )
 
-    def _standardised(self, X: Array) -> tuple[Array, Array]:
-        """The scaled rows, centred and of total variance 1; and what each column was divided by.
+    def _standardised(self, X: Array) -> tuple[Array, RowMap, Array]:
+        """The scaled rows, centred and of total variance 1; a function that does the same to other
+        rows, for the device; and what each column was divided by.
 
         That last factor changes no ranking, but lets the optimiser take steps of a sensible size.
         """
-        scaled = self._scaling.apply(X, np.float64, limit=np.inf)
-        scaled -= scaled[0].copy()  # which makes a constant column exactly zero
-        scaled -= scaled.mean(axis=0)
+        scale = partial(self._scaling.apply, dtype=np.float64, limit=np.inf)
+        scaled = scale(X)
+        scaled -= (first := scaled[0].copy())  # which makes a constant column exactly zero
+        scaled -= (mean := scaled.mean(axis=0))
         spread = math.sqrt(sum(np.vdot(scaled[b], scaled[b]) / len(X) for b in blocks(len(X)))) or 1
         scaled /= spread
-        return scaled, self._span * spread
+
+        def standardise(rows: Array) -> Array:
+            return kernels.active().to_device((scale(rows) - first - mean) / spread)
+
+        return scaled, standardise, self._span * spread
 
     def _full_batch_plan(self) -> Plan:
         return Plan(self.max_iter, _ROUND, 1, partial(lbfgs, tol=self.tol), least=_ROUND)

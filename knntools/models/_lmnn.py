@@ -9,12 +9,13 @@ import math
 from collections.abc import Callable
 from typing import ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import kernels
 from .._arrays import Array
 from .._checks import check_share
 from .._margin import MarginLoss, target_distances
+from .._rows import Rows
 from ..neighbors import find_targets
 from ..network import Network
 from ..optimize import Objective
@@ -86,15 +87,16 @@ class LMNN(LinearLearner):
         self.n_jobs = n_jobs
 
     def _prepare(
-        self, run: Run, network: Network, X: Array, labels: Array
+        self, run: Run, network: Network, X: Rows, labels: Array
     ) -> tuple[Callable[[int], Objective], Plan, float]:
         self._push_weight = float(self.push_weight)
+        X = X[:]  # every row is needed at every step
         targets = find_targets(X, labels, int(self.n_neighbors))
         f = objective(network, X, MarginLoss(labels, targets, self._push_weight))
         # Targets start about a margin away. Much nearer, and every pair would be an impostor.
-        codes = network.forward(X)
-        typical = target_distances(codes, targets)[targets >= 0].mean()
-        typical = max(typical, 1e-3 * np.var(codes, axis=0).sum())  # targets may be duplicates
+        codes, targets = network.forward(X), kernels.active().to_device(targets)
+        typical = float(target_distances(codes, targets)[targets >= 0].mean())
+        typical = max(typical, 1e-3 * float(codes.var(axis=0).sum()))  # targets may be duplicates
         return lambda _: f, self._full_batch_plan(), 1 / (math.sqrt(typical) or 1)
 
     def _push_share(self) -> float:

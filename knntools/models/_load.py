@@ -35,6 +35,8 @@ def load(path: FilePath) -> Any:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in header["parameters"].items()
         }
+        if parameters.get("device") == "cuda":  # this machine may have no GPU
+            parameters["device"] = "auto"
         model: Any = _ESTIMATORS[header["estimator"]](**parameters)
         restore_fields(model, header["fitted"] | arrays)
         model._check_parameters()

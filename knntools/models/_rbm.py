@@ -1,15 +1,16 @@
 """The restricted Boltzmann machine as an estimator. The mathematics is in `_boltzmann`."""
 
 import math
-from collections.abc import Callable
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import kernels
 from .._arrays import Array, blocks
 from .._boltzmann import Machine, Recipe
-from .._checks import check_choice, check_integer, check_memory, check_number, float_type, warn
+from .._checks import check_choice, check_integer, check_memory, check_number, warn
+from .._rows import RowMap, Rows
 from ..io._model_file import FilePath
 from . import _scaling
 from ._fields import Fields
@@ -17,7 +18,6 @@ from ._learner import (
     Learner,
     Seed,
     draw_seed,
-    map_rows,
     require_unit_range,
     warn_if_reconstruction_is_poor,
 )
@@ -133,8 +133,7 @@ class RBM(Learner):
     def free_energy(self, X: ArrayLike) -> Array:
         """-log p(row) + a constant, for each row: lower is more probable."""
         with self._in_use():
-            X, machine = self._match_columns(X), self._machine()
-            return map_rows(lambda v: machine.free_energy(self._scaling.apply(v, float_type(X))), X)
+            return self._map_scaled(self._machine().free_energy, self._match_columns(X))
 
     def sample(self, n_samples: int = 1, *, steps: int = 1000, random_state: Seed = None) -> Array:
         """Draw rows, in the input's units, each after `steps` of Gibbs sampling from noise.
@@ -147,7 +146,8 @@ class RBM(Learner):
             check_memory(12 * n_samples * self.n_features_in_, "The sample", "Lower n_samples.")
             seed = draw_seed(self.random_state if random_state is None else random_state)
             rng, machine = np.random.default_rng(seed), self._machine()
-            parts = [machine.sample(b.stop - b.start, steps, rng) for b in blocks(n_samples)]
+            sizes, to_host = (b.stop - b.start for b in blocks(n_samples)), kernels.active().to_host
+            parts = [to_host(machine.sample(size, steps, rng)) for size in sizes]
         return np.vstack(parts) * self._span + self._offset
 
     @property
@@ -162,18 +162,18 @@ class RBM(Learner):
     def intercept_hidden_(self) -> Array:
         return self._machine().c
 
-    def _train(self, X: Array, epochs: int, checkpoint: FilePath | None) -> Array:
+    def _train(self, X: Array, epochs: int, checkpoint: FilePath | None) -> Rows:
         """Train from scratch. Returns the scaled rows."""
         self.n_components_ = int(self.n_components)
         self._binary = self.visible == "binary", self.hidden == "binary"
         sizes = X.shape[1], self.n_components_
         check_memory(
-            4 * X.size + 20 * math.prod(sizes) + 12 * min(self.batch_size, len(X)) * sum(sizes),
+            20 * math.prod(sizes) + 12 * min(self.batch_size, len(X)) * sum(sizes),
             f"An RBM of {sizes[0]:,} x {sizes[1]:,} units on {len(X):,} rows",
-            "Lower n_components, or pass the rows to partial_fit in parts.",
+            "Lower n_components or batch_size.",
         )
         self._use_scaling(_scaling.for_density(X, self.scale, standardise=not self._binary[0]))
-        scaled = self._scaled_rows(X, known_to_fit=self.scale == "auto")
+        scaled = self._scaled_rows(X)
         with self._running(checkpoint, X) as run:
             machine = Machine.untrained(*sizes, *self._binary, run.rng("weights"))
             self._state = machine.state
@@ -184,7 +184,8 @@ class RBM(Learner):
         return scaled
 
     def _train_further(self, X: Array) -> None:
-        self._state = self._state.copy()  # the original must survive an interruption
+        # A copy, because the original must survive an interruption.
+        self._state = kernels.active().to_device(self._state.copy())
         scaled, epoch = self._scaled_rows(X), range(self.n_iter_, self.n_iter_ + 1)
         seed, history, machine = self._seed, self.history_, self._machine()
         with self._running(None) as run:
@@ -192,20 +193,15 @@ class RBM(Learner):
             recipe = self._recipe()
             train_machine(run, _STAGE, machine, scaled, epoch, recipe, lambda: self._to_codes(X))
 
-    def _scaled_rows(self, X: Array, known_to_fit: bool = False) -> Array:
+    def _scaled_rows(self, X: Array) -> Rows:
         if self._binary[0] and self.scale_ is None:
-            if not known_to_fit:
-                require_unit_range(X, "Use scale='columns', or visible='gaussian'.")
-            return np.ascontiguousarray(X)  # training converts each batch as it takes it
-        scaled = self._scaling.apply(X, np.float32)
-        if not self._binary[0]:
-            return scaled
-        if scaled.min() < -0.5 or scaled.max() > 1.5:
+            require_unit_range(X, self._scaling, "Use scale='columns', or visible='gaussian'.")
+        elif self._binary[0] and np.abs(np.array(self._scaling.limits(X)) - 0.5).max() > 1:
             warn(
                 "These rows lie far outside the range of the first rows, which fixed the scaling, "
                 "and were clipped to it. Scale the data into [0, 1] yourself, with scale=None."
             )
-        return np.clip(scaled, 0, 1, out=scaled)
+        return self._training_rows(X, (0, 1) if self._binary[0] else None)
 
     def _recipe(self) -> Recipe:
         rate = None if isinstance(self.learning_rate, str) else self.learning_rate
@@ -213,9 +209,9 @@ class RBM(Learner):
 
     def _machine(self) -> Machine:
         self._check_fitted()
-        return Machine(self._state, self.n_features_in_, *self._binary)
+        return Machine(kernels.active().to_device(self._state), self.n_features_in_, *self._binary)
 
-    def _encoder(self) -> Callable[[Array], Array]:
+    def _encoder(self) -> RowMap:
         return self._machine().hidden_means
 
     def _check_parameters(self) -> None:

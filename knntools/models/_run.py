@@ -7,11 +7,13 @@ all that a checkpoint needs in order to resume to the same result.
 
 import time
 from collections.abc import Callable, Iterator
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from .. import kernels
 from .._arrays import Array
 from ._checkpoint import Checkpoint
 from ._progress import Progress
@@ -39,6 +41,7 @@ class Run:
         self.history: list[dict[str, Any]] = []
         self.stopped = False
         self.streak = 0  # of batches that have converged
+        self.scores: list[float] = []  # on validation rows, after each epoch
         self._verbose, self._callback, self._checkpoint = verbose, callback, checkpoint
         self._done: dict[str, int] = {}
         self._states: dict[str, Array] = {}
@@ -48,6 +51,7 @@ class Run:
         if checkpoint and (saved := checkpoint.read()):
             progress, self._states = saved
             self._done, self.streak = progress["done"], progress["streak"]
+            self.scores = progress.get("scores", [])
             self.continue_from(progress["seed"], progress["history"])
         else:
             self.save()  # finds out now if the file cannot be written
@@ -63,14 +67,19 @@ class Run:
         """How many times the stage has reported."""
         return next((r["iteration"] for r in reversed(self.history) if r["stage"] == stage), 0)
 
+    def keep(self, name: str, state: Array) -> Array:
+        """Put an array in every checkpoint from now on, after restoring it from the last."""
+        if name in self._states:
+            state[...] = kernels.active().to_device(self._states[name])
+        self._states[name] = state
+        return state
+
     def steps(self, stage: str, count: int, state: Array, reports: int) -> Iterator[int]:
         """The steps of a stage that are still to do. `state` is restored if some are done.
 
         `reports` is the most that the stage will make.
         """
-        if stage in self._states:
-            state[...] = self._states[stage]
-        self._states[stage] = state
+        self.keep(stage, state)
         for step in range(self._done.get(stage, 0), count):
             if self.stopped:
                 return
@@ -90,10 +99,11 @@ class Run:
         )
         if self._progress:
             self._progress.update(iteration, loss, seconds)
-        if self._callback is not None and self._callback(
-            Step(stage, iteration, loss, seconds, codes)
-        ):
-            self.stopped = True
+        if self._callback is not None:
+            here = copy_context()  # the callback runs on the host, but the codes are made here
+            step = Step(stage, iteration, loss, seconds, lambda: here.copy().run(codes))
+            with kernels.on_host():
+                self.stopped |= bool(self._callback(step))
         return self.stopped
 
     def save(self) -> None:
@@ -103,9 +113,11 @@ class Run:
                 "seed": self.seed,
                 "done": self._done,
                 "streak": self.streak,
+                "scores": self.scores,
                 "history": self.history,
             }
-            self._checkpoint.write(progress, self._states)
+            to_host = kernels.active().to_host
+            self._checkpoint.write(progress, {name: to_host(a) for name, a in self._states.items()})
 
     def close(self) -> None:
         if self._progress:

@@ -22,7 +22,7 @@ class Scaling(NamedTuple):
         scaled = np.empty(X.shape, dtype)
         for rows in blocks(len(X)):
             with np.errstate(over="ignore"):
-                scaled[rows] = (X[rows] - self.offset) / self.span
+                scaled[rows] = (X[rows] - self.offset) / self.span if self.name else X[rows]
             if not np.abs(scaled[rows]).max() < limit:
                 row, column = np.unravel_index(np.abs(scaled[rows]).argmax(), scaled[rows].shape)
                 raise ValueError(
@@ -30,6 +30,11 @@ class Scaling(NamedTuple):
                     f"model, even after scale={self.name!r}. Does it stand for a missing value?"
                 )
         return scaled
+
+    def limits(self, X: Array) -> tuple[Array, Array]:
+        """The least and the greatest value of each column, once scaled."""
+        low, high = self.apply(np.stack(_range(X)), np.float64, limit=np.inf)
+        return low, high
 
 
 def _scaling(name: str | None, offset: Array, span: Array) -> Scaling:
@@ -68,7 +73,7 @@ def for_neighbors(X: Array, labels: Array, scale: str | None, k: int) -> Scaling
     """The scaling of a supervised model: under "auto", the one under which kNN does better."""
     rows = sample_rows(len(X))
     sample = X[rows].astype(np.float64)
-    low, high = _range_without_outliers(X, sample)
+    low, high = range_without_outliers(X)
     if scale != "auto":
         return _scaling(scale, low, high - low)
 
@@ -78,15 +83,25 @@ def for_neighbors(X: Array, labels: Array, scale: str | None, k: int) -> Scaling
     return max((_scaling(name, low, high - low) for name in ("columns", "global")), key=accuracy)
 
 
+def centred(scaling: Scaling, X: Array) -> Scaling:
+    """The same shape, but with mean 0 and a mean variance of 1, as rectified units like it."""
+    if scaling.name is None:
+        return scaling
+    sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf).clip(0, 1)
+    spread = np.sqrt(sample.var(axis=0).mean()) or 1
+    offset = scaling.offset + scaling.span * sample.mean(axis=0)
+    return Scaling(scaling.name, offset, scaling.span * spread)
+
+
 def for_maps(X: Array, scale: str | None) -> Scaling:
     """The scaling of kt-SNE, to which one factor for all the columns makes no difference."""
-    low, high = _range_without_outliers(X, X[sample_rows(len(X))].astype(np.float64))
+    low, high = range_without_outliers(X)
     return _scaling("global" if scale == "auto" else scale, low, high - low)
 
 
-def _range_without_outliers(X: Array, sample: Array) -> tuple[Array, Array]:
+def range_without_outliers(X: Array) -> tuple[Array, Array]:
     """One wild value would squash the rest of its column, so it is left outside [0, 1]."""
-    low, high = _range(X)
+    (low, high), sample = _range(X), X[sample_rows(len(X))].astype(np.float64)
     bottom = np.quantile(sample, 0.02, axis=0, method="higher")
     top = np.quantile(sample, 0.98, axis=0, method="lower")
     reach = 3 * (top - bottom)

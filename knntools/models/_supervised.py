@@ -1,5 +1,8 @@
 """What the estimators that learn a distance from labels share."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 
 from .._arrays import Array, sample_rows
@@ -8,6 +11,7 @@ from .._decisions import leave_one_out
 from ..io._sheet import listed
 from ._classifier import Classifier
 from ._learner import Learner
+from ._run import Run
 
 
 class Supervised(Learner, Classifier):
@@ -56,8 +60,14 @@ class Supervised(Learner, Classifier):
             raise ValueError("codes do not match n_components")
 
 
-def deal(labels: Array, batch_size: int, rng: np.random.Generator) -> list[Array]:
-    """Random batches of nearly equal size, each with its share of every class."""
+def dealer(run: Run, labels: Array, batch_size: int, redraw: bool) -> Callable[[int], Array]:
+    """The rows of each visit: random batches of nearly equal size, each with its share of every
+    class. They are the same in every epoch, unless they are to be redrawn.
+    """
     count = -(-len(labels) // batch_size)
-    order = np.lexsort((rng.permutation(len(labels)), labels))
-    return [np.sort(order[first::count]) for first in range(count)]
+
+    @lru_cache(maxsize=1)
+    def order(epoch: int) -> Array:
+        return np.lexsort((run.rng("batches", epoch).permutation(len(labels)), labels))
+
+    return lambda visit: np.sort(order(visit // count if redraw else 0)[visit % count :: count])

@@ -1,4 +1,4 @@
-"""The two training loops: contrastive divergence, and line searches on any map and loss."""
+"""The two training loops: contrastive divergence, and descent on any map and loss."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -6,12 +6,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .. import kernels
 from .._arrays import Array
 from .._boltzmann import Machine, Recipe
+from .._penalties import Loss
+from .._rows import Rows
 from ..optimize import Minimum, Objective, conjugate_gradient
+from ._early_stopping import EarlyStopping
 from ._run import Run
 
-Loss = Callable[[Array], tuple[float, Array]]
 Codes = Callable[[], Array]
 
 
@@ -23,13 +26,13 @@ class Map(Protocol):
 
 
 def train_machine(
-    run: Run, stage: str, machine: Machine, X: Array, epochs: range, recipe: Recipe, codes: Codes
+    run: Run, stage: str, machine: Machine, X: Rows, epochs: range, recipe: Recipe, codes: Codes
 ) -> None:
     for step in run.steps(stage, len(epochs), machine.state, epochs.stop):
         epoch = epochs[step]
         with np.errstate(over="ignore", invalid="ignore"):
             error = machine.train_epoch(X, epoch, recipe, run.rng(stage, epoch))
-        if not math.isfinite(error) or not np.abs(machine.W).max() < 1e6:
+        if not math.isfinite(error) or not float(abs(machine.W).max()) < 1e6:
             raise ValueError(
                 f"Training of the RBM diverged in epoch {epoch + 1}. Use scale='auto' or, with "
                 "RBM itself, a lower learning_rate."
@@ -56,9 +59,9 @@ def objective(mapping: Map, X: Array, loss: Loss, weight_decay: float = 0) -> Ob
 
 
 class Plan(NamedTuple):
-    """Line searches in all, and in each visit to a batch; and the batches in an epoch.
+    """Iterations of `minimise` in all, and in each visit to a batch; and the batches in an epoch.
 
-    A batch has converged if a visit to it ends after fewer than `least` line searches.
+    A batch has converged if a visit to it ends after fewer than `least` iterations.
     """
 
     total: int
@@ -69,11 +72,18 @@ class Plan(NamedTuple):
 
 
 def descend(
-    run: Run, stage: str, mapping: Map, batch: Callable[[int], Objective], plan: Plan, codes: Codes
+    run: Run,
+    stage: str,
+    mapping: Map,
+    batch: Callable[[int], Objective],
+    plan: Plan,
+    codes: Codes,
+    watch: EarlyStopping | None = None,
 ) -> None:
-    """Give each batch in turn a few line searches. `batch(visit)` is its objective.
+    """Give each batch in turn a few iterations. `batch(visit)` is its objective.
 
-    Ends early after an epoch in which every batch converged, as when the loss reaches zero.
+    Ends early after an epoch in which every batch converged, as when the loss reaches zero, or
+    when `watch` runs out of patience.
     """
 
     def report(parameters: Array, value: float) -> bool:
@@ -82,7 +92,7 @@ def descend(
 
     visits = -(-plan.total // plan.per_visit)
     for visit in run.steps(stage, visits, mapping.parameters, plan.total):
-        if run.streak == plan.n_batches:
+        if run.streak == plan.n_batches or (watch and watch.is_exhausted()):
             break
         searches = min(plan.per_visit, plan.total - visit * plan.per_visit)
         result = plan.minimise(batch(visit), mapping.parameters, searches, callback=report)
@@ -90,8 +100,11 @@ def descend(
         if not run.iterations(stage):
             report(result.x, result.value)  # a perfect start still gets its line in the history
         run.streak = run.streak + 1 if result.n_iter < plan.least else 0
+        if watch and not run.stopped and (visit + 1) % plan.n_batches == 0:
+            watch.score(mapping.parameters)
 
 
 def join(layers: Iterable[tuple[Array, Array]]) -> Array:
-    """Weights and biases, as the flat parameters of a `Network`."""
-    return np.concatenate([array.ravel() for layer in layers for array in layer])
+    """Weights and biases, as the flat parameters of a `Network` on the device."""
+    device = kernels.active()
+    return device.xp.concatenate([device.to_device(a).ravel() for layer in layers for a in layer])

@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets
 from knntools.losses import triple_hinge
-from knntools.models._supervised import deal
+from knntools.models._run import Run
+from knntools.models._supervised import dealer
 from knntools.neighbors import targets_and_impostors
 
 from support import blobs, quick
@@ -86,7 +87,10 @@ def test_many_classes():
 
 def test_batches_share_out_every_row_and_class():
     labels = np.repeat([0, 1, 2], [70, 20, 10])
-    batches = deal(labels, 25, np.random.default_rng(0))
+    fixed, redrawn = (dealer(Run(0, False, None, None), labels, 25, r) for r in (False, True))
+    assert_array_equal(fixed(5), fixed(1))
+    assert not np.array_equal(redrawn(5), redrawn(1))
+    batches = [redrawn(visit) for visit in range(4, 8)]
     assert sorted(np.concatenate(batches)) == list(range(100))
     assert all(len(rows) == 25 and 2 <= np.sum(labels[rows] == 2) <= 3 for rows in batches)
 

@@ -12,7 +12,8 @@ import numba
 import numpy as np
 
 from ..._arrays import blocks
-from .._threads import for_each, sheltered
+from .._compiling import first_call
+from .._threads import for_each
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -60,7 +61,7 @@ def call(kernel: Callable[..., T], *args: Any) -> T:
     signature = (kernel, *map(_kind, args))
     if signature in _compiled:
         return kernel(*args)
-    result = sheltered(kernel, *args)
+    result = first_call(kernel, *args)
     _compiled.add(signature)
     return result
 

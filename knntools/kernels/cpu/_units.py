@@ -1,4 +1,4 @@
-"""Layers of units: activation, its derivative, sampling, and the momentum update."""
+"""Layers of units: activation, its derivative, sampling, and the updates of the weights."""
 
 import math
 from typing import Any
@@ -36,13 +36,34 @@ def logistic_backward(delta: Array, outputs: Array) -> None:
     launch(_logistic_backward, len(delta), 2 * delta.shape[1], delta, outputs)
 
 
-def momentum_update(
-    values: Array, velocity: Array, gradient: Array, momentum: float, rate: float, decay: float
+def update_machine(
+    state: Array,
+    v: Array,
+    h: Array,
+    dW: Array,
+    errors: Array,
+    momentum: float,
+    rate: float,
+    decay: float,
 ) -> None:
-    """In place, on matrices: velocity <- momentum velocity + rate gradient - decay values,
-    and then values <- values + velocity."""
-    factors = float32(momentum), float32(rate), float32(decay)
-    launch(_momentum_update, len(values), 2 * values.shape[1], values, velocity, gradient, *factors)
+    """In place, on an RBM's `state`: velocity <- momentum velocity + rate gradient - decay W,
+    and then parameters <- parameters + velocity.
+
+    In v and h the data lie above their reconstructions, and the lower half of h is negated.
+    Each visible unit's squared error is added to `errors`.
+    """
+    miss = v[: len(v) // 2] - v[len(v) // 2 :]
+    errors += np.einsum("ij,ij->j", miss, miss)
+    biases = np.append(miss.sum(axis=0), h.sum(axis=0))[None]
+    for part, gradient, cost in (state[:, : dW.size], dW, decay), (state[:, dW.size :], biases, 0):
+        arrays = part[0].reshape(gradient.shape), part[1].reshape(gradient.shape), gradient
+        factors = float32(momentum), float32(rate), float32(cost)
+        launch(_momentum_update, len(gradient), 2 * gradient.shape[1], *arrays, *factors)
+
+
+def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:
+    """In place: one step of Adam. `state` stacks the parameters and the two running means."""
+    launch(_adam_update, len(gradient), 2, *state, gradient, float32(rate), float32(decay))
 
 
 @jit()
@@ -138,3 +159,31 @@ def _momentum_update(
         for j in range(len(w)):
             v[j] = momentum * v[j] + rate * g[j] - decay * w[j]
             w[j] += v[j]
+
+
+@jit()
+def _adam_step(
+    value: Any, mean: Any, square: Any, gradient: Any, rate: Any, decay: Any
+) -> tuple[Any, Any, Any]:
+    # The means of a unit that is never on would sink into the subnormal numbers, which are slow.
+    mean = float32(0.9) * mean + float32(0.1) * gradient + float32(1e-25)
+    square = float32(0.999) * square + float32(0.001) * gradient * gradient + float32(1e-25)
+    step = rate * mean / (float32(math.sqrt(square)) + float32(1e-8))
+    return value - step - decay * value, mean, square
+
+
+@jit()
+def _adam_update(
+    start: int,
+    stop: int,
+    values: Array,
+    means: Array,
+    squares: Array,
+    gradient: Array,
+    rate: Any,
+    decay: Any,
+) -> None:
+    for j in range(np.uintp(start), np.uintp(stop)):  # unsigned: no test for a negative index
+        values[j], means[j], squares[j] = _adam_step(
+            values[j], means[j], squares[j], gradient[j], rate, decay
+        )

@@ -1,0 +1,93 @@
+"""Applying a function to every row, with memory that does not grow with the rows."""
+
+import mmap
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import kernels
+from ._arrays import BLOCK_ROWS, Array, blocks
+from ._checks import check_memory, float_type
+
+RowMap = Callable[[Array], Array]
+
+_KEPT_BYTES = 2**29  # training keeps no larger table, but works its rows out again as it needs them
+
+
+class LazyRows:
+    """function(source), of which only the rows that are asked for are ever worked out."""
+
+    def __init__(self, function: RowMap, source: "Rows") -> None:
+        self._function, self._source = function, source
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self._function(self._source[rows])
+
+
+Rows: TypeAlias = Array | LazyRows
+
+
+class Stacked:
+    """One array under another, without a copy."""
+
+    def __init__(self, top: Array, bottom: Array) -> None:
+        self._top, self._bottom = top, bottom
+
+    def __len__(self) -> int:
+        return len(self._top) + len(self._bottom)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        upper = rows < len(self._top)
+        out = np.empty((len(rows), self._top.shape[1]), np.result_type(self._top, self._bottom))
+        out[upper], out[~upper] = (
+            self._top[rows[upper]],
+            self._bottom[rows[~upper] - len(self._top)],
+        )
+        return out
+
+
+def training_rows(function: RowMap, source: Any) -> Rows:
+    """function(source), on the device: an array if that is small enough, or else `LazyRows`."""
+    device = kernels.active()
+    rows = LazyRows(lambda block: device.to_device(function(block)), source)
+    first = rows[:1]
+    if len(rows) * first.nbytes > room_for(source):
+        return rows
+    out = device.xp.empty((len(rows), first.shape[1]), first.dtype)
+    for block in blocks(len(rows), BLOCK_ROWS * device.WIDER):
+        out[block] = rows[block]
+    return out
+
+
+def room_for(source: Any) -> int:
+    """The bytes that a table made from `source` may take. Who maps a file wants no copy of it."""
+    while isinstance(source, np.ndarray):
+        source = source.base
+    return _KEPT_BYTES * kernels.active().WIDER // (16 if isinstance(source, mmap.mmap) else 1)
+
+
+def shuffled_batches(X: Rows, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Every row once, in random batches of nearly equal size. Several are fetched at a time."""
+    order, batches = rng.permutation(len(X)), list(blocks(len(X), size))
+    for group in blocks(len(batches), 512 * kernels.active().WIDER ** 2 // size):
+        start = batches[group][0].start
+        fetched = X[order[start : batches[group][-1].stop]]
+        yield from (fetched[rows.start - start : rows.stop - start] for rows in batches[group])
+
+
+def map_rows(function: RowMap, X: Array) -> Array:
+    """function(X), on the host, and in X's float type. Only the result is ever held whole."""
+    device, out = kernels.active(), None
+    for rows in blocks(len(X), BLOCK_ROWS * device.WIDER):
+        part = device.to_host(function(X[rows]))
+        if out is None:
+            check_memory(len(X) * part[0].nbytes, "The result", "Pass the rows in parts.")
+            out = np.empty((len(X), *part.shape[1:]), float_type(X))
+        out[rows] = part
+    assert out is not None
+    return out

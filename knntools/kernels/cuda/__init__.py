@@ -1,0 +1,57 @@
+"""The CUDA back end. It has the names of `kernels.cpu`, but for `draw_subsets`, which no fit uses.
+
+CuPy owns the arrays and the matrix products. `numba.cuda` kernels do the rest.
+"""
+
+from ._energy import class_energies
+from ._hinge import triple_hinge
+from ._launch import (
+    SIMULATED,
+    WIDER,
+    holds,
+    in_order,
+    matmul,
+    missing,
+    session,
+    to_device,
+    to_host,
+    xp,
+)
+from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_weights
+from ._repulsion import repulsion
+from ._search import keep_smallest, nearest_by_differences
+from ._subsets import Polynomials, log, queries_per_block
+from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_machine
+from ._votes import log_total, log_wins
+
+__all__ = [
+    "SIMULATED",
+    "WIDER",
+    "Polynomials",
+    "activate",
+    "activate_and_sample",
+    "adam_update",
+    "attraction",
+    "class_energies",
+    "gaussian_log_weights",
+    "holds",
+    "in_order",
+    "keep_smallest",
+    "log",
+    "log_total",
+    "log_wins",
+    "logistic_backward",
+    "matmul",
+    "missing",
+    "nearest_by_differences",
+    "pair_gradient",
+    "queries_per_block",
+    "repulsion",
+    "session",
+    "student_weights",
+    "to_device",
+    "to_host",
+    "triple_hinge",
+    "update_machine",
+    "xp",
+]

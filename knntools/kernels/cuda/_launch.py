@@ -1,0 +1,157 @@
+"""The one place that imports CUDA: moving arrays, and compiling and launching kernels.
+
+A launch is two-dimensional. Its x axis runs along the last axis of the arrays, so that a warp reads
+neighbouring addresses. Kernels stride over their grid, so any grid gives the same result.
+
+Under NUMBA_ENABLE_CUDASIM=1, NumPy stands in for CuPy, and Python threads for the card's.
+"""
+
+import importlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._arrays import Array
+from .._compiling import announce
+from .._threads import sheltered
+
+SIMULATED = bool(numba.config.ENABLE_CUDASIM)
+if not SIMULATED:
+    importlib.import_module("numba_cuda")  # the target built into Numba cannot compile these
+xp: Any = importlib.import_module("numpy" if SIMULATED else "cupy")
+cuda: Any = importlib.import_module("numba.cuda")
+
+if not SIMULATED and not hasattr(np, "row_stack"):
+    # numba-cuda 0.30 refers to this function, which NumPy 2.5 removed.
+    vars(np)["row_stack"] = np.vstack
+    try:
+        importlib.import_module("numba.cuda.np.arrayobj")
+    finally:
+        del vars(np)["row_stack"]
+
+# A block is LANES x ROWS threads, or TILE x 1 where it shares a tile. The simulator takes 0.4 ms
+# for each thread, so its blocks are tiny. That also lets small tests cross every tile's edge.
+LANES, ROWS, TILE = (4, 2, 4) if SIMULATED else (32, 8, 128)
+_MAX_BLOCKS = 2 if SIMULATED else 65_535  # along each axis
+
+WIDER = 8  # blocks of rows are this many times those of the CPU, in order to fill the card
+in_order = map  # one stream runs the blocks, one after another
+
+_launching = threading.Lock()
+_compiled: set[tuple[object, ...]] = set()
+
+
+def missing() -> str | None:
+    """Why this back end cannot run, or None if it can."""
+    if SIMULATED:
+        return None
+    if os.environ.get("CUPY_TF32", "0") != "0":
+        return "CUPY_TF32 is set, and exact neighbours need products in full float32"
+    try:
+        count = xp.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        return f"CUDA found no usable GPU ({error})"
+    return None if count else "CUDA found no GPU"
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    """Put CuPy on the card and the stream that Numba launches on, so that neither need wait."""
+    if SIMULATED:
+        yield
+        return
+    try:
+        with xp.cuda.Device(0), xp.cuda.Stream.null:
+            yield
+    except xp.cuda.memory.OutOfMemoryError as error:
+        raise MemoryError(
+            f"The GPU is out of memory. {error} Use a smaller batch_size or model, free the card "
+            "of other work, or use device='cpu'."
+        ) from None
+
+
+def holds(array: object) -> bool:
+    """Whether the array is on the card."""
+    return isinstance(array, xp.ndarray) and not isinstance(array, np.ndarray)
+
+
+def to_device(array: Array, dtype: DTypeLike | None = None) -> Array:
+    if holds(array):
+        return xp.ascontiguousarray(array, dtype)
+    return xp.asarray(np.ascontiguousarray(array, dtype or array.dtype.newbyteorder("=")))
+
+
+def to_host(array: Any) -> Any:
+    return array.get() if holds(array) else array
+
+
+def matmul(a: Array, b: Array, out: Array | None = None) -> Array:
+    """Of two matrices. `cupy.matmul` would first work out, in Python, how to broadcast them."""
+    return xp.dot(a, b, out)
+
+
+def kernel(*, approximate: bool = False) -> Callable[[Callable[..., None]], Any]:
+    """`cuda.jit`. `approximate` allows the card's quick float32 division, log and cos."""
+    # Never plain fastmath=True, which assumes that nothing is infinite.
+    return cuda.jit(fastmath={"afn", "arcp"} if approximate else False)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """A function that kernels call. Only one in their own file may use `cuda`, since the simulator
+    replaces that name file by file."""
+    return function if SIMULATED else cuda.jit(device=True)(function)
+
+
+def from_cpu(function: Any) -> Any:
+    """A helper of the CPU kernels, with the helpers that it calls, as a helper of these."""
+    source = getattr(function, "py_func", function)
+    names = source.__globals__
+    called = {n: from_cpu(names[n]) for n in source.__code__.co_names if _is_jitted(names.get(n))}
+    return helper(FunctionType(source.__code__, names | called))
+
+
+def _is_jitted(value: object) -> bool:
+    return hasattr(value, "py_func")
+
+
+def launch(function: Any, threads: tuple[int, int], *args: Any, tiled: bool = False) -> None:
+    """Run a kernel on a grid that has a thread for each of (x, y) = `threads`, if it can."""
+    block = (TILE, 1) if tiled else (LANES, ROWS)
+    grid = tuple(min(-(-n // size), _MAX_BLOCKS) for n, size in zip(threads, block, strict=True))
+    if 0 in grid:
+        return
+    signature = (function, *(getattr(arg, "dtype", None) for arg in args))
+    args = tuple(_view(arg) if isinstance(arg, xp.ndarray) else arg for arg in args)
+    if signature in _compiled:
+        _run(function, grid, block, args)
+    else:
+        if not SIMULATED:
+            announce("On a GPU, each process does this once.")
+        sheltered(_run, function, grid, block, args)
+        _compiled.add(signature)
+
+
+def _view(array: Any) -> Any:
+    """A CuPy array as Numba's. Without its stream, Numba does not wait for it."""
+    if SIMULATED:
+        return array
+    description = array.__cuda_array_interface__ | {"stream": None}
+    return cuda.from_cuda_array_interface(description, owner=array)
+
+
+def _run(function: Any, grid: tuple[int, ...], block: tuple[int, int], args: Any) -> None:
+    with _launching:
+        # Numba would warn of every grid that is too small to fill the card.
+        warns = numba.config.CUDA_LOW_OCCUPANCY_WARNINGS
+        numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
+        try:
+            function[grid, block](*args)
+        finally:
+            numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = warns
