@@ -105,7 +105,7 @@ class Machine:
         visible = xp.empty((2 * size, len(self.b)), dtype=np.float32)
         hidden = xp.empty((2 * size, len(self.c)), dtype=np.float32)
         states, dW = xp.empty_like(hidden[:size]), xp.empty_like(self.W)
-        errors, decay = xp.zeros(len(self.b)), rate * recipe.weight_decay
+        errors, decay = xp.zeros_like(self.b), rate * recipe.weight_decay
 
         for batch in shuffled_batches(X, size, rng):
             n = len(batch)

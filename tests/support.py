@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier
+from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier, kernels
 
 ROOT = Path(__file__).parent.parent
 
@@ -24,6 +24,13 @@ _QUICK = {
     RBM: {"n_components": 12, "epochs": 40, "batch_size": 10, "random_state": 0},
 }
 ESTIMATORS = list(_QUICK)
+_QUICK[DNetKNN.improved] = {
+    "n_components": 3,
+    "hidden_layers": (32,),
+    "epochs": 15,
+    "random_state": 0,
+}
+_QUICK[DNetKNN.improved] |= {"batch_size": 45, "learning_rate": 0.02}
 LEARNERS = [cls for cls in ESTIMATORS if cls is not KNNClassifier]
 CLASSIFIERS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
 SUPERVISED_LEARNERS = [cls for cls in LEARNERS if cls in CLASSIFIERS]
@@ -32,6 +39,11 @@ needs_data = pytest.mark.skipif("KNNTOOLS_DATA" not in os.environ, reason="needs
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or fork")
 # For tests whose data are too few or too odd to learn from.
 may_not_learn = pytest.mark.filterwarnings("ignore:Training learned nothing")
+
+
+def has_gpu():
+    with kernels.using("auto"):
+        return kernels.active().__name__.endswith("cuda")
 
 
 def each(classes):

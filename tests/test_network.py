@@ -71,3 +71,18 @@ def test_misuse_is_named():
         Network([2, 1], parameters=np.zeros(4))
     with pytest.raises(ValueError, match="sizes"):
         Network([2])
+
+
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
+def test_both_gradients_under_each_activation(activation):
+    network = Network([3, 5, 4, 4, 2], activation=activation, linear=[1], random_state=0)
+    rng = np.random.default_rng(0)
+    X, parameters = rng.normal(size=(6, 3)), rng.normal(size=len(network.parameters))
+
+    def loss(parameters, X, gradient):
+        network.parameters = parameters
+        codes = network.forward(X)
+        return (codes**2).sum(), gradient(2 * codes)
+
+    assert check_gradient(lambda p: loss(p, X, network.backward), parameters) < 1e-6
+    assert check_gradient(lambda X: loss(parameters, X, network.input_gradient), X) < 1e-6

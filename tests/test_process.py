@@ -118,3 +118,15 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
     assert run_python(code, cwd=tmp_path, **folders) == f"{package / '__init__.py'} [4]"
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
+    code = """
+        import sys, knntools, numpy
+        sys.stderr = sys.stdout
+        knntools.network.Network([1, 1, 1]).forward([[1.0]])
+        knntools.losses.cross_entropy(numpy.ones((1, 1), "f4"), [[0]])
+    """
+    environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
+    cold, warm = (run_python(code, **environment) for _ in range(2))
+    assert (cold.count("compiling"), warm) == (1, "")

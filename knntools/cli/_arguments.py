@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from .. import __version__
 
-METHODS = "knn", "knca", "lmnn", "dnet"
+METHODS = "knn", "knca", "lmnn", "dnet", "dnet-improved"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,7 +49,9 @@ def parser() -> argparse.ArgumentParser:
     embed = command("embed", "._fitting", "make a kt-SNE map of the rows", "data")
     embed.add_argument("--plot", type=Path, metavar="FILE", help="draw it as .png, .pdf or .svg")
     compare = command("compare", "._fitting", "cross-validate each method, and time it", "data")
-    compare.add_argument("--method", choices=METHODS, action="append", help="(default: all)")
+    compare.add_argument(
+        "--method", choices=METHODS, action="append", help="(default: all but the last)"
+    )
     compare.add_argument("--folds", type=int, default=5, metavar="N", help="(default: 5)")
     command("info", "._applying", "describe a saved model", "model")
     for sub in fit, embed:

@@ -22,11 +22,13 @@ from ._applying import describe
 from ._arguments import METHODS
 from ._inputs import parameters, read_data
 
-_CLASSES = dict(zip(METHODS, (KNNClassifier, KNCA, LMNN, DNetKNN), strict=True))
+_MAKERS: dict[str, Any] = dict(
+    zip(METHODS, (KNNClassifier, KNCA, LMNN, DNetKNN, DNetKNN.improved), strict=True)
+)
 
 
 def fit(options: Namespace) -> None:
-    model = _estimator(_CLASSES[options.method], options, parameters(options))
+    model = _estimator(_MAKERS[options.method], options, parameters(options))
     _outputs.check_outputs(options)
     data = read_data(options)
     y, (X, columns), labelled = _labels(data), data.encode(), data.labelled
@@ -34,7 +36,7 @@ def fit(options: Namespace) -> None:
     extras: dict[str, Any] = {}
     if options.checkpoint and options.method != "knn":  # which has no progress to keep
         extras["checkpoint"] = options.checkpoint
-    if options.method == "dnet":
+    if isinstance(model, DNetKNN) and model.activation == "logistic":  # which pretrains
         extras["X_unlabeled"] = X[~labelled]
     start = time.perf_counter()
     model.fit(X if labelled.all() else X[labelled], y[labelled], **extras)
@@ -84,11 +86,11 @@ def compare(options: Namespace) -> None:
     check_integer("--folds", options.folds, 2)
     check_integer("--seed", options.seed, 0)
     # Each parameter goes to the methods that have it.
-    given, methods = parameters(options), options.method or METHODS
-    own = {m: {n: v for n, v in given.items() if n in _CLASSES[m]().get_params()} for m in methods}
+    given, methods = parameters(options), options.method or METHODS[:-1]
+    own = {m: {n: v for n, v in given.items() if n in _MAKERS[m]().get_params()} for m in methods}
     if unknown := given.keys() - {name for names in own.values() for name in names}:
         raise ValueError(f"None of {', '.join(own)} has a parameter {min(unknown)!r}.")
-    models = {m: _estimator(_CLASSES[m], options, own[m], quiet=True) for m in own}
+    models = {m: _estimator(_MAKERS[m], options, own[m], quiet=True) for m in own}
     _outputs.check_outputs(options)
     data = read_data(options)
     y = _labels(data)
@@ -119,9 +121,9 @@ def compare(options: Namespace) -> None:
     _outputs.write_results(options, list(results.items()), {"rows": len(rows), "folds": len(folds)})
 
 
-def _estimator(cls: Any, options: Namespace, given: dict[str, Any], quiet: bool = False) -> Any:
-    model = cls()
-    if cls is not KNNClassifier:
+def _estimator(make: Any, options: Namespace, given: dict[str, Any], quiet: bool = False) -> Any:
+    model = make()
+    if make is not KNNClassifier:
         model.set_params(random_state=options.seed, verbose=not quiet)
     model.set_params(**given)._check_parameters()
     return model

@@ -44,9 +44,9 @@ def fine_tune(model: "DNetKNN", run: Run, X: Rows, labels: Array, codes: Codes) 
     train = np.flatnonzero(~held)
     deal = dealer(run, labels[train], model.batch_size, model.redraw_batches)
     n_batches = -(-len(train) // model.batch_size)
-    batch = _objectives(model, network, X, labels, lambda visit: train[deal(visit)], n_batches)
-
     epochs = _epochs(model, n_batches)
+    batch = _objectives(model, network, X, labels, lambda v: train[deal(v)], n_batches, epochs)
+
     if model.optimizer == "cg":
         plan = Plan(epochs * n_batches * _LINE_SEARCHES, _LINE_SEARCHES, n_batches)
     else:
@@ -74,6 +74,7 @@ def _objectives(
     labels: Array,
     rows_of: Callable[[int], Array],
     n_batches: int,
+    epochs: int,
 ) -> Callable[[int], Objective]:
     """The objective of each visit to a batch."""
     device, twin, step = kernels.active(), model._network(), 0.0
@@ -106,7 +107,9 @@ def _objectives(
         lasts = model.mining == "input" and not model.redraw_batches
         loss = lasting_loss(visit % n_batches) if lasts else new_loss(inputs, y)
         if step:
-            return _penalties.with_adversary(network, twin, inputs, y, loss, step)
+            # At full strength from the start, it can crush narrow codes to a point.
+            share = min(1, 2 * (visit + 1) / (epochs * n_batches))
+            return _penalties.with_adversary(network, twin, inputs, y, loss, share * step)
         return objective(network, inputs, loss)
 
     return batch

@@ -120,6 +120,13 @@ def test_compare(shell):
     assert all(float(row[1]) < 0.1 < 1000 * float(row[3]) for row in rows)
 
 
+def test_the_improved_recipe(shell, tmp_path):
+    shell("knntools fit t.csv --label y --method dnet-improved --set epochs=20 -o better.npz")
+    model = load(tmp_path / "better.npz")
+    assert (model.optimizer, model.epochs) == ("adam", 20)
+    assert model.score() > 0.9
+
+
 def test_compare_learns_fill_values_inside_each_fold(shell, tmp_path):
     # The whole column's median is 5, and a row held out at 5 would find the filled-in "c" rows
     # there first. Without that row the median is 7, and its nearest row is the other "b".

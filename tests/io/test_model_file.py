@@ -34,14 +34,14 @@ def rewrite(path, change):
     np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, DNetKNN.improved])
 def test_a_loaded_model_is_the_same_model(cls, tmp_path):
     X, y = blobs(apart=1)
     frame = pd.DataFrame(X, columns=list("abcdé"))
     model = quick(cls).fit(frame, pd.Series(["x", "ÿ", "z"])[y])
     model.save(tmp_path / "any name")
     loaded = load(tmp_path / "any name")
-    assert type(loaded) is cls
+    assert type(loaded) is type(model)
     assert_array_equal(output(loaded, frame), output(model, frame))
     np.testing.assert_equal(vars(loaded), vars(model))
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import KTSNE, RBM, DeepAutoencoder, DNetKNN
+from knntools import KTSNE, RBM, DeepAutoencoder, DNetKNN, load
 from knntools.kernels.cpu import _launch
 
-from support import ESTIMATORS, LEARNERS, blobs, each, output, quick
+from support import ESTIMATORS, LEARNERS, blobs, each, has_gpu, output, quick
 
 
 @pytest.mark.parametrize(
@@ -23,13 +23,16 @@ def test_a_bad_parameter_is_named_at_fit(cls, name):
             quick(cls, **{name: value}).fit(*blobs())
 
 
+@pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
 @each(ESTIMATORS)
-def test_devices(cls):
+def test_without_a_gpu(cls, tmp_path):
     X, y = blobs()
     on_cpu = output(quick(cls).fit(X, y), X)
     assert_array_equal(output(quick(cls, device="auto").fit(X, y), X), on_cpu)
-    with pytest.raises(ValueError, match="device='cpu'"):
+    with pytest.raises(ValueError, match=r"knntools\[cuda\].*device='cpu'"):
         quick(cls, device="cuda").fit(X, y)
+    quick(cls).fit(X, y).set_params(device="cuda").save(tmp_path / "from-a-gpu.npz")
+    assert_array_equal(output(load(tmp_path / "from-a-gpu.npz"), X), on_cpu)
 
 
 @each(ESTIMATORS)

@@ -16,6 +16,8 @@ FITS = [
     (DNetKNN, {"batch_size": 50}),
     (DNetKNN, {"mining": "code", "epochs": 4}),
     (DNetKNN, {"objective": "majority", "batch_size": 50}),
+    (DNetKNN, {"early_stopping": True, "redraw_batches": True, "batch_size": 50}),
+    (DNetKNN.improved, {"early_stopping": True, "n_iter_no_change": 9}),
     (KNCA, {"batch_size": 50}),
     (KNCA, {}),
     (LMNN, {}),

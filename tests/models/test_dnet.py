@@ -21,7 +21,16 @@ def rings(n, seed):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"mining": "code"}, {"batch_size": 150}, {"objective": "all"}, {"objective": "majority"}],
+    [
+        {},
+        {"mining": "code"},
+        {"batch_size": 150},
+        {"batch_size": 150, "redraw_batches": True},
+        {"objective": "all"},
+        {"objective": "majority"},
+        {"activation": "relu", "adversarial": 0.2},
+        {"activation": "relu", "optimizer": "adam", "batch_size": 100, "learning_rate": 0.01},
+    ],
 )
 def test_it_beats_plain_knn(options):
     train, test = rings(300, 0), rings(300, 1)
@@ -95,8 +104,9 @@ def test_batches_share_out_every_row_and_class():
     assert all(len(rows) == 25 and 2 <= np.sum(labels[rows] == 2) <= 3 for rows in batches)
 
 
-def test_one_wild_value_does_not_squash_its_column():
+@pytest.mark.parametrize("make", [DNetKNN, DNetKNN.improved])
+def test_one_wild_value_does_not_squash_its_column(make):
     wine = datasets.load("wine")
     X = wine.X.copy()
     X[0] = 1e6
-    assert DNetKNN(random_state=0).fit(X[::2], wine.y[::2]).score(X[1::2], wine.y[1::2]) > 0.93
+    assert make(random_state=0).fit(X[::2], wine.y[::2]).score(X[1::2], wine.y[1::2]) > 0.93

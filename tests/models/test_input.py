@@ -7,18 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
-from knntools import KTSNE, KNNClassifier, datasets
+from knntools import KTSNE, DNetKNN, KNNClassifier, datasets
 
-from support import (
-    CLASSIFIERS,
-    ESTIMATORS,
-    LEARNERS,
-    SUPERVISED_LEARNERS,
-    blobs,
-    each,
-    may_not_learn,
-    output,
-    quick,
+import support
+from support import blobs, each, may_not_learn, output, quick
+
+# The improved recipe shares a class with the paper's, but little of its training.
+ESTIMATORS, CLASSIFIERS, LEARNERS, SUPERVISED_LEARNERS = (
+    [*getattr(support, name), DNetKNN.improved]
+    for name in ("ESTIMATORS", "CLASSIFIERS", "LEARNERS", "SUPERVISED_LEARNERS")
 )
 
 UNITS = {
@@ -49,7 +46,8 @@ def test_units_and_offsets_do_not_matter(cls, units):
 @each(SUPERVISED_LEARNERS)
 def test_columns_in_different_units(cls):
     wine = datasets.load("wine")
-    assert cross_val_score(cls(random_state=0), wine.X, wine.y, cv=5).mean() >= 0.94
+    model = quick(cls) if cls == DNetKNN.improved else cls(random_state=0)
+    assert cross_val_score(model, wine.X, wine.y, cv=5).mean() >= 0.94
 
 
 @each(SUPERVISED_LEARNERS)

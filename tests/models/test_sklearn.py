@@ -12,12 +12,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from knntools import KNNClassifier
+from knntools import DNetKNN, KNNClassifier
 
 from support import ESTIMATORS, LEARNERS, blobs, each, may_not_learn, quick
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, DNetKNN.improved])
 @may_not_learn
 @pytest.mark.filterwarnings(
     "ignore:Estimator .* does not inherit", "ignore:.* rows or fewer", "ignore:There are only"

@@ -140,8 +140,8 @@ def launch(function: Any, threads: tuple[int, int], *args: Any, tiled: bool = Fa
 
 def _view(array: Any) -> Any:
     """A CuPy array as Numba's. Without its stream, Numba does not wait for it."""
-    if SIMULATED:
-        return array
+    if SIMULATED:  # which writes every argument back
+        return array if array.flags.writeable else array.copy()
     description = array.__cuda_array_interface__ | {"stream": None}
     return cuda.from_cuda_array_interface(description, owner=array)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from numpy import float32, float64
+from numpy import float32, float64, int32
 
 from ..._arrays import Array, blocks
 from ..cpu import _search as cpu
@@ -40,7 +40,7 @@ def _keep_smallest(scores: Array, first: int, kept_scores: Array, kept: Array) -
         values, indices = kept_scores[i], kept[i]
         for start in range(0, scores.shape[1], TILE):
             tile[t] = scores[i, start + t] if start + t < scores.shape[1] else float32(math.inf)
-            if cuda.syncthreads_or(tile[t] < values[0]):
+            if cuda.syncthreads_or(int32(tile[t] < values[0])):
                 if t == 0:
                     for j in range(TILE):
                         if tile[j] < values[0]:

@@ -1,0 +1,172 @@
+"""The same work on both devices. The simulator, a real card and the GPU benchmark all run it.
+
+A check takes a number of rows and a device, and returns results that must agree.
+"""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import knntools
+from knntools import _maps, affinities, kernels, losses, neighbors, subsets
+from knntools.network import Network
+
+CHECKS = {}
+
+
+def check(tolerance, *variants):
+    def register(function):
+        for variant in variants or [()]:
+            name = "-".join([function.__name__, *(getattr(v, "__name__", str(v)) for v in variant)])
+            CHECKS[name] = function, variant, tolerance
+
+    return register
+
+
+def disagreement(name, n):
+    """The largest relative difference between the devices, as a share of the check's tolerance."""
+    function, variant, tolerance = CHECKS[name]
+    results = []
+    for device in "cpu", "cuda":
+        with kernels.using(device), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Training learned nothing")
+            parts = function(n, device, *variant)
+            results.append([np.array(kernels.active().to_host(part), float) for part in parts])
+    worst = 0.0
+    for expected, found in zip(*results, strict=True):
+        assert found.shape == expected.shape
+        assert np.isfinite(found).all()
+        worst = max(worst, np.linalg.norm(found - expected) / (np.linalg.norm(expected) or 1))
+    return worst / tolerance
+
+
+def data(n, columns, dtype=np.float64, classes=3):
+    rng, y = np.random.default_rng(n), np.arange(n) % classes
+    return (rng.normal(size=(n, columns)) + rng.normal(size=(classes, columns))[y]).astype(dtype), y
+
+
+def there(*arrays):
+    return [kernels.active().to_device(array) for array in arrays]
+
+
+@check(1e-4, ("logistic", np.float32), ("logistic", np.float64), ("relu", np.float32))
+def network(n, device, activation, dtype):
+    X, sizes = data(n, 7, dtype)[0], (7, 9, 5, 3)
+    (parameters,) = there(Network(sizes, random_state=0).parameters.astype(dtype))
+    model = Network(sizes, activation=activation, parameters=parameters)
+    codes = model.forward(X)
+    slopes = codes.copy()
+    slopes[::3] = 0
+    return codes, model.backward(codes), model.backward(slopes), model.input_gradient(codes)
+
+
+@check(1e-4, (True,), (False,))
+def sampling(n, device, binary):
+    z = data(n, 11, np.float32)[0]
+    z, bias, states = there(z, z[0].copy(), np.empty_like(z))
+    kernels.active().activate_and_sample(z, bias, binary, 2**63 + 5, states)
+    return z, states.mean(axis=0) if binary else states  # a draw on the edge may fall either way
+
+
+@check(1e-5)
+def updates(n, device):
+    rng, shapes = np.random.default_rng(0), [(2, 11 * n + 11 + n), (6, 11), (6, n), (11, n), (3, n)]
+    state, v, h, dW, adam = there(*(rng.random(shape, np.float32) for shape in shapes))
+    (errors,) = there(np.ones(11, np.float32))
+    kernels.active().update_machine(state, v, h, dW, errors, 0.9, 0.1, 0.01)
+    kernels.active().adam_update(adam, h[0], 0.1, 0.01)
+    return state, errors, adam
+
+
+@check(1e-12, (np.float32,), (np.float64,))
+def search(n, device, dtype):
+    X, y = data(n, 5, dtype)
+    X[-10:] = X[0]  # more ties than a shortlist holds
+    targets, impostors = neighbors.targets_and_impostors(X, y, 2, 3, max_impostors=4)
+    return *neighbors.kneighbors(X, 2), targets, impostors
+
+
+@check(1e-3, (np.float32,), (np.float64,))
+def hinge(n, device, dtype):
+    codes, y = data(n, 5, dtype)
+    y[0] = 3  # a class of one, which pads the lists
+    targets, impostors = neighbors.targets_and_impostors(codes, y, 3, 4)
+    return *losses.triple_hinge(codes, targets, impostors), *losses.lmnn(codes, y, targets)
+
+
+@check(1e-9, (np.float32,), (np.float64,))
+def energy(n, device, dtype):
+    X, y = data(n, 5, dtype)
+    model = knntools.KNNClassifier(3, decision="energy", device=device)
+    model.fit(X / 2, y, sample_weight=np.arange(n) % 5 / 2)
+    return model.predict_proba(X[:9] / 3), model.predict_proba()
+
+
+@check(1e-9, (1, 1), (5, 1), (5, 1000))
+def programme(n, device, k, spread):
+    log_weights = spread * data(5, n)[0]
+    log_weights[0, 8:], log_weights[1, :7], log_weights[2] = -np.inf, 3, 0
+    wins = subsets.majority_probability(log_weights, np.arange(n) % 3, k)
+    return subsets.log_partition(log_weights, k), subsets.marginals(log_weights, k), wins
+
+
+@check(1e-9, (1, "all", 1), (5, "all", 1), (5, "majority", 1), (5, "majority", 100))
+def knca(n, device, k, objective, spread):
+    codes, y = data(n, 5)
+    y[:3] = 3, 4, 4  # classes that are smaller than k
+    return losses.knca(spread * codes + 1000, y, k, objective)
+
+
+@check(1e-4, (1, 1), (5, 1), (5, 100))
+def forces(n, device, k, spread):
+    P, codes = affinities.data_marginals(data(n, 5)[0], k, 3), spread * data(n, 2)[0]
+    return *_maps.exact_loss(P, k)(codes, 2), *_maps.fast_loss(P, k, angle=0)(codes, 2)
+
+
+_DEEP = {"n_components": 2, "hidden_layers": (5,), "epochs": 1}
+_FITS = {
+    "KNNClassifier": lambda: knntools.KNNClassifier(3, weights="distance"),
+    "RBM": lambda: knntools.RBM(5, epochs=2, cd_steps=2, visible="gaussian"),
+    "DeepAutoencoder": lambda: knntools.DeepAutoencoder(**_DEEP, pretrain_epochs=1),
+    "DNetKNN": lambda: knntools.DNetKNN(**_DEEP, n_neighbors=2, n_impostors=2, pretrain_epochs=1),
+    "improved": lambda: knntools.DNetKNN.improved(
+        **_DEEP, n_neighbors=1, tsne_weight=0.1, early_stopping=True, validation_fraction=0.2
+    ),
+    "KNCA": lambda: knntools.KNCA(2, n_neighbors=1, max_iter=2, weight_decay=0.01),
+    "LMNN": lambda: knntools.LMNN(2, max_iter=2),
+    "KTSNE": lambda: knntools.KTSNE(n_neighbors=1, perplexity=3, max_iter=3),
+}
+
+
+@check(0.05, *((name,) for name in _FITS))
+@kernels.using("cpu")  # an estimator must choose its own device
+def fit(n, device, name):
+    """Fits are short, because training magnifies the differences in rounding."""
+    (X, y), model, seen = data(n, 4, np.float32), _FITS[name](), []
+    X[1] = X[0]
+
+    def callback(step):
+        seen.append(step.codes())
+        assert isinstance(losses.cross_entropy([[0.0]], [[1.0]])[1], np.ndarray)
+        return name == "DNetKNN" and step.iteration == 2
+
+    with tempfile.TemporaryDirectory() as folder:
+        if name == "KNNClassifier":
+            model.set_params(device=device).fit(X, y)
+        else:
+            model.set_params(device=device, random_state=0, callback=callback)
+            model.fit(X, y, checkpoint=Path(folder, "run.npz"))
+        model.save(Path(folder, "model.npz"))
+        moved = knntools.load(Path(folder, "model.npz"))
+    moved.set_params(device="cpu" if device == "cuda" else "cuda")
+
+    methods = [m for m in ("transform", "predict_proba", "free_energy") if hasattr(model, m)]
+    results = [getattr(each, method)(X) for each in (model, moved) for method in methods]
+    if hasattr(model, "inverse_transform"):
+        results.append(model.inverse_transform(results[0]))
+    if name == "RBM":
+        results += [model.sample(3, steps=1), model.partial_fit(X).components_]
+    assert all(isinstance(result, np.ndarray) for result in results + seen)
+    return results + seen[-1:]

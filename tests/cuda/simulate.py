@@ -1,0 +1,59 @@
+"""Run every check under NUMBA_ENABLE_CUDASIM=1. Prints, as JSON, the results and every launch."""
+
+import json
+import sys
+import traceback
+
+import numpy as np
+
+from knntools.kernels import cuda
+from knntools.kernels.cuda import _launch
+
+import strict_cupy
+from agreement import CHECKS, disagreement
+
+ROWS = 23  # more than two of the simulator's grids, and a multiple of nothing
+launches, factory_arguments = set(), {}
+
+
+def describe(argument):
+    if isinstance(argument, np.ndarray):
+        flags = argument.flags
+        layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+        return argument.dtype.name, argument.ndim, layout
+    return np.asarray(argument).dtype.name, None, None
+
+
+def recording_run(kernel, grid, block, arguments, run=_launch._run):
+    where = kernel.fn.__module__, kernel.fn.__name__, factory_arguments.get(kernel)
+    launches.add((*where, tuple(map(describe, arguments))))
+    run(kernel, grid, block, arguments)
+
+
+def recording_factory(factory):
+    def make(argument):
+        factory_arguments[factory(argument)] = int(argument)
+        return factory(argument)
+
+    return make
+
+
+def outcome(name):
+    try:
+        return disagreement(name, ROWS)
+    except Exception:
+        return traceback.format_exc()
+
+
+for module in [m for name, m in sys.modules.items() if name.startswith(cuda.__name__)]:
+    module.xp = strict_cupy.xp
+    for name, value in vars(module).items():
+        if hasattr(type(value), "cache_info"):
+            setattr(module, name, recording_factory(value))
+_launch._view = lambda array, view=_launch._view: view(array.values)
+_launch._run = recording_run
+
+sys.setswitchinterval(1e-5)  # the simulator's threads spin at each barrier
+results = {name: outcome(name) for name in sys.argv[1:] or CHECKS}
+used = {kind: sorted(names) for kind, names in strict_cupy.USED.items()}
+print(json.dumps({"results": results, "launches": list(launches), **used}))

@@ -1,0 +1,116 @@
+"""The simulator finds wrong values, and the compiler finds what the simulator cannot."""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from agreement import CHECKS
+from support import ROOT, run_python
+
+needs_compiler = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs [cuda-check]")
+
+
+def run_script(name, stdin=None, **environment):
+    result = subprocess.run(
+        [sys.executable, Path(__file__).with_name(name)],
+        input=json.dumps(stdin),
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    return run_script("simulate.py", NUMBA_ENABLE_CUDASIM="1")
+
+
+@pytest.fixture(scope="module")
+def compiled(simulated):
+    launches = simulated["launches"]
+    outputs = run_script("compile_for_sm90.py", launches, NUMBA_DISABLE_JIT="0")
+    return [(name, types, *out) for (_, name, _, types), out in zip(launches, outputs, strict=True)]
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_the_simulator_agrees_with_the_cpu(simulated, name):
+    result = simulated["results"][name]
+    assert not isinstance(result, str), result
+    assert result < 1
+
+
+def test_no_kernel_is_left_out(simulated):
+    written = set()
+    for path in (ROOT / "knntools/kernels/cuda").glob("*.py"):
+        source = path.read_text(encoding="utf-8")
+        assert "cuda.jit" not in source or path.stem == "_launch"
+        for node in ast.walk(ast.parse(source)):
+            if any("kernel(" in ast.unparse(d) for d in getattr(node, "decorator_list", [])):
+                written.add((f"knntools.kernels.cuda.{path.stem}", node.name))
+    assert {(module, name) for module, name, *_ in simulated["launches"]} == written
+
+
+@needs_compiler
+def test_no_kernel_spills_registers(compiled):
+    for name, _, _, report in compiled:
+        spills = re.findall(r"(\d+) bytes spill", report)
+        assert spills
+        assert set(spills) == {"0"}, (name, report)
+
+
+@needs_compiler
+def test_float32_kernels_have_no_float64(compiled):
+    single = [
+        (name, ptx)
+        for name, types, ptx, _ in compiled
+        if not any(dtype == "float64" for dtype, *_ in types)
+    ]
+    assert len(single) > 10
+    assert [name for name, ptx in single if ".f64" in ptx] == []
+
+
+@needs_compiler
+def test_cupy_has_every_name_that_was_used(simulated):
+    names = simulated["functions"] + [f"ndarray.{name}" for name in simulated["methods"]]
+    run_python(f"import cupy, operator; operator.attrgetter(*{names})(cupy)")
+
+
+def test_auto_never_picks_the_simulator():
+    code = """
+        from knntools import kernels
+        kernels.find_spec = lambda name: True
+        for device in "auto", "cuda":
+            with kernels.using(device):
+                print(kernels.active().__name__)
+    """
+    names = run_python(code, NUMBA_ENABLE_CUDASIM="1").split()
+    assert names == ["knntools.kernels.cpu", "knntools.kernels.cuda"]
+
+
+def test_a_full_card_gives_a_clear_error():
+    code = """
+        from contextlib import nullcontext
+        from types import SimpleNamespace as Fake
+        from knntools.kernels.cuda import _launch
+
+        class Full(MemoryError): ...
+
+        card = Fake(Device=nullcontext, Stream=Fake(null=nullcontext()))
+        card.memory = Fake(OutOfMemoryError=Full)
+        _launch.SIMULATED, _launch.xp = False, Fake(cuda=card)
+        try:
+            with _launch.session():
+                raise Full("Wanted 9 bytes.")
+        except MemoryError as error:
+            print(error)
+    """
+    assert re.match("The GPU.*9 bytes.*device='cpu'", run_python(code, NUMBA_ENABLE_CUDASIM="1"))

@@ -1,0 +1,115 @@
+"""DNet-kNN's options beyond the paper's recipe."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
+from knntools.models._early_stopping import hold_out
+from knntools.models._run import Run
+
+from support import blobs, each, may_not_learn, quick
+
+RECIPES = [DNetKNN, DNetKNN.improved]
+
+
+def test_the_improved_recipe_beats_the_pixels():
+    digits = datasets.load("digits")
+    train, test = (digits.X[:900], digits.y[:900]), (digits.X[900:], digits.y[900:])
+    model = DNetKNN.improved(hidden_layers=(128, 128), epochs=60, random_state=0).fit(*train)
+    assert model.score(*test) > KNNClassifier().fit(*train).score(*test)
+
+
+def test_the_tsne_penalty_keeps_the_structure_within_classes():
+    digits = datasets.load("digits")
+    X, y = digits.X[digits.y < 3], digits.y[digits.y < 3]
+
+    def recall(weight):
+        model = quick(DNetKNN, n_components=2, hidden_layers=(40,), epochs=4, tsne_weight=weight)
+        codes = model.fit(X[::2], y[::2]).transform(X)
+        own = [np.flatnonzero(y[1::2] == c) * 2 + 1 for c in range(3)]
+        return np.mean([metrics.neighbor_recall(X[rows], codes[rows]) for rows in own])
+
+    assert recall(10) > recall(0) + 0.1
+
+
+@each(RECIPES)
+def test_early_stopping_keeps_the_best_weights(cls):
+    X, y = blobs(200, apart=0.5)
+    model = quick(cls, early_stopping=True, validation_fraction=0.3, n_iter_no_change=3, epochs=60)
+    scores = model.fit(X, y).validation_scores_
+    assert len(scores) == np.argmax(scores) + 4 < 60
+    assert scores[-1] < max(scores)
+
+    held, codes = hold_out(y, 0.3, Run(0, False, None, None).rng("validation")), model.transform(X)
+    assert KNNClassifier().fit(codes[~held], y[~held]).score(codes[held], y[held]) == max(scores)
+    assert len(model.predict()) == len(X)
+
+
+def test_held_out_rows_do_not_train():
+    X, y = blobs(apart=0.5)
+    held = hold_out(y, 0.2, Run(0, False, None, None).rng("validation"))
+    options = {"pretrain_epochs": 0, "scale": None, "epochs": 1}
+    stopped = quick(DNetKNN, early_stopping=True, validation_fraction=0.2, **options).fit(X, y)
+    without = quick(DNetKNN, **options).fit(X[~held], y[~held])
+    assert_array_equal(stopped.transform(X), without.transform(X))
+
+
+def test_every_class_gives_its_share_and_still_trains():
+    labels, rng = np.repeat([0, 1, 2], [1, 3, 40]), np.random.default_rng(0)
+    assert np.bincount(labels[hold_out(labels, 0.9, rng)]).tolist() == [0, 2, 36]
+    with pytest.raises(ValueError, match="holds out no rows"):
+        hold_out(labels, 0.01, rng)
+
+
+def test_two_warm_fits_are_one_long_one(tmp_path):
+    X, y = blobs(apart=0.5)
+    quick(DNetKNN, epochs=1, warm_start=True).fit(X, y).save(tmp_path / "half.npz")
+    model = load(tmp_path / "half.npz").fit(X, y)
+    assert_allclose(model.transform(X), quick(DNetKNN, epochs=2).fit(X, y).transform(X))
+    assert {step["stage"] for step in model.history_} == {"fine-tune"}
+
+
+@each(RECIPES)
+def test_a_warm_start_keeps_the_scaling_and_refuses_another_network(cls):
+    X, y = blobs()
+    model = quick(cls, warm_start=True).fit(X, y)
+    before = model.transform(X)
+    assert_array_equal(model.set_params(epochs=0).fit(X[:50] * 2, y[:50]).transform(X), before)
+    with pytest.raises(ValueError, match="has 4 features"):
+        model.fit(X[:, :4], y)
+    with pytest.raises(ValueError, match="cannot change n_components from 3 to 2"):
+        model.set_params(n_components=2).fit(X, y)
+
+
+def test_an_interrupted_warm_start_leaves_the_last_model():
+    X, y = blobs(apart=0.5)
+    model = quick(DNetKNN, warm_start=True).fit(X, y)
+    before = model.transform(X)
+    with pytest.raises(ZeroDivisionError):
+        model.set_params(callback=lambda step: 1 / 0).fit(X, y)
+    assert_array_equal(model.transform(X), before)
+
+
+def test_rectified_units_are_not_pretrained():
+    X, y = blobs()
+    with pytest.raises(ValueError, match="pretrain_epochs must be 0 or 'auto'"):
+        DNetKNN.improved(pretrain_epochs=3).fit(X, y)
+    with pytest.warns(UserWarning, match="X_unlabeled is ignored"):
+        quick(DNetKNN.improved).fit(X, y, X)
+
+
+@may_not_learn
+@pytest.mark.parametrize("objective", ["margin", "all"])
+def test_batches_with_fewer_rows_than_classes(objective):
+    X, y = blobs(70, classes=10)
+    model = quick(DNetKNN.improved, batch_size=3, epochs=1, objective=objective, tsne_weight=1)
+    assert np.isfinite(model.fit(X, y).transform(X)).all()
+
+
+def test_a_saved_model_keeps_the_units_that_it_was_fitted_with(tmp_path):
+    X, y = blobs()
+    model = quick(DNetKNN.improved).fit(X, y)
+    expected = model.transform(X)
+    model.set_params(activation="logistic").save(tmp_path / "model.npz")
+    assert_array_equal(load(tmp_path / "model.npz").transform(X), expected)

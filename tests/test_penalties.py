@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from knntools import _penalties, affinities, losses
+from knntools.network import Network
+from knntools.optimize import check_gradient
+
+from support import blobs
+
+
+def no_loss(codes):
+    return 0.0, np.zeros_like(codes)
+
+
+def labelled(n=20):
+    X, y = blobs(n, columns=3, apart=0.5)
+    y[:3] = 3, 4, 4
+    return X, y
+
+
+@pytest.mark.parametrize("spread", [1, 1000])
+def test_without_moving_the_rows_it_is_nca(spread):
+    codes, y = labelled()
+    value, *gradients = _penalties.nca_between(spread * codes, spread * codes, y)
+    expected_value, expected = losses.knca(spread * codes, y, 1)
+    assert value == pytest.approx(expected_value)
+    assert_allclose(sum(gradients), expected, atol=1e-6 * spread)
+
+
+def test_blocks_of_queries_add_up():
+    codes, y = blobs(1500, apart=0.5)
+    value, *gradients = _penalties.nca_between(codes, codes, y)
+    assert value == pytest.approx(losses.knca(codes, y, 1)[0])
+    assert_allclose(sum(gradients), losses.knca(codes, y, 1)[1], atol=1e-8)
+
+
+@pytest.mark.parametrize("activation", ["logistic", "relu"])
+def test_the_adversarial_gradient(activation):
+    (X, y), network = labelled(), Network([3, 6, 2], activation=activation, random_state=0)
+    twin = Network(network.sizes, activation=activation, parameters=network.parameters)
+    f = _penalties.with_adversary(network, twin, X, y, lambda c: losses.knca(c, y, 2), 0.5)
+    assert check_gradient(f, network.parameters) < 1e-6
+
+
+def test_rows_move_by_the_step_and_uphill():
+    (X, y), network = blobs(30, columns=3, apart=0.5), Network([3, 6, 2], random_state=0)
+    twin = Network(network.sizes, parameters=network.parameters)
+    value, _ = _penalties.with_adversary(network, twin, X, y, no_loss, 0.1)(network.parameters)
+    assert_allclose(np.linalg.norm(twin._activations[0] - X, axis=1), 0.1)
+    assert value > losses.knca(network.forward(X), y, 1)[0]
+
+
+def test_the_tsne_penalty_is_the_divergence_within_each_class():
+    (X, y), codes = labelled(33), blobs(33, columns=2, seed=1)[0]
+    expected = 0
+    for rows in (y == c for c in range(3)):
+        P = affinities.data_marginals(X[rows], 1, perplexity=3).toarray()
+        w = 1 / (1 + cdist(codes[rows], codes[rows], "sqeuclidean")) - np.eye(10)
+        Q = w / w.sum(axis=1, keepdims=True)
+        expected += np.sum(P[P > 0] * np.log(P[P > 0] / Q[P > 0]))
+    loss = _penalties.with_tsne(no_loss, X, y, 0.5)
+    assert loss(codes)[0] == pytest.approx(0.5 * expected)
+    assert check_gradient(loss, codes) < 1e-6
+
+
+def test_the_distance_between_classes():
+    X = 1e8 + np.array([[0.0], [1], [4], [10], [12]])
+    assert _penalties.distance_between_classes(X, np.array([0, 0, 1, 1, 1])) == pytest.approx(4)
+    assert _penalties.distance_between_classes(X, np.zeros(5)) == 0
