@@ -1,7 +1,7 @@
 """Applying a function to every row, with memory that does not grow with the rows."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -82,12 +82,17 @@ def shuffled_batches(X: Rows, size: int, rng: np.random.Generator) -> Iterator[A
 
 def map_rows(function: RowMap, X: Array) -> Array:
     """function(X), on the host, and in X's float type. Only the result is ever held whole."""
-    device, out = kernels.active(), None
-    for rows in blocks(len(X), BLOCK_ROWS * device.WIDER):
-        part = device.to_host(function(X[rows]))
+    parts = list(blocks(len(X), BLOCK_ROWS * kernels.active().WIDER))
+    return gather(parts, (function(X[rows]) for rows in parts), float_type(X))
+
+
+def gather(parts: list[slice], results: Iterable[Array], dtype: type) -> Array:
+    """One array on the host, from the results for those blocks of rows, taken as they come."""
+    out, n = None, parts[-1].stop
+    for rows, result in zip(parts, map(kernels.active().to_host, results), strict=True):
         if out is None:
-            check_memory(len(X) * part[0].nbytes, "The result", "Pass the rows in parts.")
-            out = np.empty((len(X), *part.shape[1:]), float_type(X))
-        out[rows] = part
+            check_memory(n * result[0].nbytes, "The result", "Pass the rows in parts.")
+            out = np.empty((n, *result.shape[1:]), dtype)
+        out[rows] = result
     assert out is not None
     return out

@@ -21,7 +21,8 @@ from numpy.typing import ArrayLike
 
 from . import kernels
 from ._arrays import Array, strips
-from ._checks import as_labels, as_matrix, check_integer, check_memory, float_type
+from ._checks import as_labels, as_matrix, check_integer, float_type
+from ._rows import gather
 
 __all__ = ["log_partition", "majority_probability", "marginals", "sample"]
 
@@ -145,20 +146,12 @@ def _by_blocks(
     """
     device = kernels.active()
     size = device.queries_per_block(log_weights.shape[1], int(k), groups, whole_table)
-    n = len(log_weights)
-    parts = strips(0, n, size)
+    parts = strips(0, len(log_weights), size)
 
     def block(rows: slice) -> Array:
         weights = log_weights[rows].T.astype(np.float64, order="C")
         shift = np.nan_to_num(weights.max(axis=0), neginf=0)
         weights -= shift
-        return device.to_host(function(device.to_device(weights), device.to_device(shift), rows)).T
+        return function(device.to_device(weights), device.to_device(shift), rows).T
 
-    out = None
-    for rows, result in zip(parts, device.in_order(block, parts), strict=True):
-        if out is None:
-            check_memory(n * result[0].nbytes, "The result", "Pass the rows in parts.")
-            out = np.empty((n, *result.shape[1:]), dtype)
-        out[rows] = result
-    assert out is not None
-    return out
+    return gather(parts, device.in_order(block, parts), dtype)

@@ -13,6 +13,7 @@ import numpy as np
 from knntools import datasets
 
 RESULTS = Path("results")
+USPS_SHARE = 800 / 1100
 
 
 def main(description: str | None, parts: Sequence[Callable[[], None]]) -> None:
@@ -55,6 +56,16 @@ def split(name: str, seed: int | None, share: float) -> list[np.ndarray]:
         rows = np.flatnonzero(data.y == label)
         train[(rows if seed is None else rng.permutation(rows))[: round(share * len(rows))]] = True
     return [data.X[train], data.y[train], data.X[~train], data.y[~train]]
+
+
+def errors(model, X_test, y_test):
+    """In %. The training error is leave-one-out."""
+    return {"train": 100 * (1 - model.score()), "test": 100 * (1 - model.score(X_test, y_test))}
+
+
+def with_energy(model, X_test, y_test):
+    by_vote = errors(model, X_test, y_test)
+    return by_vote | {"energy": errors(model.set_params(decision="energy"), X_test, y_test)["test"]}
 
 
 def principal_components(size: int, X: np.ndarray, X_test: np.ndarray) -> list[np.ndarray]:

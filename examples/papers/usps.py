@@ -12,52 +12,51 @@ import numpy as np
 
 from knntools import LMNN, DeepAutoencoder, DNetKNN, KNNClassifier, plot
 
-from experiment import RESULTS, kept, main, principal_components, print_table, split
+from experiment import (
+    RESULTS,
+    USPS_SHARE,
+    errors,
+    kept,
+    main,
+    principal_components,
+    print_table,
+    split,
+    with_energy,
+)
 
-SHARE = 800 / 1100
 CODE_SIZES = 2, 5, 10, 15, 30
-
-
-def errors(model, X_test, y_test):
-    """In %. The training error is leave-one-out."""
-    return {"train": 100 * (1 - model.score()), "test": 100 * (1 - model.score(X_test, y_test))}
-
-
-def with_energy(model, X_test, y_test):
-    by_vote = errors(model, X_test, y_test)
-    return by_vote | {"energy": errors(model.set_params(decision="energy"), X_test, y_test)["test"]}
 
 
 @kept
 def pixels(seed):
-    X, y, X_test, y_test = split("usps", seed, SHARE)
+    X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     return errors(KNNClassifier().fit(X, y), X_test, y_test)
 
 
 @kept
 def dnet(seed, size=30):
-    X, y, X_test, y_test = split("usps", seed, SHARE)
+    X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     model = DNetKNN(size, random_state=seed or 0, verbose=True).fit(X, y)
     return with_energy(model, X_test, y_test) | {"codes": model.transform(X_test)[:, :2]}
 
 
 @kept
 def deep_knca(seed):
-    X, y, X_test, y_test = split("usps", seed, SHARE)
+    X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     model = DNetKNN(objective="all", random_state=seed, verbose=True).fit(X, y)
     return errors(model, X_test, y_test)
 
 
 @kept
 def lmnn(seed):
-    X, y, X_test, y_test = split("usps", seed, SHARE)
+    X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     X, X_test = principal_components(100, X, X_test)
     return with_energy(LMNN(30).fit(X, y), X_test, y_test)
 
 
 @kept
 def autoencoder(seed, size=30, epochs="auto"):
-    X, y, X_test, y_test = split("usps", seed, SHARE)
+    X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     model = DeepAutoencoder(size, epochs=epochs, random_state=seed or 0, verbose=True).fit(X)
     codes = model.transform(X_test)
     return errors(KNNClassifier().fit(model.transform(X), y), codes, y_test) | {
@@ -101,7 +100,7 @@ def tables():
 
 def figures():
     methods = {"DNet-kNN": dnet, "Autoencoder": autoencoder}
-    y_test = split("usps", None, SHARE)[3]
+    y_test = split("usps", None, USPS_SHARE)[3]
     figure, (curves, maps) = plt.subplots(2, 2, figsize=(11, 9), layout="constrained")
     for ax, number, key in zip(curves, (3, 4), ("train", "test"), strict=True):
         rows = [[name, *(run(None, d)[key] for d in CODE_SIZES)] for name, run in methods.items()]

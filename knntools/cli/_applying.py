@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._checks import warn
+from .._checks import listed, warn
 from ..io._columns import Column, Columns
 from ..io._request import Data
-from ..io._sheet import listed, value_key
+from ..io._sheet import places_among
 from ..models._load import load
 from . import _outputs
 from ._inputs import parameters, read_data
@@ -103,11 +103,9 @@ def _columns(model: Any) -> Columns:
 
 
 def _class_numbers(data: Data, labels: Array, classes: Array) -> Array:
-    """Each label's place among the classes, or -1. "1.0" is the class "1", if no other is."""
-    exact = {str(c): i for i, c in enumerate(classes.tolist())}
-    alike = {value_key(c): i for c, i in exact.items()}
+    """Each label's place among the classes, or -1."""
     values, inverse = np.unique(labels, return_inverse=True)
-    found = np.array([exact.get(str(v), alike.get(value_key(v), -1)) for v in values.tolist()])
+    found = places_among(classes.tolist(), values.tolist())
     if (found < 0).any():
         warn(
             f"{data.sheet.source}: {np.sum(found[inverse] < 0):,} row(s) have a label that the "

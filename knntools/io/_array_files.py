@@ -10,9 +10,9 @@ from typing import IO
 import numpy as np
 
 from .._arrays import Array
-from .._checks import check_memory
+from .._checks import check_memory, listed
 from ._npy import DAMAGE, read_archive, read_npy
-from ._sheet import Reference, Sheet, Text, key, listed
+from ._sheet import Reference, Sheet, Text, key
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DATA_NAMES = {"x", "data", "features"}

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, sample_rows
-from .._checks import check_memory, warn
-from ._sheet import Sheet, key, listed, value_key, warn_of_near_twins
+from .._checks import check_memory, listed, warn
+from ._sheet import Sheet, key, places_among, warn_of_near_twins
 
 _MAX_CATEGORIES = 1000
 
@@ -229,9 +229,8 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
 def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> int:
     """Returns the number of missing values."""
     values, codes = sheet.as_text(position)
-    slots = {form(c): i for form in (value_key, str) for i, c in enumerate(column.categories)}
     words = [value or str(column.fill) for value in values]
-    slot = np.array([slots.get(word, slots.get(value_key(word), -1)) for word in words])
+    slot = places_among(column.categories, words)
     rows = np.flatnonzero(slot[codes] >= 0)
     out[rows, slot[codes[rows]]] = 1
     if unseen := [word for word, number in zip(words, slot, strict=True) if number < 0]:

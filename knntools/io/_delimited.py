@@ -14,10 +14,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from .._arrays import Array
-from .._checks import warn
+from .._checks import listed, warn
 from ._layout import SPACES, Layout, Options, find_layout, fitted, split_rows
 from ._numbers import looks_like_number
-from ._sheet import Sheet, Text, TextPositions, key, listed, locate, not_a_number
+from ._sheet import Sheet, Text, TextPositions, key, locate, not_a_number
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
 _FOOTER = 10  # lines at the end that may be notes

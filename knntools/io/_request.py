@@ -7,7 +7,7 @@ from typing import TextIO
 import numpy as np
 
 from .._arrays import Array
-from .._checks import check_choice, is_integer, warn
+from .._checks import check_choice, is_integer, listed, warn
 from . import _array_files, _source
 from ._columns import Column, Columns, encode, learn_columns, match_columns
 from ._delimited import read_delimited
@@ -21,7 +21,6 @@ from ._sheet import (
     TextPositions,
     find_column,
     is_position,
-    listed,
     warn_of_near_twins,
 )
 

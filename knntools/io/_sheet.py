@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 
 from .._arrays import Array
-from .._checks import warn
+from .._checks import listed, warn
 from ._numbers import Notation, is_blank
 
 Reference = str | int  # a column's name, or its position
@@ -109,6 +109,12 @@ def value_key(value: object) -> object:
     return key(str(value)).rstrip(".") if number is None or math.isnan(number) else number
 
 
+def places_among(known: Sequence[object], values: Iterable[object]) -> Array:
+    """Each value's position in `known`, or -1. "1.0" is taken for "1", if "1.0" is not there."""
+    places = {form(item): i for form in (value_key, str) for i, item in enumerate(known)}
+    return np.array([places.get(str(v), places.get(value_key(v), -1)) for v in values], np.intp)
+
+
 def warn_of_near_twins(source: str, what: str, values: Iterable[object]) -> None:
     spellings: dict[object, list[object]] = {}
     for value in values:
@@ -142,7 +148,3 @@ def find_column(source: str, reference: Reference, names: list[str] | None, widt
     raise ValueError(
         f"{source} has no column {reference!r}. {known}; positions run from 0 to {width - 1}."
     )
-
-
-def listed(names: Sequence[object], most: int = 5) -> str:
-    return ", ".join(map(repr, names[:most])) + ", ..." * (len(names) > most)

@@ -6,9 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from .._arrays import Array, sample_rows
-from .._checks import warn
+from .._checks import listed, warn
 from .._decisions import leave_one_out
-from ..io._sheet import listed
 from ._classifier import Classifier
 from ._learner import Learner
 from ._run import Run

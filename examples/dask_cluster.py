@@ -1,0 +1,55 @@
+"""Spread a parameter search and a bulk `transform` over a Dask cluster.
+
+    pip install "dask[array,distributed]" scikit-learn
+    python examples/dask_cluster.py [tcp://scheduler:8786]
+
+Without an address it starts two workers on this machine. Every worker needs knntools installed.
+"""
+
+import sys
+
+import dask.array as da
+import joblib
+import numpy as np
+from dask import delayed
+from dask.distributed import Client
+from sklearn.model_selection import GridSearchCV
+
+from knntools import KNCA, datasets
+
+
+def search(X, y):
+    """Each fit is one task. Dask gives it one thread, so it should take no more."""
+    grid = {"n_components": [2, 10], "n_neighbors": [1, 5]}
+    with joblib.parallel_config(backend="dask"):
+        return GridSearchCV(KNCA(max_iter=15, n_jobs=1), grid, cv=3, n_jobs=-1).fit(X, y)
+
+
+def transform(model, rows):
+    """A chunk must hold whole rows. As a delayed value, the model goes to each worker once."""
+    rows = rows.rechunk({1: -1})
+    return da.map_blocks(
+        lambda block, model: model.transform(block),
+        rows,
+        delayed(model),
+        chunks=(rows.chunks[0], (model.n_components_,)),
+        meta=model.transform(np.zeros((1, rows.shape[1]), rows.dtype))[:0],
+    )
+
+
+def main(address=None):
+    local = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with Client(address) if address else Client(**local):
+        digits = datasets.load("digits")
+        found = search(digits.X[:600], digits.y[:600])
+        print(f"Best: {found.best_params_}, with accuracy {found.best_score_:.3f}")
+
+        # A real table would come from da.from_zarr or da.from_npy_stack, and go to .to_zarr.
+        rows = da.tile(da.from_array(digits.X, chunks=500), (10, 1))
+        codes = transform(found.best_estimator_, rows).compute()
+        difference = np.abs(codes - found.transform(rows.compute())).max()
+        print(f"Codes: {codes.shape}, within {difference:.0e} of those made here")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
