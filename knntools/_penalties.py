@@ -13,7 +13,8 @@ from collections.abc import Callable
 import numpy as np
 
 from . import _maps, affinities, kernels
-from ._arrays import Array, blocks
+from ._arrays import Array
+from ._collapse import mcml_between
 from ._search import nearest_others
 from .network import Network
 from .optimize import Objective
@@ -48,7 +49,7 @@ def with_tsne(loss: Loss, X: Array, labels: Array, weight: float) -> Loss:
 def with_adversary(
     network: Network, twin: Network, X: Array, labels: Array, loss: Loss, step: float
 ) -> Objective:
-    """`loss` of the codes of X, plus `nca_between` the moved rows and X, given the parameters.
+    """`loss` of the codes of X, plus `mcml_between` the moved rows and X, given the parameters.
 
     The first call moves the rows, and later calls keep them, as a line search needs. `twin`
     shares the network's parameters, and holds the activations of the moved rows.
@@ -60,43 +61,15 @@ def with_adversary(
         network.parameters[...] = parameters
         codes = network.forward(X)
         if moved is None:
-            uphill = _unit_rows(nca_between(codes, codes, labels)[1])  # or it could underflow
+            uphill = _unit_rows(mcml_between(codes, codes, labels)[1])  # or it could underflow
             moved = X + step * _unit_rows(network.input_gradient(uphill))
         value, slopes = loss(codes)
-        extra, moved_slopes, extra_slopes = nca_between(twin.forward(moved), codes, labels)
+        extra, moved_slopes, extra_slopes = mcml_between(twin.forward(moved), codes, labels)
         gradient = network.backward(slopes + extra_slopes)
         gradient += twin.backward(moved_slopes)
         return value + extra, gradient
 
     return f
-
-
-def nca_between(queries: Array, codes: Array, labels: Array) -> tuple[float, Array, Array]:
-    """The sum of -log P(query i picks a code of its class), and its gradients for both.
-
-    Query i picks code j, other than i, with a chance in proportion to exp(-d_ij). A query that is
-    alone in its class adds nothing.
-    """
-    device = kernels.active()
-    xp, n, dtype = device.xp, len(codes), codes.dtype
-    if n == 1:
-        return 0.0, xp.zeros_like(queries), xp.zeros_like(codes)
-    has_peers, labels = device.to_device(np.bincount(labels)[labels] > 1), device.to_device(labels)
-    centre = codes.mean(axis=0, dtype=np.float64)
-    queries, codes = queries - centre, codes - centre
-    value, for_queries, for_codes = 0.0, xp.zeros_like(queries), xp.zeros_like(codes)
-    for rows in blocks(n, 2**20 * device.WIDER // n):
-        # -d, but for |query|^2, which is the same for all the codes and so cancels.
-        scores = 2 * queries[rows] @ codes.T - (codes * codes).sum(axis=1)
-        xp.fill_diagonal(scores[:, rows], -math.inf)
-        right = (labels[rows, None] == labels) | ~has_peers[rows, None]
-        log_all, P = _softmax(scores)
-        log_right, P_right = _softmax(xp.where(right, scores, -math.inf))
-        value += float((log_all - log_right).sum())
-        G = 2 * (P - P_right)
-        for_queries[rows] = G @ codes
-        for_codes += G.T @ queries[rows] - G.sum(axis=0)[:, None] * codes
-    return value, for_queries.astype(dtype), for_codes.astype(dtype)
 
 
 def distance_between_classes(X: Array, labels: Array) -> float:
@@ -106,15 +79,6 @@ def distance_between_classes(X: Array, labels: Array) -> float:
     squared = np.where(labels[:, None] == labels, np.inf, lengths[:, None] + lengths - 2 * X @ X.T)
     typical = float(np.median(squared.min(axis=1)))
     return math.sqrt(typical) if 0 < typical < math.inf else 0.0
-
-
-def _softmax(scores: Array) -> tuple[Array, Array]:
-    """Each row's log of the sum of exp(scores), and each score's share of that sum."""
-    xp = kernels.active().xp
-    top = scores.max(axis=1, keepdims=True)
-    shares = xp.exp(scores - top)
-    total = shares.sum(axis=1, keepdims=True)
-    return top + xp.log(total), shares / total
 
 
 def _unit_rows(A: Array) -> Array:

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from . import _maps, kernels
 from ._arrays import Array, strips
 from ._checks import as_labels, as_matrix, check_choice, check_integer, check_share, float_type
+from ._collapse import mcml_between
 from ._margin import MarginLoss
 from .subsets import _sort_by_class
 
-__all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "triple_hinge"]
+__all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "mcml", "triple_hinge"]
 
 
 def triple_hinge(codes: ArrayLike, targets: ArrayLike, impostors: ArrayLike) -> tuple[float, Array]:
@@ -109,6 +110,23 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
         value += float(block_value)
         gradient += block_gradient
     return value, gradient[np.argsort(order)].astype(float_type(codes), copy=False)
+
+
+def mcml(codes: ArrayLike, y: ArrayLike) -> tuple[float, Array]:
+    """The loss that collapses each class to a point (Globerson and Roweis, 2005).
+
+    Each row picks another with weights exp(-d(i, j)), as in NCA. Its loss is the KL divergence
+    from an even pick among the rest of its class, and nothing if it is alone there. Takes
+    O(n^2 d) time, and O(nd) memory.
+
+    >>> round(mcml([[0.0], [0.0], [0.0]], ["a", "a", "b"])[0], 4)  # 2 log 2, as for `knca`
+    1.3863
+    """
+    codes = kernels.operand(codes, "codes")
+    labels = np.unique(as_labels(y, len(codes)), return_inverse=True)[1]
+    codes = codes.astype(float_type(codes), copy=False)
+    value, as_queries, as_neighbours = mcml_between(codes, codes, labels)
+    return value, as_queries + as_neighbours
 
 
 def ktsne(codes: ArrayLike, P: Any, k: int) -> tuple[float, Array]:

@@ -238,3 +238,13 @@ def conditional_tsne(codes, P):
     G = (P - Q + P.T - Q.T) * w
     gradient = 2 * (G[:, :, None] * (codes[:, None] - codes)).sum(axis=1)
     return -np.sum(P[P > 0] * np.log(Q[P > 0])), gradient
+
+
+def mcml(queries, codes, y):
+    value = 0
+    for i, query in enumerate(queries):
+        others = [j for j in range(len(codes)) if j != i]
+        log_weights = np.array([-squared(query, codes[j]) for j in others])
+        log_Q = (log_weights - np.logaddexp.reduce(log_weights))[y[others] == y[i]]
+        value += sum((-np.log(len(log_Q)) - log_q) / len(log_Q) for log_q in log_Q)
+    return value

@@ -4,9 +4,12 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from knntools import _penalties, affinities, losses
+from knntools._collapse import mcml_between
+from knntools.kernels import cpu
 from knntools.network import Network
 from knntools.optimize import check_gradient
 
+import naive
 from support import blobs
 
 
@@ -21,19 +24,25 @@ def labelled(n=20):
 
 
 @pytest.mark.parametrize("spread", [1, 1000])
-def test_without_moving_the_rows_it_is_nca(spread):
+def test_mcml_matches_a_loop(spread):
     codes, y = labelled()
-    value, *gradients = _penalties.nca_between(spread * codes, spread * codes, y)
-    expected_value, expected = losses.knca(spread * codes, y, 1)
-    assert value == pytest.approx(expected_value)
-    assert_allclose(sum(gradients), expected, atol=1e-6 * spread)
+    codes, queries = spread * codes + 1e4, spread * blobs(20, columns=3, seed=1)[0] + 1e4
+    assert losses.mcml(codes, y)[0] == pytest.approx(naive.mcml(codes, codes, y))
+    assert mcml_between(queries, codes, y)[0] == pytest.approx(naive.mcml(queries, codes, y))
+    assert losses.mcml(codes, np.arange(20))[0] == 0
 
 
-def test_blocks_of_queries_add_up():
+def test_the_gradient_of_mcml():
+    codes, y = labelled()
+    assert check_gradient(lambda codes: losses.mcml(codes, y), codes) < 1e-6
+
+
+def test_blocks_of_queries_add_up(monkeypatch):
     codes, y = blobs(1500, apart=0.5)
-    value, *gradients = _penalties.nca_between(codes, codes, y)
-    assert value == pytest.approx(losses.knca(codes, y, 1)[0])
-    assert_allclose(sum(gradients), losses.knca(codes, y, 1)[1], atol=1e-8)
+    value, gradient = losses.mcml(codes, y)
+    monkeypatch.setattr(cpu, "WIDER", 8)  # so that one block holds them all
+    assert value == pytest.approx(losses.mcml(codes, y)[0])
+    assert_allclose(gradient, losses.mcml(codes, y)[1], atol=1e-8)
 
 
 @pytest.mark.parametrize("activation", ["logistic", "relu"])
@@ -49,7 +58,7 @@ def test_rows_move_by_the_step_and_uphill():
     twin = Network(network.sizes, parameters=network.parameters)
     value, _ = _penalties.with_adversary(network, twin, X, y, no_loss, 0.1)(network.parameters)
     assert_allclose(np.linalg.norm(twin._activations[0] - X, axis=1), 0.1)
-    assert value > losses.knca(network.forward(X), y, 1)[0]
+    assert value > losses.mcml(network.forward(X), y)[0]
 
 
 def test_the_tsne_penalty_is_the_divergence_within_each_class():

@@ -2,7 +2,7 @@
 
 table        Table 3, with default settings. Deep k-NCA at k = 1 stands in for non-linear NCA.
 improved     DNetKNN.improved() on MNIST, on five splits of USPS, and on Letter beside an SVM.
-pictures     2-D codes of MNIST: the paper's recipe, the autoencoder, and the improved recipe.
+pictures     2-D codes of MNIST: the paper's recipe, and the improved one.
 pretraining  USPS-fixed, with pretraining and without.
 future       The paper's future work, on validation rows of USPS-fixed.
 
@@ -42,12 +42,10 @@ def mnist_pixels():
 
 
 @kept
-def mnist_autoencoder(size):
+def mnist_autoencoder():
     X, y, X_test, y_test = standard_split("mnist")
-    model = DeepAutoencoder(size, random_state=0, verbose=True).fit(X)
-    codes = model.transform(X_test)
-    voter = KNNClassifier().fit(model.transform(X), y)
-    return errors(voter, codes, y_test) | {"codes": codes[:, :2]}
+    model = DeepAutoencoder(random_state=0, verbose=True).fit(X)
+    return errors(KNNClassifier().fit(model.transform(X), y), model.transform(X_test), y_test)
 
 
 @kept
@@ -97,7 +95,7 @@ def print_runs(title, runs):
 def table():
     runs = {
         "Pixels": mnist_pixels(),
-        "Autoencoder": mnist_autoencoder(30),
+        "Autoencoder": mnist_autoencoder(),
         "LMNN": mnist_lmnn(),
         "Deep 1-NCA": mnist_nca(),
         "DNet-kNN": mnist_dnet(30),
@@ -114,13 +112,9 @@ def improved():
 
 
 def pictures():
-    runs = {
-        "Autoencoder": mnist_autoencoder(2),
-        "DNet-kNN": mnist_dnet(2),
-        "Improved": best("mnist", 0, 2),
-    }
+    runs = {"The paper's recipe": mnist_dnet(2), "Improved": best("mnist", 0, 2)}
     print_runs("2-D codes", runs)
-    figure, axes = plt.subplots(1, 3, figsize=(13, 4.5), layout="constrained")
+    figure, axes = plt.subplots(1, 2, figsize=(10, 5), layout="constrained")
     for ax, (name, run) in zip(axes, runs.items(), strict=True):
         plot.embedding(run["codes"], standard_split("mnist")[3], ax=ax)
         ax.set_title(f"{name}: {run['test']:.2f}% test error")
@@ -144,9 +138,9 @@ CHANGES = {
     "batches": {"batch_size": 2000},
     "redrawn-batches": {"batch_size": 2000, "redraw_batches": True},
     "2-D": {"n_components": 2},
+    "2-D-tsne-0.3": {"n_components": 2, "tsne_weight": 0.3},
     "2-D-tsne-3": {"n_components": 2, "tsne_weight": 3},
     "2-D-tsne-30": {"n_components": 2, "tsne_weight": 30},
-    "2-D-tsne-300": {"n_components": 2, "tsne_weight": 300},
 }
 
 

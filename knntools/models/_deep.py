@@ -21,7 +21,7 @@ from ._training import join, train_machine
 # For each activation: on a small table, and on a large one.
 _AUTO_LAYERS: dict[str, list[tuple[int, ...]]] = {
     "logistic": [(200, 200), (500, 500, 2000)],
-    "relu": [(512, 512), (1024, 1024)],
+    "relu": [(512, 512, 512), (1024, 512, 512)],
 }
 
 

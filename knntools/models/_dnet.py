@@ -43,19 +43,19 @@ class DNetKNN(DeepLearner, Supervised):
     ----------
     n_components : the width of the codes.
     hidden_layers : their widths. On 5,000 or more rows of 100 or more columns, "auto" is the
-        paper's (500, 500, 2000), or (1024, 1024) with "relu". On less, it is (200, 200), or
-        (512, 512).
+        paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On less, it is (200, 200), or
+        (512, 512, 512).
     activation : "logistic", or "relu", which starts from random weights and has no pretraining.
     n_neighbors : k, for the targets and for the decision.
     n_impostors : m, the impostors from each other class. A row keeps its nearest 500 at most.
     objective : "margin" is the triple hinge. "all" and "majority" are those of `KNCA`, and make
-        this deep k-NCA, in which `n_impostors` and `mining` play no part.
+        this deep k-NCA. "mcml" collapses each class. Only "margin" uses `n_impostors` and `mining`.
     decision : "vote" or "energy". It is read at predict time, so changing it needs no new fit.
     mining : where targets and impostors are found: once in the "input", as in the paper, or in
         "code" space at each visit to a batch.
     pretrain_epochs : for each RBM. "auto" is 50, or more on a small table. 0 skips pretraining.
     epochs : passes of fine-tuning. Under "cg", "auto" is 12 for one batch and 5 for three or more,
-        and training ends sooner if the loss reaches zero. Under "adam" it is 100, but kept between
+        and training ends sooner if the loss reaches zero. Under "adam" it is 150, but kept between
         400 and 15,000 steps.
     batch_size : the most rows in a batch. Targets and impostors come from within the batch.
     redraw_batches : whether the rows are dealt into new batches in each epoch.
@@ -105,7 +105,7 @@ class DNetKNN(DeepLearner, Supervised):
         redraw_batches: bool = False,
         optimizer: str = "cg",
         learning_rate: float = 0.002,
-        weight_decay: float = 0.3,
+        weight_decay: float = 1.0,
         adversarial: float = 0.0,
         tsne_weight: float = 0.0,
         early_stopping: bool = False,
@@ -151,7 +151,7 @@ class DNetKNN(DeepLearner, Supervised):
     def improved(cls, **overrides: Any) -> Self:
         """The best recipe that we know, with any parameters changed. It may improve further.
 
-        Rectified units, trained by Adam on small batches, with deep k-NCA and adversarial rows.
+        Rectified units, trained by Adam on small batches, with `losses.mcml` and adversarial rows.
         Nothing in it depends on the order of the columns, so it serves any table.
 
         >>> DNetKNN.improved(n_components=2).optimizer
@@ -159,7 +159,7 @@ class DNetKNN(DeepLearner, Supervised):
         """
         recipe: dict[str, Any] = {
             "activation": "relu",
-            "objective": "all",
+            "objective": "mcml",
             "batch_size": 256,
             "redraw_batches": True,
             "optimizer": "adam",
@@ -254,7 +254,7 @@ class DNetKNN(DeepLearner, Supervised):
         super()._check_parameters()
         check_integer("n_impostors", self.n_impostors, 1)
         check_integer("batch_size", self.batch_size, 3)  # a row, a target and an impostor
-        check_choice("objective", self.objective, "margin", "all", "majority")
+        check_choice("objective", self.objective, "margin", "all", "majority", "mcml")
         check_choice("mining", self.mining, "input", "code")
         check_choice("activation", self.activation, "logistic", "relu")
         check_choice("optimizer", self.optimizer, "cg", "adam")

@@ -13,7 +13,7 @@ from .._adam import Adam
 from .._arrays import Array, sample_rows
 from .._penalties import Loss
 from .._rows import Rows
-from ..losses import knca, triple_hinge
+from ..losses import knca, mcml, triple_hinge
 from ..neighbors import targets_and_impostors
 from ..network import Network
 from ..optimize import Objective
@@ -64,7 +64,7 @@ def _epochs(model: "DNetKNN", n_batches: int) -> int:
         return model.epochs
     if model.optimizer == "cg":
         return max(5, 12 // n_batches)
-    return math.ceil(min(max(100 * n_batches, 400), 15_000) / n_batches)
+    return math.ceil(min(max(150 * n_batches, 400), 15_000) / n_batches)
 
 
 def _objectives(
@@ -91,6 +91,8 @@ def _objectives(
             lists = targets_and_impostors(space, y, k, m, max_impostors=_MAX_IMPOSTORS)
             targets, impostors = map(device.to_device, lists)
             loss = partial(triple_hinge, targets=targets, impostors=impostors)
+        elif model.objective == "mcml":
+            loss = partial(mcml, y=y)
         else:
             loss = partial(_knca_until_certain, y=y, k=model.n_neighbors, objective=model.objective)
         if model.tsne_weight:

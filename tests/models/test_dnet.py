@@ -28,6 +28,7 @@ def rings(n, seed):
         {"batch_size": 150, "redraw_batches": True},
         {"objective": "all"},
         {"objective": "majority"},
+        {"objective": "mcml"},
         {"activation": "relu", "adversarial": 0.2},
         {"activation": "relu", "optimizer": "adam", "batch_size": 100, "learning_rate": 0.01},
     ],

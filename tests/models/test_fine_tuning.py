@@ -100,7 +100,7 @@ def test_rectified_units_are_not_pretrained():
 
 
 @may_not_learn
-@pytest.mark.parametrize("objective", ["margin", "all"])
+@pytest.mark.parametrize("objective", ["margin", "all", "mcml"])
 def test_batches_with_fewer_rows_than_classes(objective):
     X, y = blobs(70, classes=10)
     model = quick(DNetKNN.improved, batch_size=3, epochs=1, objective=objective, tsne_weight=1)
