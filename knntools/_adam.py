@@ -15,7 +15,7 @@ from . import kernels
 from ._arrays import Array
 from .optimize import Minimum, Objective
 
-_WARM_UP = 0.05
+WARM_UP = 0.05
 
 
 class Adam:
@@ -28,6 +28,11 @@ class Adam:
     def __init__(
         self, x0: Array, rate: float, decay: float, steps: int, epochs: int, done: int = 0
     ) -> None:
+        if rate * decay >= 1:
+            raise ValueError(
+                f"learning_rate x weight_decay must be below 1, not {rate * decay:g}, or each step "
+                "would wipe out the weights."
+            )
         self.state = kernels.active().xp.zeros((3, len(x0)), x0.dtype)
         self._rate, self._decay = rate, decay
         self._steps, self._total, self._taken = steps, steps * epochs, steps * done
@@ -44,12 +49,13 @@ class Adam:
         return Minimum(x, value, n_iter, n_iter * self._steps)
 
     def _step(self, value: float, gradient: Array) -> float:
-        if not math.isfinite(value):
-            raise ValueError("Training diverged. Use scale='auto', or a lower learning_rate.")
         self._taken = t = self._taken + 1
-        share = min(1, t / self._total / _WARM_UP, (1 - (t - 1) / self._total) / (1 - _WARM_UP))
+        share = min(1, t / self._total / WARM_UP, (1 - (t - 1) / self._total) / (1 - WARM_UP))
         # m and v start at zero, so at first they are too small by these factors.
         correction = math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
         rate = share * self._rate
-        kernels.active().adam_update(self.state, gradient, rate * correction, rate * self._decay)
+        device, x = kernels.active(), self.state[0]
+        device.adam_update(self.state, gradient, rate * correction, rate * self._decay)
+        if not math.isfinite(value) or not float(device.xp.vdot(x, x)) < 1e10:
+            raise ValueError("Training diverged. Use scale='auto', or a lower learning_rate.")
         return value

@@ -167,6 +167,11 @@ def float_type(X: Array) -> type[np.float32] | type[np.float64]:
     return np.float32 if X.dtype.kind == "f" and X.dtype.itemsize <= 4 else np.float64
 
 
+def exact_float_type(*arrays: Array) -> type[np.float32] | type[np.float64]:
+    """float32 if that holds every value of the arrays' types, as it does for pixels."""
+    return np.float32 if all(np.can_cast(A.dtype, np.float32) for A in arrays) else np.float64
+
+
 def as_labels(y: Any, n_rows: int) -> Array:
     """y as a 1-D array of class labels, one for each row."""
     if y is None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import kernels
 from ._arrays import BLOCK_ROWS, Array, blocks
+from ._checks import exact_float_type
 from ._search import nearest
 
 _NUDGE = 1e-9  # added to the winner of a tie, so that the prediction is always the argmax
@@ -112,7 +113,7 @@ def energy_shares(
     training = [device.to_device(table) for table in (*tables, squared[order])]
     push, pull, n_targets, nearest_target = sums = np.empty((4, len(queries), len(bounds) - 1))
     for rows in blocks(len(queries), BLOCK_ROWS * device.WIDER):
-        block = device.to_device(queries[rows], np.result_type(queries, np.float32))
+        block = device.to_device(queries[rows], exact_float_type(queries))
         skipped = device.to_device(position[left_out[rows]])
         sums[:, rows] = device.to_host(device.class_energies(block, skipped, *training, k))
     energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)

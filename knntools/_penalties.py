@@ -61,7 +61,8 @@ def with_adversary(
         network.parameters[...] = parameters
         codes = network.forward(X)
         if moved is None:
-            uphill = _unit_rows(mcml_between(codes, codes, labels)[1])  # or it could underflow
+            # Only its direction matters, and a tiny gradient would underflow on the way down.
+            uphill = _unit_rows(mcml_between(codes, codes, labels)[1])
             moved = X + step * _unit_rows(network.input_gradient(uphill))
         value, slopes = loss(codes)
         extra, moved_slopes, extra_slopes = mcml_between(twin.forward(moved), codes, labels)

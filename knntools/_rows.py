@@ -35,18 +35,18 @@ class Stacked:
     """One array under another, without a copy."""
 
     def __init__(self, top: Array, bottom: Array) -> None:
-        self._top, self._bottom = top, bottom
+        self.top, self._bottom = top, bottom
 
     def __len__(self) -> int:
-        return len(self._top) + len(self._bottom)
+        return len(self.top) + len(self._bottom)
 
     def __getitem__(self, rows: slice | Array) -> Array:
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        upper = rows < len(self._top)
-        out = np.empty((len(rows), self._top.shape[1]), np.result_type(self._top, self._bottom))
+        upper = rows < len(self.top)
+        out = np.empty((len(rows), self.top.shape[1]), np.result_type(self.top, self._bottom))
         out[upper], out[~upper] = (
-            self._top[rows[upper]],
-            self._bottom[rows[~upper] - len(self._top)],
+            self.top[rows[upper]],
+            self._bottom[rows[~upper] - len(self.top)],
         )
         return out
 
@@ -65,7 +65,11 @@ def training_rows(function: RowMap, source: Any) -> Rows:
 
 
 def room_for(source: Any) -> int:
-    """The bytes that a table made from `source` may take. Who maps a file wants no copy of it."""
+    """The bytes that a table made from `source` may take.
+
+    There are fewer for a memory-mapped file, which is mapped so as not to be held in memory.
+    """
+    source = source.top if isinstance(source, Stacked) else source
     while isinstance(source, np.ndarray):
         source = source.base
     return _KEPT_BYTES * kernels.active().WIDER // (16 if isinstance(source, mmap.mmap) else 1)

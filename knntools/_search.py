@@ -16,7 +16,7 @@ import numpy as np
 
 from . import kernels
 from ._arrays import Array, blocks
-from ._checks import check_memory
+from ._checks import check_memory, exact_float_type
 
 _SPARE = 6  # rows on a shortlist beyond k: enough for step 3 to succeed nearly always
 _QUERIES, _TILE = 1024, 2048  # queries and rows of X in one matrix product
@@ -34,7 +34,7 @@ def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
     )
     device = kernels.active()
     xp = device.xp
-    dtype = np.result_type(X.dtype, queries.dtype, np.float32)
+    dtype = exact_float_type(X, queries)
     X = device.to_device(X, dtype)
     bounds = _LowerBounds(X, queries)
     every_row = xp.arange(len(X))[None]

@@ -152,7 +152,7 @@ def mnist():
     row("The paper's MNIST fit", result, "60 s", seconds < 60 and error < 0.012)
 
 
-SECONDS = {kernel_checks: 120, estimator_checks: 80, hinge: 35, knca: 35, ktsne: 60, mnist: 130}
+SECONDS = {kernel_checks: 140, estimator_checks: 80, hinge: 30, knca: 35, ktsne: 55, mnist: 130}
 
 
 def main(names):

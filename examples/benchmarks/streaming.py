@@ -1,6 +1,6 @@
 """One epoch on a memory-mapped file of a million rows, against a tenth of it. For Linux.
 
-    python examples/benchmarks/streaming.py [paper | improved | knca ...]
+    python examples/benchmarks/streaming.py [dnet | pretraining | improved | knca ...]
 
 Memory is the process's peak, less the size of the file, whose pages are counted in it.
 """
@@ -38,8 +38,13 @@ def measure(name: str, model: str) -> None:
     report_limit(f"{name}: memory", memory, 2, "GB", f"training accuracy {accuracy:.3f}")
 
 
-def paper() -> None:
-    measure("DNet-kNN", "DNetKNN(pretrain_epochs=1, epochs=1)")
+def dnet() -> None:
+    measure("DNet-kNN", "DNetKNN(hidden_layers=(200, 200), pretrain_epochs=1, epochs=1)")
+
+
+def pretraining() -> None:
+    """The paper's network, whose widest layer would take 8 GB for all the rows."""
+    measure("Pretraining", "DNetKNN(hidden_layers=(500, 500, 2000), pretrain_epochs=1, epochs=0)")
 
 
 def improved() -> None:
@@ -51,4 +56,4 @@ def knca() -> None:
 
 
 if __name__ == "__main__":
-    run([paper, improved, knca])
+    run([dnet, pretraining, improved, knca])

@@ -18,7 +18,7 @@ rng = np.random.default_rng(0)
 w, k = rng.random(12), 4
 products = {subset: w[list(subset)].prod() for subset in combinations(range(len(w)), k)}
 print(f"by listing {len(products)} subsets: {sum(products.values()):.6f}")
-print(f"5 of 10,000 rows would need {math.comb(10_000, 5):.0e}")
+print(f"5 of 10,000 rows would need {math.comb(10_000, 5):.0e} subsets")
 
 # %% [markdown]
 # A subset of size a either leaves out the newest weight, or is that weight and a subset of size

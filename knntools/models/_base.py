@@ -49,11 +49,17 @@ class Estimator(Compatible):
             raise AttributeError(f"{type(self).__name__} was not fitted on named columns.")
         return np.array(self._column_names, dtype=object)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from an earlier release lacks the parameters that came later."""
+        vars(self).update(self._our_class()._defaults() | state)
+
+    def _our_class(self) -> type["Estimator"]:
+        """A user's subclass is saved as the class of ours that it extends."""
+        return next(c for c in type(self).__mro__ if c.__module__.startswith(f"{__package__}."))
+
     def _describe(self) -> dict[str, Any]:
         """The class and its parameters, as a file can hold them."""
-        # A user's subclass is saved as the class of ours that it extends.
-        ours = next(c for c in type(self).__mro__ if c.__module__.startswith(f"{__package__}."))
-        assert issubclass(ours, Estimator)
+        ours = self._our_class()
         parameters = {name: getattr(self, name, d) for name, d in ours._defaults().items()}
         for name in parameters.keys() & {"callback", "random_state"}:
             if not is_integer(parameters[name]):

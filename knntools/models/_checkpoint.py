@@ -20,8 +20,14 @@ _INCIDENTAL = {"callback", "decision", "device", "n_jobs", "verbose"}
 class Checkpoint:
     """A file that belongs to one estimator, one set of parameters and one data set."""
 
-    def __init__(self, path: FilePath, description: dict[str, Any], data: Sequence[Array]) -> None:
-        self.path = Path(path)
+    def __init__(
+        self,
+        path: FilePath,
+        description: dict[str, Any],
+        defaults: dict[str, Any],
+        data: Sequence[Array],
+    ) -> None:
+        self.path, self._defaults = Path(path), defaults
         digest = hashlib.sha256()
         for array in data:
             digest.update(f"{array.dtype.name}{array.shape}".encode())
@@ -57,6 +63,10 @@ class Checkpoint:
         if header["estimator"] != self._identity["estimator"]:
             return f"it belongs to a {header['estimator']}"
         for name, value in self._identity["parameters"].items():
-            if name not in _INCIDENTAL and (old := header["parameters"].get(name, value)) != value:
+            old = header["parameters"].get(name, self._defaults[name])  # if the file predates it
+            if name not in _INCIDENTAL and old != value:
                 return f"it was made with {name}={old!r}, not {value!r}"
-        return None if header["data"] == self._identity["data"] else "it was made with other data"
+        if header["data"] != self._identity["data"]:
+            warm = self._identity["parameters"].get("warm_start")
+            return f"it was made with other data{' or starting weights' if warm else ''}"
+        return None

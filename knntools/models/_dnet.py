@@ -46,6 +46,7 @@ class DNetKNN(DeepLearner, Supervised):
         paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On less, it is (200, 200), or
         (512, 512, 512).
     activation : "logistic", or "relu", which starts from random weights and has no pretraining.
+        Under "relu", a wild outlier is clipped while it is trained on.
     n_neighbors : k, for the targets and for the decision.
     n_impostors : m, the impostors from each other class. A row keeps its nearest 500 at most.
     objective : "margin" is the triple hinge. "all" and "majority" are those of `KNCA`, and make
@@ -55,16 +56,17 @@ class DNetKNN(DeepLearner, Supervised):
         "code" space at each visit to a batch.
     pretrain_epochs : for each RBM. "auto" is 50, or more on a small table. 0 skips pretraining.
     epochs : passes of fine-tuning. Under "cg", "auto" is 12 for one batch and 5 for three or more,
-        and training ends sooner if the loss reaches zero. Under "adam" it is 150, but kept between
-        400 and 15,000 steps.
+        and training ends sooner if the loss reaches zero. Under "adam" it is 150, or as many
+        as make at least 400 steps and at most 15,000.
     batch_size : the most rows in a batch. Targets and impostors come from within the batch.
     redraw_batches : whether the rows are dealt into new batches in each epoch.
     optimizer : "cg" gives each batch 20 line searches of conjugate gradient. "adam" gives it one
         step, and suits batches of a few hundred rows.
-    learning_rate, weight_decay : Adam's highest rate, and how fast it shrinks the weights at
-        rate 1. "cg" uses neither.
+    learning_rate : Adam's highest rate; "auto" is 0.002. "cg" finds its own.
+    weight_decay : each step of Adam shrinks the weights by this times its rate. "cg" ignores it.
     adversarial : each row must still find its class when it is moved, in the worst direction, by
-        this share of the usual distance between classes. 0 leaves that term out.
+        this share of the usual distance between classes. That adds a term like "mcml" to any
+        objective, and 0 leaves it out.
     tsne_weight : the weight of a t-SNE loss within each class, which keeps like rows together.
     early_stopping : whether to hold `validation_fraction` of each class out of fine-tuning, stop
         after `n_iter_no_change` epochs without a better vote on them, and keep the best weights.
@@ -76,7 +78,8 @@ class DNetKNN(DeepLearner, Supervised):
     Attributes
     ----------
     hidden_layers_ : the widths that were used.
-    validation_scores_ : under `early_stopping`, the accuracy after each epoch.
+    validation_scores_ : under `early_stopping`, the accuracy after each epoch. A warm start puts
+        that of its first weights in front.
 
     >>> from knntools import datasets
     >>> wine = datasets.load("wine")
@@ -104,7 +107,7 @@ class DNetKNN(DeepLearner, Supervised):
         batch_size: int = 10_000,
         redraw_batches: bool = False,
         optimizer: str = "cg",
-        learning_rate: float = 0.002,
+        learning_rate: float | str = "auto",
         weight_decay: float = 1.0,
         adversarial: float = 0.0,
         tsne_weight: float = 0.0,
@@ -209,7 +212,7 @@ class DNetKNN(DeepLearner, Supervised):
         with self._running(checkpoint, X, labels, *given) as run:
             if not warm:
                 self._start(run, X, unlabeled)
-            fine_tune(self, run, self._tuning_rows(X), labels, lambda: self._to_codes(X))
+            fine_tune(self, run, self._tuning_rows(X), labels, lambda: self._to_codes(X), warm)
         self.validation_scores_ = tuple(run.scores)
         self._remember(self._to_codes(X))
         if not run.stopped and self.epochs != 0:
@@ -258,7 +261,8 @@ class DNetKNN(DeepLearner, Supervised):
         check_choice("mining", self.mining, "input", "code")
         check_choice("activation", self.activation, "logistic", "relu")
         check_choice("optimizer", self.optimizer, "cg", "adam")
-        for name in ("learning_rate", "weight_decay", "adversarial", "tsne_weight"):
+        check_number("learning_rate", self.learning_rate, 0, math.inf, "auto")
+        for name in ("weight_decay", "adversarial", "tsne_weight"):
             check_number(name, getattr(self, name), 0, math.inf)
         for name in ("redraw_batches", "early_stopping", "warm_start"):
             check_flag(name, getattr(self, name))

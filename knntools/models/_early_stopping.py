@@ -7,14 +7,13 @@ import numpy as np
 from .._arrays import Array
 from .._decisions import Examples, vote_shares
 from ._run import Run
+from ._supervised import random_places
 
 
 def hold_out(labels: Array, share: float, rng: np.random.Generator) -> Array:
     """A mask of that share of each class, rounded down, so that every class still trains."""
-    order = np.lexsort((rng.permutation(len(labels)), labels))
     sizes = np.bincount(labels)
-    place_in_class = np.argsort(order) - (sizes.cumsum() - sizes)[labels]
-    held = place_in_class < np.floor(share * sizes)[labels]
+    held = random_places(labels, rng) < np.floor(share * sizes)[labels]
     if not held.any():
         raise ValueError(
             f"validation_fraction={share} holds out no rows, since the largest class has "
@@ -24,13 +23,17 @@ def hold_out(labels: Array, share: float, rng: np.random.Generator) -> Array:
 
 
 class EarlyStopping:
-    """The scores and the best weights live in the run, so that a checkpoint holds them."""
+    """The scores and the best weights live in the run, so that a checkpoint holds them.
+
+    Patience runs out only after the first `grace` epochs.
+    """
 
     def __init__(
-        self, run: Run, start: Array, accuracy: Callable[[], float], patience: int
+        self, run: Run, start: Array, accuracy: Callable[[], float], patience: int, grace: int
     ) -> None:
         self.best = run.keep("best", start.copy())
-        self._scores, self._accuracy, self._patience = run.scores, accuracy, patience
+        self._scores, self._accuracy = run.scores, accuracy
+        self._patience, self._grace = patience, grace
 
     def score(self, parameters: Array) -> None:
         self._scores.append(self._accuracy())
@@ -38,8 +41,8 @@ class EarlyStopping:
             self.best[...] = parameters
 
     def is_exhausted(self) -> bool:
-        scores = self._scores
-        return bool(scores) and len(scores) - 1 - scores.index(max(scores)) >= self._patience
+        best = self._scores.index(max(self._scores)) + 1 if self._scores else 0
+        return len(self._scores) >= max(best, self._grace) + self._patience
 
 
 def held_out_accuracy(codes: Array, labels: Array, held: Array, k: int) -> float:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _penalties, kernels
-from .._adam import Adam
+from .._adam import WARM_UP, Adam
 from .._arrays import Array, sample_rows
 from .._penalties import Loss
 from .._rows import Rows
@@ -30,27 +30,33 @@ _LINE_SEARCHES = 20  # for each batch in each epoch
 _MAX_IMPOSTORS = 500  # for each row, however many classes there are
 
 
-def fine_tune(model: "DNetKNN", run: Run, X: Rows, labels: Array, codes: Codes) -> None:
+def fine_tune(model: "DNetKNN", run: Run, X: Rows, labels: Array, codes: Codes, warm: bool) -> None:
     """Move the model's parameters, which are on the device, in place."""
     network, held, watch = model._network(), np.zeros(len(labels), bool), None
     if model.early_stopping:
         held = hold_out(labels, model.validation_fraction, run.rng("validation"))
-        watch = EarlyStopping(
-            run,
-            network.parameters,
-            lambda: held_out_accuracy(codes(), labels, held, model.n_neighbors),
-            model.n_iter_no_change,
-        )
     train = np.flatnonzero(~held)
     deal = dealer(run, labels[train], model.batch_size, model.redraw_batches)
     n_batches = -(-len(train) // model.batch_size)
     epochs = _epochs(model, n_batches)
     batch = _objectives(model, network, X, labels, lambda v: train[deal(v)], n_batches, epochs)
 
+    if model.early_stopping:
+        watch = EarlyStopping(
+            run,
+            network.parameters,
+            lambda: held_out_accuracy(codes(), labels, held, model.n_neighbors),
+            model.n_iter_no_change,
+            grace=math.ceil(WARM_UP * epochs) if model.optimizer == "adam" else 0,
+        )
+        if warm and not run.scores:  # the weights that it came with may prove the best
+            watch.score(network.parameters)
+
     if model.optimizer == "cg":
         plan = Plan(epochs * n_batches * _LINE_SEARCHES, _LINE_SEARCHES, n_batches)
     else:
-        rates = model.learning_rate, model.weight_decay
+        rate = 0.002 if isinstance(model.learning_rate, str) else model.learning_rate
+        rates = rate, model.weight_decay
         adam = Adam(network.parameters, *rates, n_batches, epochs, run.iterations(_STAGE))
         run.keep("adam", adam.state)
         batch, plan = partial(_each_in_turn, batch, n_batches), Plan(epochs, 1, 1, adam)
@@ -124,7 +130,7 @@ def _each_in_turn(batch: Callable[[int], Objective], n_batches: int, epoch: int)
 
 
 def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:
-    """This loss only tends to zero. Once it is as good as zero, no gradient ends the training."""
+    """This loss only tends to zero. Once it is as good as zero, a zero gradient ends the fit."""
     value, gradient = knca(codes, y, k, objective)
     if value <= 1e-9 * len(codes):
         gradient[...] = 0

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import check_choice, check_memory
+from .._checks import check_choice, check_memory, exact_float_type
 from ._classifier import Classifier
 
 
@@ -56,7 +56,7 @@ class KNNClassifier(Classifier):
             rows = model._learn_columns(X)
             model._learn_classes(y, len(rows), sample_weight)
             model._check_enough_rows(float(model._weights.sum()))
-            dtype = np.float32 if np.can_cast(rows.dtype, np.float32) else np.float64
+            dtype = exact_float_type(rows)
             size = rows.size * np.dtype(dtype).itemsize
             check_memory(size, "Keeping a copy of X", "Use fewer rows or columns.")
             model._remember(rows.astype(dtype, order="C"), peers_up_to=0)

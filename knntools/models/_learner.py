@@ -126,7 +126,9 @@ class Learner(FrameOutput, Estimator):
     @contextmanager
     def _running(self, checkpoint: FilePath | None, *data: Array) -> Iterator[Run]:
         """A run, whose history becomes the model's when it ends."""
-        file = None if checkpoint is None else Checkpoint(checkpoint, self._describe(), data)
+        file = None
+        if checkpoint is not None:
+            file = Checkpoint(checkpoint, self._describe(), self._our_class()._defaults(), data)
         with closing(Run(draw_seed(self.random_state), self.verbose, self.callback, file)) as run:
             yield run
             run.save()

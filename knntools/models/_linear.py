@@ -64,7 +64,8 @@ class LinearLearner(Supervised):
         self._choose_size(len(X))
         self._use_scaling(_scaling.for_neighbors(X, labels, self.scale, self.n_neighbors))
         # All the rows set the start, unless they are too many to hold.
-        some = sample_rows(len(X), max(room_for(X) // (8 * X.shape[1]), 2000))
+        room = max(room_for(X) // (8 * X.shape[1]), self._rows_at_once(len(X)), 2000)
+        some, constant = sample_rows(len(X), room), np.equal(*self._scaling.limits(X))
         sample, standardise, units = self._standardised(X if len(some) == len(X) else X[some])
         scaled: Rows = LazyRows(standardise, X)
         if len(some) == len(X):
@@ -76,7 +77,7 @@ class LinearLearner(Supervised):
                 W = _projections.start(self.init, sample, labels[some], self.n_components_, rng)
             else:
                 W = as_matrix(self.init, "init").T * units[:, None]
-            W[~sample.any(axis=0)] = 0  # a constant column tells nothing, whatever it holds later
+            W[constant] = 0  # a constant column tells nothing, whatever it holds later
             # A network without hidden layers is a linear map. No loss here moves its bias.
             network = Network(W.shape, parameters=join([(W, np.zeros(W.shape[1]))]))
             batch, plan, factor = self._prepare(run, network, scaled, labels)

@@ -90,7 +90,7 @@ class LMNN(LinearLearner):
         self, run: Run, network: Network, X: Rows, labels: Array
     ) -> tuple[Callable[[int], Objective], Plan, float]:
         self._push_weight = float(self.push_weight)
-        X = X[:]  # every row is needed at every step
+        X = X[:]  # one batch, which is already an array
         targets = find_targets(X, labels, int(self.n_neighbors))
         f = objective(network, X, MarginLoss(labels, targets, self._push_weight))
         # Targets start about a margin away. Much nearer, and every pair would be an impostor.

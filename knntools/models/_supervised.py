@@ -12,6 +12,8 @@ from ._classifier import Classifier
 from ._learner import Learner
 from ._run import Run
 
+_GROUP = 4  # the fewest rows of a class that go to a batch together
+
 
 class Supervised(Learner, Classifier):
     def _training_labels(self) -> Array:
@@ -60,13 +62,37 @@ class Supervised(Learner, Classifier):
 
 
 def dealer(run: Run, labels: Array, batch_size: int, redraw: bool) -> Callable[[int], Array]:
-    """The rows of each visit: random batches of nearly equal size, each with its share of every
-    class. They are the same in every epoch, unless they are to be redrawn.
-    """
+    """The rows of each visit. Batches are the same in every epoch, unless they are redrawn."""
     count = -(-len(labels) // batch_size)
 
     @lru_cache(maxsize=1)
-    def order(epoch: int) -> Array:
-        return np.lexsort((run.rng("batches", epoch).permutation(len(labels)), labels))
+    def batches(epoch: int) -> list[Array]:
+        return deal(labels, count, run.rng("batches", epoch))
 
-    return lambda visit: np.sort(order(visit // count if redraw else 0)[visit % count :: count])
+    return lambda visit: batches(visit // count if redraw else 0)[visit % count]
+
+
+def deal(labels: Array, count: int, rng: np.random.Generator) -> list[Array]:
+    """Random batches of nearly equal size, each with its share of every large class.
+
+    A row learns nothing without others of its class. So a class that is too small to give every
+    batch a few rows goes in groups, to only some of them.
+    """
+    places, sizes = random_places(labels, rng), np.bincount(labels)[labels]
+    small = sizes < _GROUP * count
+    # A group is known by its class and its number. The groups then come in random order.
+    numbers = places % np.maximum(sizes // _GROUP, 1)
+    groups = np.unique((labels * len(labels) + numbers)[small], return_inverse=True)[1]
+    turns = labels * len(labels) + places
+    turns[small] = turns.max() + 1 + rng.permutation(len(groups))[groups]
+
+    batch_of = np.arange(len(labels)) % count  # for each turn: like cards, but groups stay whole
+    batch_of[len(labels) - len(groups) :].sort()
+    rows = np.argsort(turns, kind="stable")[np.argsort(batch_of, kind="stable")]
+    return [np.sort(batch) for batch in np.array_split(rows, count)]
+
+
+def random_places(labels: Array, rng: np.random.Generator) -> Array:
+    """Each row's place, from 0, in a random order of its class."""
+    order, sizes = np.lexsort((rng.permutation(len(labels)), labels)), np.bincount(labels)
+    return np.argsort(order) - (sizes.cumsum() - sizes)[labels]

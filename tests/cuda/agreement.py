@@ -37,7 +37,7 @@ def disagreement(name, n):
     worst = 0.0
     for expected, found in zip(*results, strict=True):
         assert found.shape == expected.shape
-        assert np.isfinite(found).all()
+        assert np.isfinite([expected, found]).all()
         worst = max(worst, np.linalg.norm(found - expected) / (np.linalg.norm(expected) or 1))
     return worst / tolerance
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, load
+from knntools.io import _model_file
 from knntools.models import _linear
 from knntools.models._checkpoint import Checkpoint
 
@@ -101,3 +102,14 @@ def test_an_unwritable_checkpoint_fails_before_training(tmp_path):
     with pytest.raises(FileNotFoundError, match="no folder"):
         quick(RBM, callback=steps.append).fit(*blobs(), checkpoint=tmp_path / "missing/run.npz")
     assert steps == []
+
+
+def test_a_file_from_before_a_parameter_existed_stands_for_its_default(tmp_path):
+    path = tmp_path / "run.npz"
+    quick(DNetKNN).fit(*blobs(), checkpoint=path)
+    header, arrays = _model_file.read(path)
+    del header["parameters"]["optimizer"]
+    _model_file.write(path, header, arrays)
+    with pytest.raises(ValueError, match="optimizer='cg', not 'adam'"):
+        quick(DNetKNN, optimizer="adam").fit(*blobs(), checkpoint=path)
+    assert quick(DNetKNN).fit(*blobs(), checkpoint=path).score() > 0.9

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from knntools import DNetKNN, KNNClassifier, datasets
 from knntools.losses import triple_hinge
 from knntools.models._run import Run
-from knntools.models._supervised import dealer
+from knntools.models._supervised import deal, dealer
 from knntools.neighbors import targets_and_impostors
 
 from support import blobs, quick
@@ -96,13 +98,13 @@ def test_many_classes():
 
 
 def test_batches_share_out_every_row_and_class():
-    labels = np.repeat([0, 1, 2], [70, 20, 10])
+    labels = np.repeat([0, 1, 2], [60, 22, 18])
     fixed, redrawn = (dealer(Run(0, False, None, None), labels, 25, r) for r in (False, True))
     assert_array_equal(fixed(5), fixed(1))
     assert not np.array_equal(redrawn(5), redrawn(1))
     batches = [redrawn(visit) for visit in range(4, 8)]
     assert sorted(np.concatenate(batches)) == list(range(100))
-    assert all(len(rows) == 25 and 2 <= np.sum(labels[rows] == 2) <= 3 for rows in batches)
+    assert all(len(rows) == 25 and 4 <= np.sum(labels[rows] == 2) <= 5 for rows in batches)
 
 
 @pytest.mark.parametrize("make", [DNetKNN, DNetKNN.improved])
@@ -111,3 +113,27 @@ def test_one_wild_value_does_not_squash_its_column(make):
     X = wine.X.copy()
     X[0] = 1e6
     assert make(random_state=0).fit(X[::2], wine.y[::2]).score(X[1::2], wine.y[1::2]) > 0.93
+
+
+@pytest.mark.parametrize("sizes", [[6] * 300, [3000, 2, 9, 30, 1]])
+def test_rows_of_small_classes_are_dealt_together(sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    batches = deal(labels, 31, np.random.default_rng(0))
+    assert sorted(np.concatenate(batches)) == list(range(len(labels)))
+    assert np.ptp([len(rows) for rows in batches]) <= 1
+    alone = sum(np.sum(np.bincount(labels[rows]) == 1) for rows in batches)
+    assert alone <= 31  # where one batch ends and the next begins
+
+
+def test_more_classes_than_rows_in_a_batch():
+    train, test = (blobs(160, columns=8, classes=20, seed=seed, apart=1.5) for seed in (0, 1))
+    model = quick(DNetKNN.improved, n_components=4, batch_size=16, learning_rate=0.005)
+    assert (
+        model.fit(*train).score(*test) > model.set_params(epochs=0).fit(*train).score(*test) + 0.1
+    )
+
+
+def test_a_pickle_from_before_a_parameter_existed():
+    model = quick(DNetKNN).fit(*blobs())
+    del model.activation, model._activation, model.optimizer
+    assert pickle.loads(pickle.dumps(model)).score(*blobs(seed=1)) > 0.95

@@ -113,3 +113,26 @@ def test_a_saved_model_keeps_the_units_that_it_was_fitted_with(tmp_path):
     expected = model.transform(X)
     model.set_params(activation="logistic").save(tmp_path / "model.npz")
     assert_array_equal(load(tmp_path / "model.npz").transform(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"learning_rate": 1e6, "weight_decay": 0}, "diverged"), ({"weight_decay": 1e4}, "below 1")],
+)
+def test_wild_rates_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        quick(DNetKNN.improved, **options).fit(*blobs())
+
+
+def test_patience_waits_for_adams_warm_up():
+    model = quick(DNetKNN.improved, early_stopping=True, epochs=200).fit(*blobs(apart=10))
+    assert len(model.validation_scores_) == 10 + 5
+
+
+def test_early_stopping_can_keep_the_weights_of_a_warm_start():
+    X, y = blobs(300, apart=1)
+    model = quick(DNetKNN.improved, early_stopping=True, warm_start=True).fit(X, y)
+    before = model.transform(X)
+    model.set_params(learning_rate=0.99, epochs=1).fit(X, y)
+    assert model.validation_scores_[1] < model.validation_scores_[0]
+    assert_array_equal(model.transform(X), before)

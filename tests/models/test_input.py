@@ -75,6 +75,7 @@ CONTAINERS = {
     "fortran": lambda X, _: np.asfortranarray(X),
     "strided": lambda X, _: X.repeat(2, axis=1)[:, ::2],
     "big-endian": lambda X, _: X.astype(">f8"),
+    "long double": lambda X, _: X.astype(np.longdouble),
     "sparse": lambda X, _: sparse.csr_array(X),
     "read-only": read_only,
     "memory-mapped": memory_mapped,

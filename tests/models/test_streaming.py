@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import KNCA, LMNN, RBM, DeepAutoencoder, DNetKNN, _rows
+from knntools import KNCA, RBM, DeepAutoencoder, DNetKNN, _rows
 
-from support import blobs, each, may_not_learn, output, quick
+from support import blobs, may_not_learn, output, quick
 
 
 @pytest.mark.parametrize(
@@ -27,10 +27,9 @@ def test_streaming_changes_nothing_but_rounding(cls, options, monkeypatch):
     assert_allclose(output(quick(cls, **options).fit(X, y), X), kept, atol=1e-3)
 
 
-@each([KNCA, LMNN])
-def test_a_linear_map_can_start_from_a_sample(cls, monkeypatch):
+def test_knca_can_start_from_a_sample(monkeypatch):
     monkeypatch.setattr(_rows, "_KEPT_BYTES", 0)
-    assert quick(cls, max_iter=3).fit(*blobs(2100)).score(*blobs(seed=1)) > 0.95
+    assert quick(KNCA, max_iter=3, batch_size=500).fit(*blobs(2100)).score(*blobs(seed=1)) > 0.95
 
 
 @may_not_learn

@@ -11,6 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -128,22 +129,29 @@ def launch(function: Any, threads: tuple[int, int], *args: Any, tiled: bool = Fa
     if 0 in grid:
         return
     signature = (function, *(getattr(arg, "dtype", None) for arg in args))
-    args = tuple(_view(arg) if isinstance(arg, xp.ndarray) else arg for arg in args)
+    views = tuple(_view(arg) if isinstance(arg, xp.ndarray) else arg for arg in args)
     if signature in _compiled:
-        _run(function, grid, block, args)
+        _run(function, grid, block, views)
     else:
         if not SIMULATED:
             announce("On a GPU, each process does this once.")
-        sheltered(_run, function, grid, block, args)
+        sheltered(_run, function, grid, block, views)
         _compiled.add(signature)
 
 
 def _view(array: Any) -> Any:
-    """A CuPy array as Numba's. Without its stream, Numba does not wait for it."""
+    """A CuPy array as Numba's. It owns nothing, so the array must outlive the launch."""
     if SIMULATED:  # which writes every argument back
         return array if array.flags.writeable else array.copy()
-    description = array.__cuda_array_interface__ | {"stream": None}
-    return cuda.from_cuda_array_interface(description, owner=array)
+    found = array.__cuda_array_interface__
+    return _describe(found["data"], found["shape"], found["strides"], found["typestr"])
+
+
+@lru_cache(maxsize=256)  # an RBM passes the same buffers for every batch
+def _describe(data: Any, shape: Any, strides: Any, typestr: str) -> Any:
+    # Without a stream in the description, Numba does not wait for the array.
+    layout = {"data": data, "shape": shape, "strides": strides, "typestr": typestr, "version": 3}
+    return cuda.from_cuda_array_interface(layout)
 
 
 def _run(function: Any, grid: tuple[int, ...], block: tuple[int, int], args: Any) -> None:
