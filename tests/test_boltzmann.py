@@ -63,6 +63,7 @@ def test_the_statistics_are_the_gradient_of_the_free_energy(binary_hidden):
     assert check_gradient(f, machine.W) < 1e-7
 
 
+@pytest.mark.jit
 def test_gibbs_samples_follow_the_exact_distribution():
     machine = random_machine(3, 2)
     samples = machine.sample(40_000, 20, np.random.default_rng(0))

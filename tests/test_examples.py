@@ -6,6 +6,7 @@ import pytest
 
 from support import ROOT, run_python
 
+pytestmark = pytest.mark.jit
 TUTORIALS = sorted(ROOT.glob("examples/tutorials/*.py"))
 
 

@@ -25,6 +25,7 @@ def test_the_value_matches_enumeration(objective, k, sizes):
 @each_objective
 @pytest.mark.parametrize("k", [1, 2, 3, 6])
 @pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.jit
 def test_the_gradient(objective, k, width):
     rng = np.random.default_rng(k)
     y = rng.permutation(np.repeat(list("abcde"), [20, 14, 4, 2, 1]))
@@ -35,6 +36,7 @@ def test_the_gradient(objective, k, width):
 @each_objective
 @pytest.mark.parametrize("k", [1, 10, 50])
 @pytest.mark.parametrize("scale", [1e-3, 1, 30, 1e3])
+@pytest.mark.jit
 def test_any_scale_agrees_with_log_space(objective, k, scale):
     codes, y = blobs(210, columns=2, classes=2 if k == 50 else 3, apart=1)
     codes *= scale

@@ -27,6 +27,7 @@ def test_hinge_matches_a_loop_over_triples(width, dtype, tolerance):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.jit
 def test_hinge_gradient(seed):
     codes, targets, impostors = random_triples(seed, 3)
     assert check_gradient(lambda z: triple_hinge(z, targets, impostors), codes) < 1e-7

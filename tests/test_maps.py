@@ -28,11 +28,13 @@ def test_the_loss_matches_enumeration(k):
 
 @pytest.mark.parametrize("k", [1, 2, 7])
 @pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.jit
 def test_the_gradient(k, width):
     P = data_marginals(blobs(30)[0], k, perplexity=4)
     assert check_gradient(lambda z: ktsne(z, P, k), blobs(30, width, seed=1)[0]) < 1e-7
 
 
+@pytest.mark.jit
 def test_one_neighbour_is_conditional_tsne():
     P, codes = data_marginals(blobs(300)[0], 1), blobs(300, 2, seed=1)[0]
     value, gradient = ktsne(codes, P, 1)
@@ -81,6 +83,7 @@ MAPS = {
 
 @pytest.mark.parametrize("kind", MAPS)
 @pytest.mark.parametrize("k", [1, 5, 15])
+@pytest.mark.jit
 def test_the_tree_is_within_two_percent_of_the_exact_repulsion(kind, k):
     codes = MAPS[kind](np.random.default_rng(0))
     expected_value, expected = ktsne(codes, sparse.csr_array((len(codes),) * 2), k)
@@ -91,6 +94,7 @@ def test_the_tree_is_within_two_percent_of_the_exact_repulsion(kind, k):
 
 @pytest.mark.parametrize("k", [1, 4, 40])
 @pytest.mark.parametrize("scale", [0.01, 1, 1e4])
+@pytest.mark.jit
 def test_with_no_cells_the_fast_loss_matches_the_exact_one(k, scale):
     P, codes = data_marginals(blobs(100)[0], k), scale * blobs(100, 2, seed=1)[0]
     value, gradient = _maps.fast_loss(P, k, angle=0)(codes, 3)

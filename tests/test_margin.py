@@ -28,6 +28,7 @@ def test_the_loss_matches_a_loop_over_all_triples(push_weight, scale, offset):
     assert_allclose(gradient, expected, atol=1e-10 * scale)
 
 
+@pytest.mark.jit
 def test_the_gradient():
     X, y, targets = problem()
     assert check_gradient(lambda z: lmnn(z, y, targets, 0.3), X) < 1e-7
@@ -46,6 +47,7 @@ def test_kept_impostors_never_change_the_loss(monkeypatch):
     assert 2 < len(searches) < 40
 
 
+@pytest.mark.jit
 def test_too_many_impostors_to_keep_are_taken_in_parts(monkeypatch):
     X, y, targets = problem(2500)
     value, gradient = lmnn(X, y, targets)

@@ -21,6 +21,7 @@ def test_recall_matches_sets():
 
 
 @pytest.mark.parametrize("n", [30, 2000])
+@pytest.mark.jit
 def test_trustworthiness_is_scikit_learns_wherever_the_data_lie(n):
     X = blobs(n)[0]
     expected = manifold.trustworthiness(X, X[:, :2], n_neighbors=6)

@@ -36,6 +36,7 @@ def test_kneighbors_matches_sorting(kind, n, columns, k, monkeypatch):
         assert_allclose(distances, expected_distances, rtol=1e-6)
 
 
+@pytest.mark.jit
 def test_kneighbors_across_blocks_and_tiles():
     X = np.random.default_rng(0).integers(0, 30, (2500, 3))
     squared = ((X[:, None] - X) ** 2).sum(axis=2) + 10**9 * np.eye(len(X), dtype=int)

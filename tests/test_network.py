@@ -26,6 +26,7 @@ def test_forward_matches_the_formula(n, dtype, tolerance):
 
 
 @pytest.mark.parametrize("sizes", [[5, 2], [5, 6, 4, 2]])
+@pytest.mark.jit
 def test_gradient_of_the_encoder_under_the_hinge(sizes):
     X, y = blobs(30, apart=0.5)
     targets, impostors = targets_and_impostors(X, y, 2, 3)

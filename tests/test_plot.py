@@ -37,6 +37,7 @@ def test_many_classes_have_distinct_styles_and_a_legend(classes):
     assert sum(len(points.get_offsets()) for points in ax.collections) == 700
 
 
+@pytest.mark.jit
 def test_history_has_a_curve_for_each_stage():
     model = quick(DNetKNN).fit(*blobs(apart=1))
     lines = plot.history(model, ax=Figure().subplots()).lines

@@ -21,6 +21,7 @@ def test_import_loads_nothing_heavy():
     assert not {"numba", "scipy", "matplotlib", "sklearn", "pandas"} & set(loaded.split())
 
 
+@pytest.mark.jit
 def test_fitting_needs_no_optional_package():
     printed = run_python("""
         import sys
@@ -41,8 +42,7 @@ def test_the_mathematics_holds_with_the_jit_off():
         "tests/test_knca_loss.py::test_the_value_matches_enumeration",
         "tests/test_maps.py::test_the_tree_is_within_two_percent_of_the_exact_repulsion[5-a grid]",
     ]
-    # NumPy warns of the overflows that compiled code takes as they come.
-    options = ["-q", "-W", "ignore::RuntimeWarning", "-p", "no:cacheprovider"]
+    options = ["-q", "-p", "no:cacheprovider"]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *options, *tests],
         cwd=ROOT,
@@ -51,9 +51,11 @@ def test_the_mathematics_holds_with_the_jit_off():
         text=True,
     )
     assert result.returncode == 0, result.stdout
+    assert "skipped" not in result.stdout
 
 
 @needs_posix
+@pytest.mark.jit
 def test_a_forked_child_can_use_the_threads():
     printed = run_python("""
         import os, signal
@@ -72,6 +74,7 @@ def test_a_forked_child_can_use_the_threads():
 
 @needs_posix
 @pytest.mark.parametrize("moment", ["numba.core.types", "knntools.kernels.cpu._units", "training"])
+@pytest.mark.jit
 def test_ctrl_c_leaves_the_estimator_as_it_was_and_the_next_fit_works(moment):
     code = f"""
         import signal, sys

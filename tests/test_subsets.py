@@ -57,6 +57,7 @@ def test_large_k_and_wide_ranges_agree_with_log_space(n, k, spread):
 
 
 @pytest.mark.parametrize(("n", "k"), [(50_000, 50), (3000, 160), (3000, 180), (2000, 1000)])
+@pytest.mark.jit
 def test_counts_beyond_the_range_of_floats(n, k):
     assert subsets.log_partition(np.zeros((1, n)), k)[0] == pytest.approx(math.log(math.comb(n, k)))
     assert_allclose(subsets.marginals(np.zeros((1, n)), k), k / n, rtol=1e-9)
@@ -77,6 +78,7 @@ def test_rows_do_not_affect_each_other_and_the_input_is_untouched():
     assert_array_equal(log_weights, before)
 
 
+@pytest.mark.jit
 def test_samples_follow_the_exact_distribution():
     log_weights = np.tile([0.5, -np.inf, -1, 0, 1, -0.3], (20_000, 1))
     draws = subsets.sample(log_weights, 3, random_state=0)

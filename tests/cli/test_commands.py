@@ -120,6 +120,7 @@ def test_compare(shell):
     assert all(float(row[1]) < 0.1 < 1000 * float(row[3]) for row in rows)
 
 
+@pytest.mark.jit
 def test_the_improved_recipe(shell, tmp_path):
     shell("knntools fit t.csv --label y --method dnet-improved --set epochs=20 -o better.npz")
     model = load(tmp_path / "better.npz")

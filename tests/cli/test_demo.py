@@ -10,6 +10,7 @@ from knntools.cli import _demo, main
 from support import run_python
 
 
+@pytest.mark.jit
 def test_the_demo_reports_both_errors_and_draws(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_demo, "DNetKNN", partial(DNetKNN, pretrain_epochs=20, epochs=2))

@@ -21,7 +21,7 @@ VERSION_1 = Path(__file__).parent / "version_1"
 
 @pytest.fixture
 def saved(tmp_path):
-    quick(DNetKNN).fit(*blobs()).save(tmp_path / "model.npz")
+    quick(DNetKNN, pretrain_epochs=1, epochs=0).fit(*blobs()).save(tmp_path / "model.npz")
     return tmp_path / "model.npz"
 
 
@@ -35,6 +35,7 @@ def rewrite(path, change):
 
 
 @each([*ESTIMATORS, DNetKNN.improved])
+@pytest.mark.jit
 def test_a_loaded_model_is_the_same_model(cls, tmp_path):
     X, y = blobs(apart=1)
     frame = pd.DataFrame(X, columns=list("abcdé"))
@@ -168,6 +169,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(saved):
 
 @each(ESTIMATORS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.jit
 def test_any_value_in_the_header_gives_a_working_model_or_our_own_error(cls, tmp_path):
     path, X = tmp_path / "fuzzed.npz", blobs(5)[0]
     with np.load(VERSION_1 / f"{cls.__name__}.npz") as file:

@@ -6,6 +6,7 @@ from knntools import DeepAutoencoder, datasets
 from support import blobs, quick
 
 
+@pytest.mark.jit
 def test_fine_tuning_cuts_the_reconstruction_error_of_new_rows():
     X = datasets.load("digits").X
     errors = []
@@ -24,6 +25,7 @@ def test_the_history_ends_with_the_cross_entropy_of_the_reconstruction():
     assert model.history_[-1]["loss"] == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.jit
 def test_misuse_is_named():
     X = blobs()[0]
     with pytest.raises(ValueError, match="codes has 5 columns"):

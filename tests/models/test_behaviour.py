@@ -25,6 +25,7 @@ def test_a_bad_parameter_is_named_at_fit(cls, name):
 
 @pytest.mark.skipif(has_gpu(), reason="needs a machine without a GPU")
 @each(ESTIMATORS)
+@pytest.mark.jit
 def test_without_a_gpu(cls, tmp_path):
     X, y = blobs()
     on_cpu = output(quick(cls).fit(X, y), X)
@@ -36,6 +37,7 @@ def test_without_a_gpu(cls, tmp_path):
 
 
 @each(ESTIMATORS)
+@pytest.mark.jit
 def test_the_result_does_not_depend_on_n_jobs(cls, monkeypatch):
     monkeypatch.setattr(_launch, "_BLOCK_WORK", 300)  # so that even small arrays are shared out
     X, y = blobs(apart=1)
@@ -45,6 +47,7 @@ def test_the_result_does_not_depend_on_n_jobs(cls, monkeypatch):
 
 @each([RBM, DNetKNN, DeepAutoencoder, KTSNE])
 @pytest.mark.parametrize("seed", [int, np.random.default_rng, np.random.RandomState])
+@pytest.mark.jit
 def test_the_seed_decides_the_result(cls, seed):
     X, y = blobs()
     first, again, other = (output(quick(cls, random_state=seed(s)).fit(X, y), X) for s in (1, 1, 2))
@@ -53,6 +56,7 @@ def test_the_seed_decides_the_result(cls, seed):
 
 
 @each(ESTIMATORS)
+@pytest.mark.jit
 def test_threads_can_fit_at_once_and_share_a_model(cls):
     X, y = blobs(300, apart=1)
     shared = quick(cls).fit(X, y)
@@ -66,6 +70,7 @@ def test_threads_can_fit_at_once_and_share_a_model(cls):
 
 
 @each(LEARNERS)
+@pytest.mark.jit
 def test_an_interrupted_fit_leaves_the_last_model(cls):
     def interrupt(step):
         if step.iteration == 2:
@@ -82,6 +87,7 @@ def test_an_interrupted_fit_leaves_the_last_model(cls):
 
 
 @each(LEARNERS)
+@pytest.mark.jit
 def test_the_callback_sees_the_history(cls):
     steps = []
     model = quick(cls, callback=steps.append).fit(*blobs(apart=1))
@@ -92,6 +98,7 @@ def test_the_callback_sees_the_history(cls):
 
 @each(LEARNERS)
 @pytest.mark.parametrize("share", [0.1, 0.9])
+@pytest.mark.jit
 def test_the_callback_stops_the_fit_at_the_codes_it_saw(cls, share):
     X, y = blobs(apart=1)
     count, codes = max(1, int(share * len(quick(cls).fit(X, y).history_))), []
@@ -102,6 +109,7 @@ def test_the_callback_stops_the_fit_at_the_codes_it_saw(cls, share):
 
 @each(LEARNERS)
 @pytest.mark.parametrize("terminal", [False, True])
+@pytest.mark.jit
 def test_progress_goes_to_standard_error_and_only_when_asked(cls, terminal, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     quick(cls).fit(*blobs())

@@ -32,6 +32,7 @@ def without_seconds(history):
 
 @pytest.mark.parametrize(("cls", "options"), FITS)
 @pytest.mark.parametrize("share", [0.25, 0.45, 0.95])
+@pytest.mark.jit
 def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     monkeypatch.setattr(_linear, "_ROUND", 2)
@@ -53,6 +54,7 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, mo
 
 
 @needs_posix
+@pytest.mark.jit
 def test_a_killed_fit_resumes_even_without_a_seed(tmp_path):
     code = """
         import os, signal
@@ -70,6 +72,7 @@ def test_a_killed_fit_resumes_even_without_a_seed(tmp_path):
 
 
 @pytest.mark.parametrize(("cls", "options"), FITS)
+@pytest.mark.jit
 def test_a_finished_checkpoint_gives_the_model_without_training(cls, options, tmp_path):
     X, y = blobs()
     steps = []

@@ -12,6 +12,8 @@ from knntools.neighbors import targets_and_impostors
 
 from support import blobs, quick
 
+pytestmark = pytest.mark.jit
+
 
 def rings(n, seed):
     """Two rings, which no linear map separates, beside two columns of noise."""

@@ -13,6 +13,7 @@ from support import blobs, each, may_not_learn, quick
 RECIPES = [DNetKNN, DNetKNN.improved]
 
 
+@pytest.mark.jit
 def test_the_improved_recipe_beats_the_pixels():
     digits = datasets.load("digits")
     train, test = (digits.X[:900], digits.y[:900]), (digits.X[900:], digits.y[900:])
@@ -20,6 +21,7 @@ def test_the_improved_recipe_beats_the_pixels():
     assert model.score(*test) > KNNClassifier().fit(*train).score(*test)
 
 
+@pytest.mark.jit
 def test_the_tsne_penalty_keeps_the_structure_within_classes():
     digits = datasets.load("digits")
     X, y = digits.X[digits.y < 3], digits.y[digits.y < 3]
@@ -34,6 +36,7 @@ def test_the_tsne_penalty_keeps_the_structure_within_classes():
 
 
 @each(RECIPES)
+@pytest.mark.jit
 def test_early_stopping_keeps_the_best_weights(cls):
     X, y = blobs(200, apart=0.5)
     model = quick(cls, early_stopping=True, validation_fraction=0.3, n_iter_no_change=3, epochs=60)
@@ -46,6 +49,7 @@ def test_early_stopping_keeps_the_best_weights(cls):
     assert len(model.predict()) == len(X)
 
 
+@pytest.mark.jit
 def test_held_out_rows_do_not_train():
     X, y = blobs(apart=0.5)
     held = hold_out(y, 0.2, Run(0, False, None, None).rng("validation"))
@@ -62,6 +66,7 @@ def test_every_class_gives_its_share_and_still_trains():
         hold_out(labels, 0.01, rng)
 
 
+@pytest.mark.jit
 def test_two_warm_fits_are_one_long_one(tmp_path):
     X, y = blobs(apart=0.5)
     quick(DNetKNN, epochs=1, warm_start=True).fit(X, y).save(tmp_path / "half.npz")
@@ -82,6 +87,7 @@ def test_a_warm_start_keeps_the_scaling_and_refuses_another_network(cls):
         model.set_params(n_components=2).fit(X, y)
 
 
+@pytest.mark.jit
 def test_an_interrupted_warm_start_leaves_the_last_model():
     X, y = blobs(apart=0.5)
     model = quick(DNetKNN, warm_start=True).fit(X, y)

@@ -38,12 +38,14 @@ def accuracy(model, X, y):
 
 @each(ESTIMATORS)
 @pytest.mark.parametrize("units", UNITS)
+@pytest.mark.jit
 def test_units_and_offsets_do_not_matter(cls, units):
     X, y = blobs(240, apart=2)
     assert accuracy(quick(cls), UNITS[units](X), y) > 0.95
 
 
 @each(SUPERVISED_LEARNERS)
+@pytest.mark.jit
 def test_columns_in_different_units(cls):
     wine = datasets.load("wine")
     model = quick(cls) if cls == DNetKNN.improved else cls(random_state=0)
@@ -51,6 +53,7 @@ def test_columns_in_different_units(cls):
 
 
 @each(SUPERVISED_LEARNERS)
+@pytest.mark.jit
 def test_automatic_scaling_does_not_magnify_quiet_columns(cls):
     X, y = blobs(columns=2, apart=1.5)
     quiet = 1e-3 * np.random.default_rng(1).normal(size=(len(X), 30))
@@ -84,6 +87,7 @@ CONTAINERS = {
 
 @each(ESTIMATORS)
 @pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.jit
 def test_containers_do_not_matter(cls, container, tmp_path):
     X, y = blobs()
     given = CONTAINERS[container](X, tmp_path)
@@ -93,6 +97,7 @@ def test_containers_do_not_matter(cls, container, tmp_path):
 @each(ESTIMATORS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("n", [90, 2100])
+@pytest.mark.jit
 def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dtype, n):
     X, y = blobs(n)
     X = ((X - X.min()) / np.ptp(X)).astype(dtype)  # needs no scaling, so tempts a shortcut
@@ -107,6 +112,7 @@ def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dty
 
 @each(CLASSIFIERS)
 @pytest.mark.parametrize("names", [["z", "m", "a"], [7, -1, 0], [2.0, 0.0, 1.0]])
+@pytest.mark.jit
 def test_renaming_classes_never_changes_a_prediction(cls, names):
     (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)
     names = np.array(names)
@@ -118,6 +124,7 @@ def test_renaming_classes_never_changes_a_prediction(cls, names):
 @each(CLASSIFIERS)
 @pytest.mark.parametrize("wrap", [list, pd.Series, pd.Categorical])
 @pytest.mark.parametrize("names", [("no", "yes"), (False, True)])
+@pytest.mark.jit
 def test_containers_of_labels(cls, wrap, names):
     X, y = blobs(classes=2)
     labels = [names[label] for label in y]
@@ -126,6 +133,7 @@ def test_containers_of_labels(cls, wrap, names):
 
 @each(ESTIMATORS)
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.jit
 def test_values_that_are_not_finite_are_located(cls, value):
     X, y = blobs()
     model = quick(cls).fit(X, y)
@@ -152,6 +160,7 @@ def test_cells_that_are_not_numbers_are_located(X, message):
 
 
 @each(ESTIMATORS)
+@pytest.mark.jit
 def test_other_columns_are_refused(cls):
     X, y = blobs()
     frame = pd.DataFrame(X, columns=list("abcde"))
@@ -186,6 +195,7 @@ def test_labels_with_nothing_to_learn_from_are_refused(cls):
 
 @each(SUPERVISED_LEARNERS)
 @pytest.mark.parametrize("decision", ["vote", "energy"])
+@pytest.mark.jit
 def test_small_classes_get_one_warning(cls, decision):
     X, y = blobs()
     y[:3] = 7, 7, 8
@@ -207,6 +217,7 @@ ODD_DATA = {
 
 @each(ESTIMATORS)
 @pytest.mark.parametrize("kind", ODD_DATA)
+@pytest.mark.jit
 def test_odd_data_are_learned(cls, kind):
     X, y = blobs(120)
     assert accuracy(quick(cls), ODD_DATA[kind](X), y) > 0.95
@@ -214,6 +225,7 @@ def test_odd_data_are_learned(cls, kind):
 
 @each(LEARNERS)
 @pytest.mark.parametrize("value", [0, 3.3])
+@pytest.mark.jit
 def test_equal_rows_give_a_warning_and_finite_output(cls, value):
     X, y = blobs()
     with pytest.warns(UserWarning, match="learned nothing"):
@@ -223,12 +235,14 @@ def test_equal_rows_give_a_warning_and_finite_output(cls, value):
 
 @each(ESTIMATORS)
 @may_not_learn
+@pytest.mark.jit
 def test_one_column(cls):
     X, y = blobs(columns=1)
     assert np.isfinite(output(quick(cls).fit(X, y), X)).all()
 
 
 @each([cls for cls in LEARNERS if cls is not KTSNE])  # which only looks up neighbours
+@pytest.mark.jit
 def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
     X, y = blobs()
     X /= 1000

@@ -15,6 +15,7 @@ METHODS = ["exact", "fast"]
 
 
 @pytest.mark.parametrize("k", [1, 5])
+@pytest.mark.jit
 def test_both_methods_make_the_same_good_map(k):
     digits = datasets.load("digits")
     X, y = digits.X[:700], digits.y[:700]
@@ -39,6 +40,7 @@ def test_the_divergence_is_that_of_the_returned_map(method, max_iter):
     assert model.kl_divergence_ == pytest.approx(expected, rel=1e-7)
 
 
+@pytest.mark.jit
 def test_on_large_maps_the_divergence_comes_from_a_finer_tree(monkeypatch):
     X = blobs(1500)[0]
     exact = quick(KTSNE).fit(X).kl_divergence_
@@ -47,11 +49,13 @@ def test_on_large_maps_the_divergence_comes_from_a_finer_tree(monkeypatch):
 
 
 @pytest.mark.parametrize(("size", "method"), [(1, "exact"), (2, "fast"), (3, "exact")])
+@pytest.mark.jit
 def test_the_automatic_method(size, method):
     model = quick(KTSNE, n_components=size).fit(blobs()[0])
     assert (model.method_, model.embedding_.shape) == (method, (90, size))
 
 
+@pytest.mark.jit
 def test_new_rows_land_with_their_class_and_each_by_itself():
     digits = datasets.load("digits")
     model = KTSNE(max_iter=300, random_state=0).fit(digits.X[::2])
@@ -65,6 +69,7 @@ def test_new_rows_land_with_their_class_and_each_by_itself():
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("copies", [5, 50])
 @pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"scale": "columns"}])
+@pytest.mark.jit
 def test_equal_rows_share_a_place_and_transform_gives_it(method, copies, options):
     X = np.tile(blobs(300 // copies)[0], (copies, 1))
     model = quick(KTSNE, method=method, init="random", **options).fit(X)
@@ -76,6 +81,7 @@ def test_equal_rows_share_a_place_and_transform_gives_it(method, copies, options
 
 @pytest.mark.parametrize("n", [3, 4, 10])
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.jit
 def test_few_rows_lower_the_settings_with_one_warning(n, method):
     with pytest.warns(
         UserWarning, match="lowers perplexity=30 to .* and n_neighbors=5 to"
@@ -85,6 +91,7 @@ def test_few_rows_lower_the_settings_with_one_warning(n, method):
     assert np.isfinite(model.transform(blobs(5, seed=1)[0])).all()
 
 
+@pytest.mark.jit
 def test_cosine_ignores_the_lengths_of_rows():
     X = blobs()[0]
     lengths = 2.0 ** np.random.default_rng(0).integers(-9, 9, (len(X), 1))
@@ -131,12 +138,14 @@ def test_settings_that_do_not_go_together_are_refused(options, message):
         quick(KTSNE, **options).fit(blobs()[0])
 
 
+@pytest.mark.jit
 def test_a_map_that_never_opens_gives_a_warning():
     with pytest.warns(UserWarning, match="still a point"):
         quick(KTSNE, learning_rate=0).fit(blobs()[0])
 
 
 @pytest.mark.parametrize("k", [1, 5])
+@pytest.mark.jit
 def test_data_without_groups_do_not_collapse(k):
     X = np.random.default_rng(0).normal(size=(300, 10))
     places = KTSNE(n_neighbors=k, random_state=0).fit_transform(X)

@@ -29,6 +29,7 @@ def hidden_direction(n, seed):
 @both
 @pytest.mark.parametrize("init", ["pca", "lda", "identity", "random"])
 @pytest.mark.parametrize("size", [None, 2])
+@pytest.mark.jit
 def test_the_direction_that_matters_is_found(cls, init, size):
     train, test = hidden_direction(240, 0), hidden_direction(240, 1)
     assert KNNClassifier().fit(*train).score(*test) < 0.6
@@ -36,6 +37,7 @@ def test_the_direction_that_matters_is_found(cls, init, size):
 
 
 @pytest.mark.parametrize("options", [{"batch_size": 100}, {"objective": "majority"}])
+@pytest.mark.jit
 def test_other_recipes_of_knca(options):
     model = KNCA(random_state=0, **options).fit(*hidden_direction(300, 0))
     assert model.score(*hidden_direction(300, 1)) > 0.97
@@ -43,6 +45,7 @@ def test_other_recipes_of_knca(options):
 
 
 @both
+@pytest.mark.jit
 def test_components_are_in_the_units_of_the_input(cls):
     X, y = blobs(apart=1)
     X = X * [1, 1000, 0.01, 1, 1] + 50
@@ -55,6 +58,7 @@ def test_components_are_in_the_units_of_the_input(cls):
 
 
 @both
+@pytest.mark.jit
 def test_a_given_start_is_used_as_it_is(cls):
     X, y = blobs(apart=1)
     start = np.random.default_rng(0).normal(size=(2, 5))
@@ -78,6 +82,7 @@ def test_the_starts_are_scikit_learns(init, peer):
 
 @both
 @pytest.mark.parametrize("init", ["pca", "lda", "identity", "random"])
+@pytest.mark.jit
 def test_every_start_copes_with_wide_data_and_constant_columns(cls, init):
     X, y = blobs(24, columns=40)
     X[:, :2] = 1e17, 0
@@ -87,6 +92,7 @@ def test_every_start_copes_with_wide_data_and_constant_columns(cls, init):
 
 
 @pytest.mark.parametrize("max_iter", [1, 4, 300])
+@pytest.mark.jit
 def test_the_reported_loss_is_the_full_loss_of_the_model(max_iter):
     X, y = blobs(60, apart=0.7)
     model = LMNN(2, push_weight=0.3, max_iter=max_iter, scale="global").fit(X, y)
@@ -107,6 +113,7 @@ def test_the_energy_of_lmnn_has_the_pull():
     assert_allclose(model.predict_proba(queries), [naive.softmax(-e) for e in energies], rtol=1e-8)
 
 
+@pytest.mark.jit
 def test_weight_decay_shrinks_the_map_and_has_the_right_gradient():
     X, y = blobs(30, apart=1)
     free, held = (KNCA(weight_decay=decay).fit(X, y).components_ for decay in (0, 0.5))

@@ -17,6 +17,7 @@ def two_patterns():
 
 
 @pytest.mark.parametrize("cd_steps", [1, 4])
+@pytest.mark.jit
 def test_the_exact_log_likelihood_rises(cd_steps):
     X, likelihoods = two_patterns(), []
     for epochs in (1, 10, 100):
@@ -32,6 +33,7 @@ def test_the_exact_log_likelihood_rises(cd_steps):
 @pytest.mark.parametrize("visible", UNITS)
 @pytest.mark.parametrize("hidden", UNITS)
 @pytest.mark.parametrize("n", [150, 3000])
+@pytest.mark.jit
 def test_every_kind_of_unit_learns_by_default(visible, hidden, n):
     X = 50 + 20 * blobs(n, columns=8)[0]
     rbm = RBM(visible=visible, hidden=hidden, random_state=0).fit(X)
@@ -41,6 +43,7 @@ def test_every_kind_of_unit_learns_by_default(visible, hidden, n):
     assert np.isfinite(samples).all()
 
 
+@pytest.mark.jit
 def test_the_data_have_lower_free_energy_than_noise_and_samples_resemble_them():
     X = two_patterns()
     rbm = RBM(4, epochs=150, random_state=0).fit(X)

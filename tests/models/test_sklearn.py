@@ -22,6 +22,7 @@ from support import ESTIMATORS, LEARNERS, blobs, each, may_not_learn, quick
 @pytest.mark.filterwarnings(
     "ignore:Estimator .* does not inherit", "ignore:.* rows or fewer", "ignore:There are only"
 )
+@pytest.mark.jit
 def test_check_estimator(cls):
     results = estimator_checks.check_estimator(quick(cls), on_skip=None, on_fail=None)
     assert len(results) > 30
@@ -40,12 +41,14 @@ def test_check_estimator(cls):
         "check_transformer_get_feature_names_out_pandas",
     ],
 )
+@pytest.mark.jit
 def test_the_checks_that_check_estimator_leaves_out(cls, check):
     getattr(estimator_checks, check)(cls.__name__, quick(cls))
 
 
 @each(LEARNERS)
 @pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.jit
 def test_grid_search_over_a_pipeline(cls, routing):
     pipeline = make_pipeline(StandardScaler(), quick(cls), KNNClassifier())
     search = GridSearchCV(pipeline, {f"{cls.__name__.lower()}__n_components": [2, 4]}, cv=2)
@@ -54,6 +57,7 @@ def test_grid_search_over_a_pipeline(cls, routing):
 
 
 @each(LEARNERS)
+@pytest.mark.jit
 def test_set_output_survives_clone_and_keeps_the_index(cls):
     X, y = blobs()
     frame = pd.DataFrame(X, index=np.arange(len(X)) * 2)

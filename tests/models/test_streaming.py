@@ -20,6 +20,7 @@ from support import blobs, may_not_learn, output, quick
         (DNetKNN.improved, {}),
     ],
 )
+@pytest.mark.jit
 def test_streaming_changes_nothing_but_rounding(cls, options, monkeypatch):
     X, y = blobs()
     kept = output(quick(cls, **options).fit(X, y), X)
@@ -27,6 +28,7 @@ def test_streaming_changes_nothing_but_rounding(cls, options, monkeypatch):
     assert_allclose(output(quick(cls, **options).fit(X, y), X), kept, atol=1e-3)
 
 
+@pytest.mark.jit
 def test_knca_can_start_from_a_sample(monkeypatch):
     monkeypatch.setattr(_rows, "_KEPT_BYTES", 0)
     assert quick(KNCA, max_iter=3, batch_size=500).fit(*blobs(2100)).score(*blobs(seed=1)) > 0.95
@@ -42,6 +44,7 @@ def test_knca_can_start_from_a_sample(monkeypatch):
         (KNCA, {"n_components": 2, "max_iter": 2, "batch_size": 500}),
     ],
 )
+@pytest.mark.jit
 def test_a_mapped_file_is_never_copied(cls, options, tmp_path, monkeypatch):
     monkeypatch.setattr(_rows, "_KEPT_BYTES", 2**26)
     X, y = blobs(90_000, columns=150)
@@ -57,6 +60,7 @@ def test_a_mapped_file_is_never_copied(cls, options, tmp_path, monkeypatch):
     assert peak < X.nbytes / 2  # a copy in float32
 
 
+@pytest.mark.jit
 def test_peers_wait_on_many_rows():
     X, y = blobs(2**16 + 1, columns=2, classes=50)
     model = quick(KNCA, max_iter=0).fit(X, y).set_params(decision="energy")
