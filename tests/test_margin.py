@@ -34,6 +34,7 @@ def test_the_gradient():
     assert check_gradient(lambda z: lmnn(z, y, targets, 0.3), X) < 1e-7
 
 
+@pytest.mark.jit
 def test_kept_impostors_never_change_the_loss(monkeypatch):
     searches, search = [], _margin.pairs_within
     X, y, targets = problem(300)

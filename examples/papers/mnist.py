@@ -106,7 +106,7 @@ def table():
 
 
 def improved():
-    seeds = {"mnist": 2, "usps": 5, "letter": 2}
+    seeds = {"mnist": 2, "usps": 5, "letter": 1}
     runs = {f"{name}, seed {s}": best(name, s) for name in seeds for s in range(seeds[name])}
     print_runs("DNetKNN.improved()", runs | {"letter, tuned SVM": letter_svm()})
 

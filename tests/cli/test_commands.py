@@ -157,6 +157,7 @@ def test_models_saved_from_python_work(shell, tmp_path):
     assert "cannot predict" in shell("knntools predict rbm.npz plain.txt", status=2).stderr
 
 
+@pytest.mark.jit
 def test_a_closed_pipe_is_quiet(shell, tmp_path):
     X, y = blobs(20_000)
     np.save(tmp_path / "big.npy", X)

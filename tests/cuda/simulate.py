@@ -5,6 +5,7 @@ import sys
 import traceback
 
 import numpy as np
+from numba.cuda.simulator.kernelapi import FakeCUDAShared
 
 from knntools.kernels import cuda
 from knntools.kernels.cuda import _launch
@@ -38,6 +39,13 @@ def recording_factory(factory):
     return make
 
 
+def shared_array(self, shape, dtype):
+    """The simulator's own looks and then allocates, so two threads can get different arrays."""
+    caller = sys._getframe(1)
+    fresh = np.full(shape, np.nan, dtype)  # which also shows up any read before a write
+    return self._allocations.setdefault((caller.f_code, caller.f_lineno), fresh)
+
+
 def outcome(name):
     try:
         return disagreement(name, ROWS)
@@ -53,6 +61,7 @@ for module in [m for name, m in sys.modules.items() if name.startswith(cuda.__na
 _launch._view = lambda array, view=_launch._view: view(array.values)
 _launch._run = recording_run
 
+FakeCUDAShared.array = shared_array
 sys.setswitchinterval(1e-5)  # the simulator's threads spin at each barrier
 results = {name: outcome(name) for name in sys.argv[1:] or CHECKS}
 used = {kind: sorted(names) for kind, names in strict_cupy.USED.items()}

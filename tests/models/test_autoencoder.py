@@ -17,6 +17,7 @@ def test_fine_tuning_cuts_the_reconstruction_error_of_new_rows():
     assert errors[0] < X.var(axis=0).mean()
 
 
+@pytest.mark.jit
 def test_the_history_ends_with_the_cross_entropy_of_the_reconstruction():
     X = np.random.default_rng(0).random((50, 4))
     model = quick(DeepAutoencoder).fit(X)

@@ -107,6 +107,7 @@ def test_an_unwritable_checkpoint_fails_before_training(tmp_path):
     assert steps == []
 
 
+@pytest.mark.jit
 def test_a_file_from_before_a_parameter_existed_stands_for_its_default(tmp_path):
     path = tmp_path / "run.npz"
     quick(DNetKNN).fit(*blobs(), checkpoint=path)

@@ -102,6 +102,7 @@ def test_cosine_ignores_the_lengths_of_rows():
         plain.transform(X)
 
 
+@pytest.mark.jit
 def test_precomputed_distances_give_the_euclidean_map(tmp_path):
     (X, y), (new, _) = blobs(), blobs(9, seed=1)
     options = {"init": X[:, :2], "max_iter": 10}
