@@ -111,14 +111,17 @@ def improved():
     print_runs("DNetKNN.improved()", runs | {"letter, tuned SVM": letter_svm()})
 
 
+def draw(name, run):
+    figure, ax = plt.subplots(figsize=(6, 6), layout="constrained")
+    plot.embedding(run["codes"], standard_split("mnist")[3], ax=ax)
+    ax.set_title(f"MNIST's test rows in 2-D: {run['test']:.2f}% error")
+    figure.savefig(RESULTS / f"mnist-{name}.png", dpi=80)
+    print_runs("2-D codes", {name: run})
+
+
 def pictures():
-    runs = {"The paper's recipe": mnist_dnet(2), "Improved": best("mnist", 0, 2)}
-    print_runs("2-D codes", runs)
-    figure, axes = plt.subplots(1, 2, figsize=(10, 5), layout="constrained")
-    for ax, (name, run) in zip(axes, runs.items(), strict=True):
-        plot.embedding(run["codes"], standard_split("mnist")[3], ax=ax)
-        ax.set_title(f"{name}: {run['test']:.2f}% test error")
-    figure.savefig(RESULTS / "mnist.png", dpi=80)
+    draw("improved", best("mnist", 0, 2))
+    draw("paper", mnist_dnet(2))
 
 
 @kept
