@@ -6,6 +6,8 @@ Public names are imported when they are first used, so `import knntools` costs n
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from . import affinities, datasets, losses, metrics, neighbors, network, optimize, plot, subsets
     from .io._table import read_table
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
     from .models._lmnn import LMNN
     from .models._load import load
     from .models._rbm import RBM
-
-__version__ = "0.1.0"
 
 __all__ = [
     "KNCA",

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 
 from . import kernels
-from ._arrays import Array
+from ._utils.arrays import Array
 from .optimize import Minimum, Objective
 
 WARM_UP = 0.05

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import kernels
-from ._arrays import Array
 from ._rows import Rows, shuffled_batches
+from ._utils.arrays import Array
 from .network import apply_layer
 
 
@@ -120,7 +120,7 @@ class Machine:
 
             h[n:] *= -1
             device.matmul(v.T, h, dW)
-            device.update_machine(self.state, v, h, dW, errors, momentum, rate / n, decay)
+            device.update_rbm(self.state, v, h, dW, errors, momentum, rate / n, decay)
         return float(errors.sum()) / (len(X) * len(self.b))
 
     def _safe_rate(self) -> float:

@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from . import kernels
-from ._arrays import Array, blocks
+from ._utils.arrays import Array, blocks
 
 
 def mcml_between(queries: Array, codes: Array, labels: Array) -> tuple[float, Array, Array]:
@@ -33,7 +33,7 @@ def mcml_between(queries: Array, codes: Array, labels: Array) -> tuple[float, Ar
     queries, codes = queries - centre, codes - centre
 
     for_queries, for_codes = xp.zeros_like(queries), xp.zeros_like(codes)
-    for rows in blocks(n, 2**20 * device.WIDER // n):
+    for rows in blocks(n, 2**20 * device.BLOCK_FACTOR // n):
         P = (labels[rows, None] == labels) / xp.maximum(peers[rows], 1)
         xp.fill_diagonal(P[:, rows], 0)
         # -d, but for |query|^2, which is the same for all the codes and so cancels.

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from . import kernels
-from ._arrays import BLOCK_ROWS, Array, blocks
-from ._checks import exact_float_type
 from ._search import nearest
+from ._utils.arrays import BLOCK_ROWS, Array, blocks
+from ._utils.checks import exact_float_type
 
 _NUDGE = 1e-9  # added to the winner of a tie, so that the prediction is always the argmax
 _ROUNDING = 1e-12  # shares this close to each other are a tie
@@ -112,7 +112,7 @@ def energy_shares(
     tables = train.codes[order], train.weights[order], bounds, position[indices[order]]
     training = [device.to_device(table) for table in (*tables, squared[order])]
     push, pull, n_targets, nearest_target = sums = np.empty((4, len(queries), len(bounds) - 1))
-    for rows in blocks(len(queries), BLOCK_ROWS * device.WIDER):
+    for rows in blocks(len(queries), BLOCK_ROWS * device.BLOCK_FACTOR):
         block = device.to_device(queries[rows], exact_float_type(queries))
         skipped = device.to_device(position[left_out[rows]])
         sums[:, rows] = device.to_host(device.class_energies(block, skipped, *training, k))

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from . import kernels
-from ._arrays import Array, strips
+from ._utils.arrays import Array, strips
 from .subsets import partition_and_marginals
 
 MapLoss = Callable[[Array, float], tuple[float, Array]]

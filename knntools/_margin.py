@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from . import kernels
-from ._arrays import Array
 from ._search import pairs_within
+from ._utils.arrays import Array
 
 _ROOM = 1.15  # the radius of the search, in perimeters
 _MAX_PAIRS = 2**23  # in memory at once. Any more are found again at each call, a part at a time.

@@ -13,9 +13,9 @@ from collections.abc import Callable
 import numpy as np
 
 from . import _maps, affinities, kernels
-from ._arrays import Array
 from ._collapse import mcml_between
 from ._search import nearest_others
+from ._utils.arrays import Array
 from .network import Network
 from .optimize import Objective
 

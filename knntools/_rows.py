@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import kernels
-from ._arrays import BLOCK_ROWS, Array, blocks
-from ._checks import check_memory, float_type
+from ._utils.arrays import BLOCK_ROWS, Array, blocks
+from ._utils.checks import check_memory, float_type
 
 RowMap = Callable[[Array], Array]
 
@@ -59,7 +59,7 @@ def training_rows(function: RowMap, source: Any) -> Rows:
     if len(rows) * first.nbytes > room_for(source):
         return rows
     out = device.xp.empty((len(rows), first.shape[1]), first.dtype)
-    for block in blocks(len(rows), BLOCK_ROWS * device.WIDER):
+    for block in blocks(len(rows), BLOCK_ROWS * device.BLOCK_FACTOR):
         out[block] = rows[block]
     return out
 
@@ -72,13 +72,15 @@ def room_for(source: Any) -> int:
     source = source.top if isinstance(source, Stacked) else source
     while isinstance(source, np.ndarray):
         source = source.base
-    return _KEPT_BYTES * kernels.active().WIDER // (16 if isinstance(source, mmap.mmap) else 1)
+    return (
+        _KEPT_BYTES * kernels.active().BLOCK_FACTOR // (16 if isinstance(source, mmap.mmap) else 1)
+    )
 
 
 def shuffled_batches(X: Rows, size: int, rng: np.random.Generator) -> Iterator[Array]:
     """Every row once, in random batches of nearly equal size. Several are fetched at a time."""
     order, batches = rng.permutation(len(X)), list(blocks(len(X), size))
-    for group in blocks(len(batches), 512 * kernels.active().WIDER ** 2 // size):
+    for group in blocks(len(batches), 512 * kernels.active().BLOCK_FACTOR ** 2 // size):
         start = batches[group][0].start
         fetched = X[order[start : batches[group][-1].stop]]
         yield from (fetched[rows.start - start : rows.stop - start] for rows in batches[group])
@@ -86,7 +88,7 @@ def shuffled_batches(X: Rows, size: int, rng: np.random.Generator) -> Iterator[A
 
 def map_rows(function: RowMap, X: Array) -> Array:
     """function(X), on the host, and in X's float type. Only the result is ever held whole."""
-    parts = list(blocks(len(X), BLOCK_ROWS * kernels.active().WIDER))
+    parts = list(blocks(len(X), BLOCK_ROWS * kernels.active().BLOCK_FACTOR))
     return gather(parts, (function(X[rows]) for rows in parts), float_type(X))
 
 

@@ -15,8 +15,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from . import kernels
-from ._arrays import Array, blocks
-from ._checks import check_memory, exact_float_type
+from ._utils.arrays import Array, blocks, ceil_div
+from ._utils.checks import check_memory, exact_float_type
 
 _SPARE = 6  # rows on a shortlist beyond k: enough for step 3 to succeed nearly always
 _QUERIES, _TILE = 1024, 2048  # queries and rows of X in one matrix product
@@ -40,7 +40,7 @@ def nearest(X: Array, k: int, queries: Array) -> tuple[Array, Array]:
     every_row = xp.arange(len(X))[None]
 
     distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.intp)
-    for rows in blocks(len(queries), _QUERIES * device.WIDER):
+    for rows in blocks(len(queries), _QUERIES * device.BLOCK_FACTOR):
         block = device.to_device(queries[rows], dtype)
         shortlist, floor = bounds.shortlist(block, k + _SPARE)
         squared, found = device.nearest_by_differences(block, X, bounds.scale, shortlist, k)
@@ -77,7 +77,7 @@ def pairs_within(X: Array, radii: Array, labels: Array) -> Iterator[tuple[Array,
     with np.errstate(over="ignore"):
         reach = (radii[order] * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow
         limits = xp.nextafter((reach - lengths).astype(np.float32), np.float32(np.inf))
-    size = max(2**21 // n, 64) * device.WIDER
+    size = max(2**21 // n, 64) * device.BLOCK_FACTOR
     buffer = xp.empty(min(size, n) * n, dtype=np.float32)
     for rows in blocks(n, size):
         width = n - rows.start
@@ -98,7 +98,7 @@ class _LowerBounds:
     def __init__(self, X: Array, queries: Array) -> None:
         xp = kernels.active().xp
         # A median, because one far outlier would drag a mean away from all the other rows.
-        self.centre = xp.median(X[:: -(-len(X) // 64)].astype(np.float64), axis=0)
+        self.centre = xp.median(X[:: ceil_div(len(X), 64)].astype(np.float64), axis=0)
         # A power of two scales without rounding, and keeps the squares within float32's range.
         largest = max(abs(float(value)) for A in (X, queries) for value in (A.min(), A.max()))
         self.scale = 2.0 ** -max(math.frexp(largest)[1], -1000)
@@ -134,7 +134,7 @@ class _LowerBounds:
         lifted, lengths = self.lift(queries)
         kept_scores = xp.full((len(queries), size), np.inf, dtype=np.float32)
         kept = xp.zeros((len(queries), size), dtype=np.intp)
-        width = min(_TILE * device.WIDER, len(self.lifted))
+        width = min(_TILE * device.BLOCK_FACTOR, len(self.lifted))
         buffer = xp.empty(len(queries) * width, dtype=np.float32)
         for tile in blocks(len(self.lifted), width):
             scores = buffer[: len(queries) * (tile.stop - tile.start)].reshape(len(queries), -1)

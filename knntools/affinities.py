@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels, subsets
-from ._arrays import Array, blocks
-from ._checks import as_matrix, check_integer, check_number
 from ._search import nearest_others
+from ._utils.arrays import Array, blocks
+from ._utils.checks import as_matrix, check_integer, check_number
 
 __all__ = ["calibrate", "data_marginals"]
 

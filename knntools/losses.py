@@ -10,10 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _maps, kernels
-from ._arrays import Array, strips
-from ._checks import as_labels, as_matrix, check_choice, check_integer, check_share, float_type
 from ._collapse import mcml_between
 from ._margin import MarginLoss
+from ._utils.arrays import Array, strips
+from ._utils.checks import (
+    as_labels,
+    as_matrix,
+    check_choice,
+    check_integer,
+    check_share,
+    float_type,
+)
 from .subsets import _sort_by_class
 
 __all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "mcml", "triple_hinge"]

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, blocks
-from ._checks import as_labels, as_matrix, check_integer
 from ._decisions import leave_one_out
+from ._utils.arrays import Array, blocks
+from ._utils.checks import as_labels, as_matrix, check_integer
 from .neighbors import kneighbors
 
 __all__ = ["knn_accuracy", "neighbor_recall", "trustworthiness"]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._arrays import Array, blocks
-from ._checks import as_labels, as_matrix, check_integer, check_memory, float_type
 from ._search import nearest, nearest_others
+from ._utils.arrays import Array, blocks
+from ._utils.checks import as_labels, as_matrix, check_integer, check_memory, float_type
 
 __all__ = ["kneighbors", "targets_and_impostors"]
 

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._arrays import BLOCK_ROWS, Array, blocks
-from ._checks import check_choice, check_integer, float_type
+from ._utils.arrays import BLOCK_ROWS, Array, blocks
+from ._utils.checks import check_choice, check_integer, float_type
 
 __all__ = ["Network"]
 
@@ -96,7 +96,7 @@ class Network:
         self._activations = [X.astype(dtype, copy=False), *hidden]
 
         layers = _split(self.parameters.astype(dtype, copy=False), self.sizes)
-        for rows in blocks(len(X), BLOCK_ROWS * device.WIDER):
+        for rows in blocks(len(X), BLOCK_ROWS * device.BLOCK_FACTOR):
             a = self._activations[0][rows]
             for (W, b), kind, out in zip(layers, self._kinds, [*hidden, codes], strict=True):
                 a = apply_layer(a, W, b, kind == "logistic", out[rows])
@@ -115,7 +115,7 @@ class Network:
         layers = _split(self.parameters.astype(total.dtype, copy=False), self.sizes)
         sums = _split(total, self.sizes)
         active = device.xp.flatnonzero(gradient.any(axis=1))
-        for block in blocks(len(active), BLOCK_ROWS * device.WIDER):
+        for block in blocks(len(active), BLOCK_ROWS * device.BLOCK_FACTOR):
             rows = block if len(active) == len(gradient) else active[block]  # a slice is no copy
             delta = gradient[rows]
             for layer in reversed(range(len(layers))):

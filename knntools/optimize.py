@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._arrays import Array
-from ._checks import check_integer, float_type
+from ._utils.arrays import Array
+from ._utils.checks import check_integer, float_type
 
 __all__ = ["Minimum", "check_gradient", "conjugate_gradient"]
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import metrics
-from ._arrays import Array, sample_rows
-from ._checks import as_labels, as_matrix, check_integer
+from ._utils.arrays import Array, ceil_div, sample_rows
+from ._utils.checks import as_labels, as_matrix, check_integer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +58,7 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
         place: dict[str, Any] = {
             "loc": "center left",
             "bbox_to_anchor": (1, 0.5),
-            "ncols": -(-len(shown) // 28),
+            "ncols": ceil_div(len(shown), 28),
         }
         words = [f" {name}" for name in names[shown]]  # matplotlib hides a leading underscore
         legend = ax.legend(handles, words, markerscale=(36 / size) ** 0.5, frameon=False, **place)
@@ -178,7 +178,7 @@ def _mosaic(rows: Array, shape: tuple[int, int] | None, across: int) -> Array:
     height, width = shape or (math.isqrt(rows.shape[1]),) * 2
     if height * width != rows.shape[1]:
         raise ValueError(f"Give shape=(height, width) for images of {rows.shape[1]} pixels.")
-    down = -(-len(rows) // across)
+    down = ceil_div(len(rows), across)
     tiles = np.full((down * across, height + 1, width + 1), np.nan)
     tiles[: len(rows), :-1, :-1] = rows.reshape(-1, height, width)
     grid = tiles.reshape(down, across, height + 1, width + 1).transpose(0, 2, 1, 3)

@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._arrays import Array, strips
-from ._checks import as_labels, as_matrix, check_integer, float_type
 from ._rows import gather
+from ._utils.arrays import Array, strips
+from ._utils.checks import as_labels, as_matrix, check_integer, float_type
 
 __all__ = ["log_partition", "majority_probability", "marginals", "sample"]
 

@@ -40,7 +40,7 @@ def test_the_gradient_of_mcml():
 def test_blocks_of_queries_add_up(monkeypatch):
     codes, y = blobs(1500, apart=0.5)
     value, gradient = losses.mcml(codes, y)
-    monkeypatch.setattr(cpu, "WIDER", 8)  # so that one block holds them all
+    monkeypatch.setattr(cpu, "BLOCK_FACTOR", 8)  # so that one block holds them all
     assert value == pytest.approx(losses.mcml(codes, y)[0])
     assert_allclose(gradient, losses.mcml(codes, y)[1], atol=1e-8)
 

@@ -17,7 +17,7 @@ LAYERS = [
     ["models"],
     ["mathematics"],
     ["kernels"],
-    ["_arrays", "_checks"],
+    ["_utils", "_version"],
 ]
 MODEL_FILES = {"knntools.io._model_file", "knntools.io._columns"}
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import listed, warn
+from .._utils.arrays import Array
+from .._utils.checks import listed, warn
 from ..io._columns import Column, Columns
 from ..io._request import Data
 from ..io._sheet import places_among

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-from .. import __version__
+from .._version import __version__
 
 METHODS = "knn", "knca", "lmnn", "dnet", "dnet-improved"
 

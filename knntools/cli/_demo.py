@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from .. import datasets, plot
-from .._arrays import Array
-from .._checks import check_integer
+from .._utils.arrays import Array
+from .._utils.checks import check_integer
 from ..models._dnet import DNetKNN
 from ..models._knn import KNNClassifier
 from ._outputs import check_picture, new_axes, save_picture, say

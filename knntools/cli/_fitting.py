@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from .._arrays import Array, sample_rows
-from .._checks import check_integer, warn
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import check_integer, warn
 from ..io._request import Data
 from ..io._sheet import value_key
 from ..models._dnet import DNetKNN

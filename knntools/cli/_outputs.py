@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from .._arrays import Array, blocks
+from .._utils.arrays import Array, blocks
 from ..io._atomic import atomic_write, check_destination
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number

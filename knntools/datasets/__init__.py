@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from .._arrays import Array
-from .._checks import check_choice
+from .._utils.arrays import Array
+from .._utils.checks import check_choice
 from ._catalogue import READERS
 
 __all__ = ["Dataset", "load"]

@@ -7,7 +7,7 @@ from importlib import resources
 
 import numpy as np
 
-from .._arrays import Array
+from .._utils.arrays import Array
 from ._download import RemoteFile, fetch
 
 Contents = tuple[Array, Array, list[str]]  # X, y and the names of the columns

@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import check_memory, listed
+from .._utils.arrays import Array
+from .._utils.checks import check_memory, listed
 from ._npy import DAMAGE, read_archive, read_npy
 from ._sheet import Reference, Sheet, Text, key
 

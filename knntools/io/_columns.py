@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, sample_rows
-from .._checks import check_memory, listed, warn
-from ._sheet import Sheet, key, places_among, warn_of_near_twins
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import check_memory, listed, warn
+from ._sheet import Sheet, key, places_among, warn_of_look_alikes
 
 _MAX_CATEGORIES = 1000
 
@@ -144,7 +144,7 @@ def _learn_text(sheet: Sheet, position: int, name: str, rows: Array, forced: boo
             f"{len(counts):,} values in {total:,} rows. Name it in --text to keep it."
         )
         return Column(name, "unused")
-    warn_of_near_twins(sheet.source, f"values of {name!r}", counts)
+    warn_of_look_alikes(sheet.source, f"values of {name!r}", counts)
     return Column(name, "text", max(counts, key=counts.__getitem__), tuple(counts))
 
 

@@ -13,8 +13,8 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import listed, warn
+from .._utils.arrays import Array
+from .._utils.checks import listed, warn
 from ._layout import SPACES, Layout, Options, find_layout, fitted, split_rows
 from ._numbers import looks_like_number
 from ._sheet import Sheet, Text, TextPositions, key, locate, not_a_number

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._checks import warn
+from .._utils.checks import warn
 from ._numbers import Notation, find_notation, is_blank, looks_like_number
 from ._sheet import key
 

@@ -6,7 +6,7 @@ from typing import TextIO
 
 import numpy as np
 
-from .._checks import check_memory
+from .._utils.checks import check_memory
 from ._numbers import Notation
 from ._sheet import Sheet, Text
 

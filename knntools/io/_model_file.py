@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
-from .._arrays import Array
-from .._checks import is_integer
+from .._utils.arrays import Array
+from .._utils.checks import is_integer
+from .._version import __version__
 from ._atomic import atomic_write
 from ._npy import DAMAGE, read_archive, read_member, unpacked_size
 

@@ -10,8 +10,8 @@ from typing import IO
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import check_memory
+from .._utils.arrays import Array
+from .._utils.checks import check_memory
 
 # What zipfile, json and NumPy raise between them on bytes that are not what they expect.
 DAMAGE = (

@@ -6,8 +6,8 @@ from typing import TextIO
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import check_choice, is_integer, listed, warn
+from .._utils.arrays import Array
+from .._utils.checks import check_choice, is_integer, listed, warn
 from . import _array_files, _source
 from ._columns import Column, Columns, encode, learn_columns, match_columns
 from ._delimited import read_delimited
@@ -21,7 +21,7 @@ from ._sheet import (
     TextPositions,
     find_column,
     is_position,
-    warn_of_near_twins,
+    warn_of_look_alikes,
 )
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
@@ -198,7 +198,7 @@ class Data:
         columns = learn_columns(self.sheet, rows, roles.label, roles.dropped, roles.text)
         if roles.label in self.sheet.texts:
             labels = sorted(self.sheet.texts[roles.label].values)
-            warn_of_near_twins(self.sheet.source, "labels", labels)
+            warn_of_look_alikes(self.sheet.source, "labels", labels)
         positions = {column: position for position, column in enumerate(columns.columns)}
         return encode(self.sheet, columns, positions), columns
 

@@ -9,8 +9,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import listed, warn
+from .._utils.arrays import Array
+from .._utils.checks import listed, warn
 from ._numbers import Notation, is_blank
 
 Reference = str | int  # a column's name, or its position
@@ -115,12 +115,12 @@ def places_among(known: Sequence[object], values: Iterable[object]) -> Array:
     return np.array([places.get(str(v), places.get(value_key(v), -1)) for v in values], np.intp)
 
 
-def warn_of_near_twins(source: str, what: str, values: Iterable[object]) -> None:
+def warn_of_look_alikes(source: str, what: str, values: Iterable[object]) -> None:
     spellings: dict[object, list[object]] = {}
     for value in values:
         spellings.setdefault(value_key(value), []).append(value)
-    if twins := [value for group in spellings.values() if len(group) > 1 for value in group]:
-        warn(f"{source}: these {what} look alike, but count as different: {listed(twins)}.")
+    if alike := [value for group in spellings.values() if len(group) > 1 for value in group]:
+        warn(f"{source}: these {what} look alike, but count as different: {listed(alike)}.")
 
 
 def is_position(reference: Reference) -> bool:

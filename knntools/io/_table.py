@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .._arrays import Array
+from .._utils.arrays import Array
 from ._columns import Columns
 from ._model_file import FilePath
 from ._request import Request

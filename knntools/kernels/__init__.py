@@ -16,8 +16,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from .._arrays import Array
-from .._checks import as_matrix
+from .._utils.arrays import Array
+from .._utils.checks import as_matrix
 from . import _threads
 
 __all__: list[str] = []

@@ -12,9 +12,9 @@ from typing import ClassVar, Self
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._arrays import Array
-from .._checks import check_integer
 from .._rows import RowMap, Rows
+from .._utils.arrays import Array
+from .._utils.checks import check_integer
 from ..io._model_file import FilePath
 from ..losses import cross_entropy
 from ..network import Network

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import kernels
-from .._arrays import Array
-from .._checks import as_matrix, check_choice, is_integer
+from .._utils.arrays import Array
+from .._utils.checks import as_matrix, check_choice, is_integer
 from ..io import _model_file
 from ..io._columns import Columns
 from ..io._model_file import FilePath

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, blocks
+from .._utils.arrays import Array, blocks
 from ..io import _model_file
 from ..io._model_file import FilePath
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _decisions, neighbors
-from .._arrays import Array, sample_rows
-from .._checks import as_labels, as_weights, check_choice, check_integer, warn
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import as_labels, as_weights, check_choice, check_integer, warn
 from ._base import Estimator
 from ._fields import Fields
 from ._sklearn import conversion_warning

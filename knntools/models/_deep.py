@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from .. import kernels
-from .._arrays import BLOCK_ROWS, Array
 from .._boltzmann import Machine, Recipe
-from .._checks import check_integer, check_memory, is_integer
 from .._rows import RowMap, Rows, training_rows
+from .._utils.arrays import BLOCK_ROWS, Array
+from .._utils.checks import check_integer, check_memory, is_integer
 from ..network import Network
 from ._fields import Fields
 from ._learner import Learner

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, blocks
-from .._checks import float_type
 from .._search import nearest, nearest_others
+from .._utils.arrays import Array, blocks
+from .._utils.checks import float_type
 from ._scaling import Scaling
 
 METRICS = "euclidean", "cosine", "precomputed"

@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._arrays import Array
-from .._checks import check_choice, check_flag, check_integer, check_number, warn
 from .._rows import Rows, Stacked
+from .._utils.arrays import Array
+from .._utils.checks import check_choice, check_flag, check_integer, check_number, warn
 from ..io._model_file import FilePath
 from . import _scaling
 from ._deep import DeepLearner

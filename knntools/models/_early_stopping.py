@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arrays import Array
 from .._decisions import Examples, vote_shares
+from .._utils.arrays import Array
 from ._run import Run
 from ._supervised import random_places
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._utils.arrays import Array
 
 Fields = dict[str, type | str]
 

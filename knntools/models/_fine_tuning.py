@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import _penalties, kernels
 from .._adam import WARM_UP, Adam
-from .._arrays import Array, sample_rows
 from .._penalties import Loss
 from .._rows import Rows
+from .._utils.arrays import Array, sample_rows
 from ..losses import knca, mcml, triple_hinge
 from ..neighbors import targets_and_impostors
 from ..network import Network

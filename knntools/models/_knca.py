@@ -12,9 +12,9 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, sample_rows
-from .._checks import check_choice, check_integer, check_number
 from .._rows import Rows
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import check_choice, check_integer, check_number
 from ..losses import knca
 from ..network import Network
 from ..optimize import Objective

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import check_choice, check_memory, exact_float_type
+from .._utils.checks import check_choice, check_memory, exact_float_type
 from ._classifier import Classifier
 
 

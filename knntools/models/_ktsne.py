@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _maps, affinities, kernels
-from .._arrays import Array, sample_rows
-from .._checks import (
+from .._rows import map_rows
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import (
     as_matrix,
     check_choice,
     check_init,
@@ -27,7 +28,6 @@ from .._checks import (
     float_type,
     warn,
 )
-from .._rows import map_rows
 from ..io._model_file import FilePath
 from . import _distances, _scaling
 from ._fields import Fields

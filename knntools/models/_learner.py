@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._arrays import Array, sample_rows
-from .._checks import (
+from .._rows import RowMap, Rows, map_rows, training_rows
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import (
     as_matrix,
     check_choice,
     check_integer,
@@ -17,7 +18,6 @@ from .._checks import (
     is_integer,
     warn,
 )
-from .._rows import RowMap, Rows, map_rows, training_rows
 from ..io._model_file import FilePath
 from ._base import Estimator
 from ._checkpoint import Checkpoint

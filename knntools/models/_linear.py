@@ -9,9 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._arrays import Array, blocks, sample_rows
-from .._checks import as_matrix, check_init, check_integer, check_memory, check_number, float_type
 from .._rows import LazyRows, RowMap, Rows, map_rows, room_for
+from .._utils.arrays import Array, blocks, sample_rows
+from .._utils.checks import (
+    as_matrix,
+    check_init,
+    check_integer,
+    check_memory,
+    check_number,
+    float_type,
+)
 from ..io._model_file import FilePath
 from ..network import Network
 from ..optimize import Objective, lbfgs

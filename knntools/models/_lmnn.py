@@ -12,10 +12,10 @@ from typing import ClassVar
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._arrays import Array
-from .._checks import check_share
 from .._margin import MarginLoss, target_distances
 from .._rows import Rows
+from .._utils.arrays import Array
+from .._utils.checks import check_share
 from ..neighbors import find_targets
 from ..network import Network
 from ..optimize import Objective

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._arrays import Array
+from .._utils.arrays import Array
 
 STARTS = "pca", "lda", "identity", "random"
 

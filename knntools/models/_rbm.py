@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._arrays import Array, blocks
 from .._boltzmann import Machine, Recipe
-from .._checks import check_choice, check_integer, check_memory, check_number, warn
 from .._rows import RowMap, Rows
+from .._utils.arrays import Array, blocks
+from .._utils.checks import check_choice, check_integer, check_memory, check_number, warn
 from ..io._model_file import FilePath
 from . import _scaling
 from ._fields import Fields

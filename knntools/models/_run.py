@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from .._arrays import Array
+from .._utils.arrays import Array
 from ._checkpoint import Checkpoint
 from ._progress import Progress
 

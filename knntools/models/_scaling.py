@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array, blocks, sample_rows
 from .._decisions import leave_one_out
+from .._utils.arrays import Array, blocks, sample_rows
 
 
 class Scaling(NamedTuple):

@@ -9,8 +9,8 @@ import sys
 from functools import cache
 from typing import Any, Self
 
-from .._arrays import Array
-from .._checks import check_choice
+from .._utils.arrays import Array
+from .._utils.checks import check_choice
 
 
 class NotFittedError(ValueError, AttributeError):

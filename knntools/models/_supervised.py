@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._arrays import Array, sample_rows
-from .._checks import listed, warn
 from .._decisions import leave_one_out
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import listed, warn
 from ._classifier import Classifier
 from ._learner import Learner
 from ._run import Run

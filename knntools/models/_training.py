@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .. import kernels
-from .._arrays import Array
 from .._boltzmann import Machine, Recipe
 from .._penalties import Loss
 from .._rows import Rows
+from .._utils.arrays import Array
 from ..optimize import Minimum, Objective, conjugate_gradient
 from ._early_stopping import EarlyStopping
 from ._run import Run

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from knntools import kernels
-from knntools._arrays import blocks
+from knntools._utils.arrays import blocks
 from knntools.kernels._threads import for_each
 
 

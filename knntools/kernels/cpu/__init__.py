@@ -6,15 +6,15 @@ from numpy import matmul
 from .._threads import in_order
 from ._energy import class_energies
 from ._hinge import triple_hinge
-from ._memory import WIDER, holds, to_device, to_host
+from ._memory import BLOCK_FACTOR, holds, to_device, to_host
 from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import repulsion
 from ._search import keep_smallest, nearest_by_differences
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block
-from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_machine
+from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm
 
 __all__ = [
-    "WIDER",
+    "BLOCK_FACTOR",
     "Polynomials",
     "activate",
     "activate_and_sample",
@@ -39,6 +39,6 @@ __all__ = [
     "to_device",
     "to_host",
     "triple_hinge",
-    "update_machine",
+    "update_rbm",
     "xp",
 ]

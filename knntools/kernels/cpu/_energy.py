@@ -6,7 +6,7 @@ stands for w copies. `peers` lists each row's nearest rows of its own class, its
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ._launch import jit, launch
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._utils.arrays import Array, ceil_div
 from ._launch import jit, launch
 
 # Codes are padded to a multiple of this width, so that vectorised loops leave no scalar remainder.
@@ -20,7 +20,7 @@ def triple_hinge(
     ones are skipped.
     """
     n, width = codes.shape
-    padded = np.zeros((n, -(-width // _LANES) * _LANES), dtype=codes.dtype)
+    padded = np.zeros((n, ceil_div(width, _LANES) * _LANES), dtype=codes.dtype)
     padded[:, :width] = codes
     losses = np.zeros(n)
     pulls = np.zeros(targets.shape, dtype=np.int32)

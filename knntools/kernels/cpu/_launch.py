@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
-from ..._arrays import blocks
+from ..._utils.arrays import blocks
 from .._compiling import first_call
 from .._threads import for_each
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 
-WIDER = 1  # the factor on the sizes of blocks
+BLOCK_FACTOR = 1  # multiplies the number of rows in a block; a GPU wants larger blocks
 
 
 def holds(array: object) -> bool:

@@ -5,7 +5,7 @@ As in `_subsets`, a block's rows are on the last axis. Codes are float64.
 
 import numpy as np
 
-from ..._arrays import Array, blocks
+from ..._utils.arrays import Array, blocks
 from .._threads import in_order
 from ._launch import call, jit
 from ._subsets import sum_of_logs

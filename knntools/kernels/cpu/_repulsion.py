@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from ..._arrays import Array, blocks
+from ..._utils.arrays import Array, blocks, ceil_div
 from .._threads import in_order
 from ._launch import call, jit
 from ._tree import (
@@ -48,7 +48,7 @@ def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
         return call(_repel, leaves[part], *shapes, k, angle, forces, fields), forces, fields
 
     n_parts = min(max(len(codes) // 2500, 1) * 2, 16)
-    results = in_order(share, list(blocks(len(leaves), -(-len(leaves) // n_parts))))
+    results = in_order(share, list(blocks(len(leaves), ceil_div(len(leaves), n_parts))))
     value, forces, fields = next(results)
     for more_value, more_forces, more_fields in results:
         value += more_value

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ._launch import jit, launch
 
 _CHUNK = 128

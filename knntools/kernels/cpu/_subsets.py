@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 from numpy import float64, int32, int64
 
-from ..._arrays import Array
-from ..._checks import check_memory
+from ..._utils.arrays import Array
+from ..._utils.checks import check_memory
 from .._threads import thread_count
 from ._launch import call, jit
 

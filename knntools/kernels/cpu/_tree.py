@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ._launch import call, jit
 
 _LEAF = 32  # the most points in a leaf

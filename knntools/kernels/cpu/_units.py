@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32, uint64
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ._launch import jit, launch
 
 # The Taylor series of exp.
@@ -36,7 +36,7 @@ def logistic_backward(delta: Array, outputs: Array) -> None:
     launch(_logistic_backward, len(delta), 2 * delta.shape[1], delta, outputs)
 
 
-def update_machine(
+def update_rbm(
     state: Array,
     v: Array,
     h: Array,

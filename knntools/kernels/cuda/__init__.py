@@ -6,8 +6,8 @@ CuPy owns the arrays and the matrix products. `numba.cuda` kernels do the rest.
 from ._energy import class_energies
 from ._hinge import triple_hinge
 from ._launch import (
+    BLOCK_FACTOR,
     SIMULATED,
-    WIDER,
     holds,
     in_order,
     matmul,
@@ -21,12 +21,12 @@ from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_wei
 from ._repulsion import repulsion
 from ._search import keep_smallest, nearest_by_differences
 from ._subsets import Polynomials, log, queries_per_block
-from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_machine
+from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm
 from ._votes import log_total, log_wins
 
 __all__ = [
+    "BLOCK_FACTOR",
     "SIMULATED",
-    "WIDER",
     "Polynomials",
     "activate",
     "activate_and_sample",
@@ -52,6 +52,6 @@ __all__ = [
     "to_device",
     "to_host",
     "triple_hinge",
-    "update_machine",
+    "update_rbm",
     "xp",
 ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._arrays import Array, blocks
+from ..._utils.arrays import Array, blocks
 from ..cpu import _energy as cpu
 from ._launch import cuda, from_cpu, kernel, launch, xp
 from ._pairs import squared_distances

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32, int64
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ._launch import LANES, cuda, helper, kernel, launch, xp
 
 

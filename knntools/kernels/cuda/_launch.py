@@ -19,7 +19,7 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..._arrays import Array
+from ..._utils.arrays import Array, ceil_div
 from .._compiling import announce
 from .._threads import sheltered
 
@@ -42,7 +42,7 @@ if not SIMULATED and not hasattr(np, "row_stack"):
 LANES, ROWS, TILE = (4, 2, 4) if SIMULATED else (32, 8, 128)
 _MAX_BLOCKS = 2 if SIMULATED else 65_535  # along each axis
 
-WIDER = 8  # blocks of rows are this many times those of the CPU, in order to fill the card
+BLOCK_FACTOR = 8  # blocks of rows are this many times those of the CPU, in order to fill the card
 in_order = map  # one stream runs the blocks, one after another
 
 _launching = threading.Lock()
@@ -125,7 +125,9 @@ def _is_jitted(value: object) -> bool:
 def launch(function: Any, threads: tuple[int, int], *args: Any, tiled: bool = False) -> None:
     """Run a kernel on a grid that has a thread for each of (x, y) = `threads`, if it can."""
     block = (TILE, 1) if tiled else (LANES, ROWS)
-    grid = tuple(min(-(-n // size), _MAX_BLOCKS) for n, size in zip(threads, block, strict=True))
+    grid = tuple(
+        min(ceil_div(n, size), _MAX_BLOCKS) for n, size in zip(threads, block, strict=True)
+    )
     if 0 in grid:
         return
     signature = (function, *(getattr(arg, "dtype", None) for arg in args))

@@ -4,7 +4,7 @@ import math
 
 from numpy import float64
 
-from ..._arrays import Array
+from ..._utils.arrays import Array, ceil_div
 from ._launch import LANES, ROWS, cuda, kernel, launch, xp
 
 _EACH = LANES // ROWS  # distances that one thread sums
@@ -14,7 +14,7 @@ _PADDED = LANES + 1  # so that a column of a tile does not lie in one bank of sh
 def squared_distances(A: Array, B: Array, factor: float = 1.0) -> Array:
     """factor |a - b|^2, for every row a of A and b of B, by direct differences."""
     out = xp.empty((len(A), len(B)))
-    launch(_squared_distances, (len(B), -(-len(A) // _EACH)), A, B, factor, out)
+    launch(_squared_distances, (len(B), ceil_div(len(A), _EACH)), A, B, factor, out)
     return out
 
 

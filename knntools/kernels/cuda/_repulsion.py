@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, float64
 
-from ..._arrays import Array
+from ..._utils.arrays import Array, ceil_div
 from ..cpu._subsets import _fits
 from ._launch import TILE, cuda, helper, kernel, launch, to_device, xp
 from ._subsets import Product, add_plain, keep_largest, offer, place_in, start_plain, store_logs
@@ -28,8 +28,8 @@ _X, _Y, _UNIT = range(3)
 def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
     """No pair is left out, so the CPU's `angle` plays no part."""
     n, size = len(codes), 2 * k - 1
-    n_parts = min(-(-_THREADS // n), -(-n // (2 * TILE)))
-    while not _fits(-(-n // n_parts), k):
+    n_parts = min(ceil_div(_THREADS, n), ceil_div(n, 2 * TILE))
+    while not _fits(ceil_div(n, n_parts), k):
         n_parts *= 2
     threads, edges = (n, n_parts), xp.arange(n_parts + 1) * n // n_parts
     table = xp.zeros((k + 3, n), float32)

@@ -4,7 +4,7 @@ import math
 
 from numpy import float32, float64, int32
 
-from ..._arrays import Array, blocks
+from ..._utils.arrays import Array, blocks
 from ..cpu import _search as cpu
 from ._launch import TILE, cuda, from_cpu, kernel, launch, xp
 

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 from numpy import float64
 
-from ..._arrays import Array
+from ..._utils.arrays import Array, ceil_div
 from ._launch import TILE, cuda, helper, kernel, launch, to_device, xp
 
 _CHUNK = 2 * TILE  # weights. Their e_a is below 2^256, so that it cannot overflow.
@@ -32,7 +32,7 @@ class Polynomials:
     """As on the CPU. `bounds` stays on the host."""
 
     def __init__(self, log_weights: Array, bounds: Array, k: int) -> None:
-        counts = -(-np.diff(bounds) // _CHUNK)
+        counts = ceil_div(np.diff(bounds), _CHUNK)
         groups = np.repeat(np.arange(len(counts)), counts)  # of each chunk
         firsts = np.append(0, counts.cumsum())  # the first chunk of each group
         edges = bounds[groups] + _CHUNK * (np.arange(len(groups)) - firsts[groups])

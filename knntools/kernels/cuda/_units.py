@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy import float32, uint64
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ..cpu import _units as cpu
 from ._launch import cuda, from_cpu, helper, kernel, launch
 
@@ -30,7 +30,7 @@ def logistic_backward(delta: Array, outputs: Array) -> None:
     launch(_logistic_backward, (delta.shape[1], len(delta)), delta, outputs)
 
 
-def update_machine(
+def update_rbm(
     state: Array,
     v: Array,
     h: Array,
@@ -42,7 +42,7 @@ def update_machine(
 ) -> None:
     """In one launch, since a batch is too small to hide the cost of several."""
     factors = float32(momentum), float32(rate), float32(decay)
-    launch(_update_machine, (dW.shape[1], len(dW)), state, v, h, dW, errors, *factors)
+    launch(_update_rbm, (dW.shape[1], len(dW)), state, v, h, dW, errors, *factors)
 
 
 def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:
@@ -107,7 +107,7 @@ def _move(state: Array, position: int, momentum: Any, push: Any) -> None:
 
 
 @kernel()
-def _update_machine(
+def _update_rbm(
     state: Array, v: Array, h: Array, dW: Array, errors: Array, momentum: Any, rate: Any, decay: Any
 ) -> None:
     (x, y), (nx, ny) = cuda.grid(2), cuda.gridsize(2)

@@ -2,7 +2,7 @@
 
 import math
 
-from ..._arrays import Array
+from ..._utils.arrays import Array
 from ._launch import cuda, helper, kernel, launch, xp
 from ._subsets import log_add
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, blocks
+from .arrays import Array, blocks
 
 # Larger values overflow when they are squared and summed.
 _LARGEST = 1e150

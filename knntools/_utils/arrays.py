@@ -12,9 +12,14 @@ Array = NDArray[Any]
 BLOCK_ROWS = 2048
 
 
+def ceil_div(a: Any, b: int) -> Any:
+    """a / b, rounded up: the number of blocks of size b that a rows need."""
+    return -(-a // b)
+
+
 def blocks(n: int, size: int = BLOCK_ROWS) -> Iterator[slice]:
     """Cut range(n) into the fewest slices of at most `size`, as equal as they can be."""
-    count = -(-n // max(size, 1))
+    count = ceil_div(n, max(size, 1))
     for block in range(count):
         yield slice(block * n // count, (block + 1) * n // count)
 

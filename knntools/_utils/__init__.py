@@ -1,0 +1,1 @@
+"""Checks on input, and blocks of rows."""
