@@ -9,16 +9,21 @@ from typing import TYPE_CHECKING, Any
 from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from . import affinities, datasets, losses, metrics, neighbors, network, optimize, plot, subsets
+    from . import (
+        affinities,
+        datasets,
+        losses,
+        metrics,
+        neighbors,
+        network,
+        optimize,
+        plot,
+        rbm,
+        subsets,
+    )
+    from ._load import load
     from .io._table import read_table
-    from .models._autoencoder import DeepAutoencoder
-    from .models._dnet import DNetKNN
-    from .models._knca import KNCA
-    from .models._knn import KNNClassifier
-    from .models._ktsne import KTSNE
-    from .models._lmnn import LMNN
-    from .models._load import load
-    from .models._rbm import RBM
+    from .models import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier
 
 __all__ = [
     "KNCA",
@@ -37,21 +42,13 @@ __all__ = [
     "network",
     "optimize",
     "plot",
+    "rbm",
     "read_table",
     "subsets",
 ]
 
-_HOMES = {
-    "DeepAutoencoder": ".models._autoencoder",
-    "DNetKNN": ".models._dnet",
-    "KNNClassifier": ".models._knn",
-    "KNCA": ".models._knca",
-    "KTSNE": ".models._ktsne",
-    "LMNN": ".models._lmnn",
-    "load": ".models._load",
-    "read_table": ".io._table",
-    "RBM": ".models._rbm",
-}
+_HOMES = {"load": "._load", "read_table": ".io._table"}
+_HOMES |= {name: ".models" for name in __all__ if name[0].isupper()}
 
 
 def __getattr__(name: str) -> Any:

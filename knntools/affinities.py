@@ -7,24 +7,41 @@ that j is in a k-subset drawn with those weights.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels, subsets
-from ._search import nearest_others
 from ._utils.arrays import Array, blocks
 from ._utils.checks import as_matrix, check_integer, check_number
+from .neighbors._index import Index
 
 __all__ = ["calibrate", "data_marginals"]
 
 
 def calibrate(squared_distances: ArrayLike, perplexity: float) -> Array:
-    """The log weights -beta_i (d_ij - the least d_ij) that give each row that perplexity.
+    """Choose each row's Gaussian bandwidth to give it a set perplexity.
 
-    Where more entries than that tie for nearest, they share all the weight.
+    Parameters
+    ----------
+    squared_distances : array-like of shape (n_samples, n_neighbors)
+        From each row to its neighbours.
+    perplexity : float
+        The effective number of neighbours, from 1 to n_neighbors. If more entries than this tie
+        for nearest, they share all the weight.
 
+    Returns
+    -------
+    ndarray of shape (n_samples, n_neighbors)
+        The log weights -beta_i (d_ij - the least d_ij of row i).
+
+    References
+    ----------
+    Van der Maaten and Hinton (2008). Visualizing data using t-SNE.
+
+    Examples
+    --------
     >>> p = np.exp(calibrate([[100, 101, 102, 105]], 2))
     >>> p /= p.sum()
     >>> float(np.exp(-np.sum(p * np.log(p))).round(6))
@@ -68,10 +85,31 @@ def _solve(d: Array, target: float) -> Array:
 
 
 def data_marginals(X: ArrayLike, k: int, perplexity: float = 30) -> Any:
-    """P for `losses.ktsne`: a sparse (n, n) array whose rows each sum to k.
+    """Compute the probability that each row is among another row's k neighbours in the data.
 
     Only each row's 3 max(perplexity, k) nearest rows, in Euclidean distance, get any weight.
 
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The rows.
+    k : int
+        The size of the subsets of neighbours.
+    perplexity : float, default=30
+        The effective number of rows that each row draws from.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_samples, n_samples)
+        P for `losses.ktsne`. Each row sums to k.
+
+    References
+    ----------
+    Tarlow, Swersky, Charlin, Sutskever and Zemel (2013). Stochastic k-neighborhood selection for
+    supervised and unsupervised learning.
+
+    Examples
+    --------
     >>> P = data_marginals(np.arange(40.0)[:, None], 2, perplexity=3)
     >>> P.shape, P.nnz, float(P.sum().round(9))
     ((40, 40), 360, 80.0)
@@ -81,26 +119,44 @@ def data_marginals(X: ArrayLike, k: int, perplexity: float = 30) -> Any:
     check_number("perplexity", perplexity, 1, math.inf)
     if max(k, perplexity) >= len(X):
         raise ValueError(f"k and perplexity must be less than the {len(X)} rows of X.")
-    distances, indices = nearest_others(X, list_length(len(X) - 1, k, perplexity))
-    return as_sparse(subset_marginals(distances, k, perplexity)[0], indices)
+    return find_affinities(Index(X), k, perplexity).to_sparse()
 
 
-def list_length(available: int, k: int, perplexity: float) -> int:
-    return min(available, math.ceil(3 * max(k, perplexity)))
+class Affinities(NamedTuple):
+    """Each query's nearest rows, nearest first, with their distances and their marginals P."""
+
+    distances: Array
+    indices: Array
+    marginals: Array
+    entropy: float  # of the distributions over subsets, summed over the queries
+
+    def to_sparse(self) -> Any:
+        """P as a square SciPy array, for queries that are the rows themselves."""
+        n, length = self.indices.shape
+        table = self.marginals.ravel(), self.indices.ravel(), np.arange(n + 1) * length
+        return kernels.import_slow("scipy.sparse").csr_array(table, shape=(n, n))
 
 
-def subset_marginals(distances: Array, k: int, perplexity: float) -> tuple[Array, float]:
-    """P for lists of neighbours, nearest first; and the sum of the entropies of their subsets."""
+def find_affinities(
+    index: Index, k: int, perplexity: float, queries: Array | None = None
+) -> Affinities:
+    """Neighbours, then Gaussian weights, then marginals. By default the rows are the queries."""
+    length = list_length(len(index) - (queries is None), k, perplexity)
+    distances, indices = index.query(queries, length)
     furthest = distances[:, -1:]
     log_weights = calibrate((distances / np.where(furthest > 0, furthest, 1)) ** 2, perplexity)
     # Further than this from the k-th weight, a row is in or out for certain. Larger numbers would
     # only make the entropy cancel.
     log_weights = (log_weights - log_weights[:, k - 1, None]).clip(-100, 100)
     P = subsets.marginals(log_weights, k)
-    return P, float(subsets.log_partition(log_weights, k).sum() - (P * log_weights).sum())
+    entropy = subsets.log_partition(log_weights, k).sum() - (P * log_weights).sum()
+    return Affinities(distances, indices, P, float(entropy))
 
 
-def as_sparse(values: Array, indices: Array) -> Any:
-    sparse = kernels.import_slow("scipy.sparse")
-    starts = np.arange(len(values) + 1) * values.shape[1]
-    return sparse.csr_array((values.ravel(), indices.ravel(), starts), shape=(len(values),) * 2)
+def list_length(available: int, k: int, perplexity: float) -> int:
+    """How many neighbours get any weight."""
+    return min(available, math.ceil(3 * max(k, perplexity)))
+
+
+def max_perplexity(n_rows: int) -> float:
+    return max((n_rows - 1) / 3, 1)

@@ -1,33 +1,67 @@
-"""How good a map or a set of codes is. No measure here needs n x n memory."""
+"""Measures of the quality of codes or of an embedding. None of them needs n x n memory."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._decisions import leave_one_out
 from ._utils.arrays import Array, blocks
-from ._utils.checks import as_labels, as_matrix, check_integer
+from ._utils.checks import as_class_numbers, as_matrix, check_integer
 from .neighbors import kneighbors
+from .neighbors._vote import vote_accuracy
 
 __all__ = ["knn_accuracy", "neighbor_recall", "trustworthiness"]
 
 
 def knn_accuracy(codes: ArrayLike, y: ArrayLike, k: int = 5) -> float:
-    """The share of rows whose k nearest other rows vote for their class.
+    """Compute the leave-one-out accuracy of a k-nearest-neighbour vote.
 
+    Parameters
+    ----------
+    codes : array-like of shape (n_samples, n_components)
+        The rows among which to find neighbours, by Euclidean distance.
+    y : array-like of shape (n_samples,)
+        The class of each row.
+    k : int, default=5
+        The number of neighbours that vote. It must be less than n_samples.
+
+    Returns
+    -------
+    float
+        The share of rows whose k nearest other rows vote for their class. A tied vote goes to the
+        class of the nearer neighbour.
+
+    Examples
+    --------
     >>> knn_accuracy([[0], [1], [5], [6]], ["a", "a", "b", "a"], 1)
     0.5
     """
     codes = as_matrix(codes, "codes")
-    labels = np.unique(as_labels(y, len(codes)), return_inverse=True)[1]
+    labels = as_class_numbers(y, len(codes))
     check_integer("k", k, 1)
     if k >= len(codes):
         raise ValueError(f"k={k} must be less than the {len(codes)} rows.")
-    return leave_one_out(codes, labels, int(k))
+    return vote_accuracy(codes, labels, int(k))
 
 
 def neighbor_recall(X: ArrayLike, codes: ArrayLike, k: int = 10) -> float:
-    """The share of each row's k nearest rows in X that are among its k nearest in the codes.
+    """Measure how many of each row's nearest neighbours the codes keep.
 
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The original rows.
+    codes : array-like of shape (n_samples, n_components)
+        The codes or the embedding of the same rows.
+    k : int, default=10
+        The number of neighbours to compare. It must be less than n_samples.
+
+    Returns
+    -------
+    float
+        The share of a row's k nearest rows in X that are among its k nearest in the codes,
+        averaged over the rows.
+
+    Examples
+    --------
     >>> neighbor_recall([[0], [1], [5], [6]], [[0], [1], [1.5], [6]], 1)
     0.5
     """
@@ -37,11 +71,33 @@ def neighbor_recall(X: ArrayLike, codes: ArrayLike, k: int = 10) -> float:
 
 
 def trustworthiness(X: ArrayLike, codes: ArrayLike, k: int = 5) -> float:
-    """1 if each row's k nearest in the codes are its k nearest in X, and about 0.5 by chance.
+    """Measure how far the neighbours in the codes are also neighbours in X.
 
-    Each false neighbour costs the amount by which its rank in X exceeds k (Venna and Kaski, 2001).
-    Takes O(n^2 (d + k)) time.
+    Each of a row's k nearest in the codes costs the amount by which its rank in X exceeds k.
+    Takes O(n^2 (d + k)) time, for n rows of d columns.
 
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The original rows.
+    codes : array-like of shape (n_samples, n_components)
+        The codes or the embedding of the same rows.
+    k : int, default=5
+        The number of neighbours to check. It must be less than half of n_samples.
+
+    Returns
+    -------
+    float
+        From 0 to 1. It is 1 if each row's k nearest in the codes are its k nearest in X, and about
+        0.5 for random codes.
+
+    References
+    ----------
+    Venna and Kaski (2001). Neighborhood preservation in nonlinear projection methods: an
+    experimental study.
+
+    Examples
+    --------
     >>> trustworthiness([[0], [1], [5], [6]], [[0], [1], [1.5], [6]], 1)
     0.75
     """

@@ -9,7 +9,7 @@ to a W + b, then
 and the layer below has delta = da f', where f' is a (1 - a), or [a > 0], or 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -18,27 +18,42 @@ from numpy.typing import ArrayLike
 from . import kernels
 from ._utils.arrays import BLOCK_ROWS, Array, blocks
 from ._utils.checks import check_choice, check_integer, float_type
+from .optimize import Objective
 
 __all__ = ["Network"]
 
+Loss = Callable[[Array], tuple[float, Array]]  # from codes to a value and its gradient
+
 
 class Network:
-    """Logistic or rectified hidden layers, and a linear last layer.
+    """A fully connected network with logistic or rectified hidden layers and a linear last layer.
 
     Parameters
     ----------
-    sizes : the width of the input, and then of each layer.
-    activation : of the hidden layers: "logistic" or "relu".
-    linear : the positions of any hidden layers that are linear too; the first layer is 0.
-    parameters : a flat array to use as the parameters, without a copy. By default, weights are
-        drawn from N(0, 1 / inputs) in float64, which gradient checks need.
-    random_state : the seed of those draws.
+    sizes : sequence of int
+        The width of the input, and then of each layer: ``[n_features, ..., n_components]``.
+    activation : {"logistic", "relu"}, default="logistic"
+        The function that the hidden layers apply.
+    linear : sequence of int, default=()
+        The positions of any hidden layers that are linear too. The first layer is 0.
+    parameters : ndarray of shape (n_parameters,), default=None
+        A flat array to use as the parameters, without a copy. None gives biases of zero and draws
+        the weights from N(0, 1 / n_inputs), in float64, which gradient checks need.
+    random_state : int, default=None
+        The seed of those draws.
 
     Attributes
     ----------
-    parameters : one flat array, holding each layer's weights and then its biases. Write into it,
-        or replace it with another of the same length: float32 is twice as fast.
+    parameters : ndarray of shape (n_parameters,)
+        Each layer's weights and then its biases, in one flat array. Write into it, or replace it
+        with another of the same length: float32 is twice as fast as float64.
+    sizes : tuple of int
+        The width of the input, and then of each layer.
+    layers : list of (ndarray, ndarray)
+        Each layer's weights and biases, as views of `parameters`.
 
+    Examples
+    --------
     >>> network = Network([4, 8, 2], random_state=0)
     >>> codes = network.forward(np.ones((3, 4)))
     >>> codes.shape, network.backward(2 * codes).shape == network.parameters.shape
@@ -75,13 +90,45 @@ class Network:
 
     @property
     def layers(self) -> list[tuple[Array, Array]]:
-        """Each layer's weights (inputs, outputs) and biases, as views of `parameters`."""
+        """Each layer's weights and biases, as views of `parameters`.
+
+        Returns
+        -------
+        list of (ndarray, ndarray)
+            For each layer, the weights of shape (n_inputs, n_outputs) and the biases of shape
+            (n_outputs,). Writing into them changes the network.
+
+        Examples
+        --------
+        >>> [(W.shape, b.shape) for W, b in Network([4, 8, 2]).layers]
+        [((4, 8), (8,)), ((8, 2), (2,))]
+        """
         return _split(self.parameters, self.sizes)
 
     def forward(self, X: ArrayLike) -> Array:
-        """The codes of the rows of X. Every layer's output is kept for `backward`.
+        """Compute the codes of the rows of X, and keep every layer's output for `backward`.
 
-        The arithmetic is in float32 if both X and the parameters are, or else in float64.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to encode.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The output of the last layer. The arithmetic is in float32 if both X and the parameters
+            are, or else in float64.
+
+        Examples
+        --------
+        The forward pass in plain NumPy, for one hidden layer:
+
+        >>> network = Network([4, 8, 2], random_state=0)
+        >>> (W1, b1), (W2, b2) = network.layers
+        >>> X = np.linspace(-1, 1, 12).reshape(3, 4)
+        >>> hidden = 1 / (1 + np.exp(-(X @ W1 + b1)))
+        >>> np.allclose(network.forward(X), hidden @ W2 + b2)
+        True
         """
         device = kernels.active()
         xp, X = device.xp, kernels.operand(X)
@@ -105,10 +152,41 @@ class Network:
         return codes
 
     def backward(self, gradient: ArrayLike) -> Array:
-        """Turn the gradient with respect to the last `forward`'s codes into a new flat array:
-        the gradient with respect to `parameters`.
+        """Compute the gradient of a loss with respect to `parameters`, by backpropagation.
 
-        Rows whose gradient is zero cost nothing. Under a hinge loss, that is soon most of them.
+        Call `forward` first. Rows whose gradient is zero are skipped and cost nothing. Under a
+        hinge loss, that is soon most of them.
+
+        Parameters
+        ----------
+        gradient : array-like of shape (n_samples, n_components)
+            The gradient of the loss with respect to the codes from the last call of `forward`.
+
+        Returns
+        -------
+        ndarray of shape (n_parameters,)
+            A new flat array, in the same order as `parameters`.
+
+        References
+        ----------
+        Rumelhart, Hinton and Williams (1986). Learning representations by back-propagating errors.
+
+        Examples
+        --------
+        Backpropagation in plain NumPy, for one hidden layer. The loss is the sum of the squared
+        codes, and each delta is its gradient with respect to a layer's weighted sums:
+
+        >>> network = Network([4, 8, 2], random_state=0)
+        >>> (W1, b1), (W2, b2) = network.layers
+        >>> X = np.linspace(-1, 1, 12).reshape(3, 4)
+        >>> hidden = 1 / (1 + np.exp(-(X @ W1 + b1)))
+        >>> delta2 = 2 * (hidden @ W2 + b2)
+        >>> delta1 = (delta2 @ W2.T) * hidden * (1 - hidden)
+        >>> dW1, db1 = X.T @ delta1, delta1.sum(axis=0)
+        >>> dW2, db2 = hidden.T @ delta2, delta2.sum(axis=0)
+        >>> by_hand = np.concatenate([dW1.ravel(), db1, dW2.ravel(), db2])
+        >>> np.allclose(network.backward(2 * network.forward(X)), by_hand)
+        True
         """
         device, gradient = kernels.active(), self._checked(gradient)
         total = device.xp.zeros(len(self.parameters), gradient.dtype)
@@ -130,7 +208,28 @@ class Network:
         return total
 
     def input_gradient(self, gradient: ArrayLike) -> Array:
-        """As `backward`, but it gives the gradient with respect to the rows of X."""
+        """Compute the gradient of a loss with respect to the rows of X, by backpropagation.
+
+        Call `forward` on X first.
+
+        Parameters
+        ----------
+        gradient : array-like of shape (n_samples, n_components)
+            The gradient of the loss with respect to the codes from the last call of `forward`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The gradient with respect to each cell of X.
+
+        Examples
+        --------
+        >>> network = Network([4, 2], random_state=0)  # one linear layer
+        >>> ((W, b),) = network.layers
+        >>> codes = network.forward(np.ones((3, 4)))
+        >>> np.allclose(network.input_gradient(2 * codes), 2 * codes @ W.T)
+        True
+        """
         delta = self._checked(gradient)
         layers = _split(self.parameters.astype(delta.dtype, copy=False), self.sizes)
         kinds = ["linear", *self._kinds[:-1]]  # of each layer's input
@@ -146,6 +245,35 @@ class Network:
         if delta.shape != (shape := (len(X), self.sizes[-1])):
             raise ValueError(f"gradient has shape {delta.shape}, but the codes had {shape}.")
         return delta
+
+
+def backpropagation(network: Network, X: Array, loss: Loss, weight_decay: float = 0) -> Objective:
+    """The loss of the codes of X, and its gradient, as a function of the network's parameters.
+
+    Each row adds weight_decay |parameters|^2 / 2, so that its strength does not depend on n.
+    """
+
+    def objective(parameters: Array) -> tuple[float, Array]:
+        network.parameters[...] = parameters
+        value, code_gradient = loss(network.forward(X))
+        gradient = network.backward(code_gradient)
+        if weight_decay:
+            value += len(X) * weight_decay * float(parameters @ parameters) / 2
+            gradient += len(X) * weight_decay * parameters
+        return value, gradient
+
+    return objective
+
+
+def zero_parameters(sizes: Sequence[int], dtype: type = np.float32) -> Array:
+    """The parameters of a network of those sizes, on the device."""
+    return kernels.active().xp.zeros(_count(sizes), dtype)
+
+
+def set_layer(network: Network, layer: int, *arrays: Array) -> None:
+    """Copy in a layer's weights and, if they are given, its biases."""
+    for target, values in zip(network.layers[layer], arrays, strict=False):
+        target[...] = kernels.active().to_device(values)
 
 
 def apply_layer(a: Array, W: Array, b: Array, logistic: bool, out: Array | None = None) -> Array:

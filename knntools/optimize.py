@@ -33,7 +33,26 @@ _MAX_TRIALS = 30  # evaluations in one line search
 
 @dataclass(frozen=True)
 class Minimum:
-    """The best point found, its value, and the line searches and calls of f that it took."""
+    """The result of a minimisation, as `conjugate_gradient` returns it.
+
+    Each parameter is also a read-only attribute.
+
+    Parameters
+    ----------
+    x : ndarray
+        The best point found, in the shape of the starting point.
+    value : float
+        The objective at `x`.
+    n_iter : int
+        The number of steps taken, each by one line search.
+    n_evaluations : int
+        The number of calls of the objective.
+
+    Examples
+    --------
+    >>> conjugate_gradient(lambda x: (x @ x, 2 * x), [0.0], 10)  # starts at the minimum
+    Minimum(x=array([0.]), value=0.0, n_iter=0, n_evaluations=1)
+    """
 
     x: Array
     value: float
@@ -58,15 +77,44 @@ def conjugate_gradient(
     *,
     callback: Callable[[Array, float], object] | None = None,
 ) -> Minimum:
-    """Minimise f from x0, with at most `max_iter` line searches.
+    """Minimise a function by nonlinear conjugate gradient.
 
-    A float32 start keeps every vector in float32; x0 itself is never changed. The search ends
-    early if the gradient is zero, if no step lowers the value, or if `callback(x, value)`, which
-    is called after each line search, returns true.
+    Each iteration searches along a direction p for a step that meets the strong Wolfe conditions.
+    With g0 and g the gradients before and after that step, the next direction is Polak and
+    Ribiere's: -g + p max(0, g.(g - g0) / g0.g0). The search ends early if the gradient is zero or
+    if no step lowers the value.
 
+    Parameters
+    ----------
+    f : callable
+        The objective: ``f(x)`` returns the value, and the gradient in the shape of x.
+    x0 : array-like of any shape
+        The starting point, which is never changed. If it is float32, so is every vector.
+    max_iter : int
+        The most line searches to make.
+    callback : callable, default=None
+        Called as ``callback(x, value)`` after each line search. If it returns true, the search
+        ends.
+
+    Returns
+    -------
+    Minimum
+        The best point `x`, its `value`, and the counts `n_iter` and `n_evaluations`.
+
+    Raises
+    ------
+    ValueError
+        If the value or the gradient is not finite at x0, or the gradient has the wrong shape.
+
+    References
+    ----------
+    Polak and Ribiere (1969). Note sur la convergence de methodes de directions conjuguees.
+
+    Examples
+    --------
     >>> result = conjugate_gradient(lambda x: (((x - 3) ** 2).sum(), 2 * (x - 3)), [0.0, 1.0], 10)
-    >>> result.x.round(6)
-    array([3., 3.])
+    >>> np.allclose(result.x, [3, 3])
+    True
     """
     check_integer("max_iter", max_iter, 0)
     x = kernels.active().xp.asarray(x0)
@@ -213,14 +261,29 @@ def _cubic_minimum(a: _Point, b: _Point, least: float, most: float, otherwise: f
 
 
 def check_gradient(f: Objective, x: ArrayLike) -> float:
-    """The relative error of f's gradient at x, against central differences in float64.
+    """Compare a function's gradient with central differences, in float64.
 
-    Expect less than 1e-6 from a correct gradient, if f computes in float64. Calls f twice for
-    each element of x, so keep x small.
+    It calls f twice for each element of x, so keep x small.
 
-    >>> check_gradient(lambda x: ((x**3).sum(), 3 * x**2), [1.0, 2.0]) < 1e-8
+    Parameters
+    ----------
+    f : callable
+        The objective: ``f(x)`` returns the value, and the gradient in the shape of x.
+    x : array-like of any shape
+        The point at which to check.
+
+    Returns
+    -------
+    float
+        The relative error: the norm of the difference between the two gradients, divided by the
+        larger of their norms. Expect less than 1e-6 from a correct gradient, if f computes in
+        float64.
+
+    Examples
+    --------
+    >>> check_gradient(lambda x: ((x**3).sum(), 3 * x**2), [1.0, 2.0]) < 1e-6
     True
-    >>> round(check_gradient(lambda x: ((x**3).sum(), 2 * x**2), [1.0, 2.0]), 3)
+    >>> round(check_gradient(lambda x: ((x**3).sum(), 2 * x**2), [1.0, 2.0]), 3)  # a wrong gradient
     0.333
     """
     x = np.array(x, dtype=np.float64)

@@ -27,9 +27,31 @@ _MAX_CLASSES = len(_COLOURS) * len(_MARKERS)
 
 
 def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """2-D codes, with each class in its own style, and its name where its rows are densest.
+    """Draw 2-D codes as a scatter plot, with each class in its own colour and marker.
 
-    Beyond 10 classes there is a legend too. Beyond 56, the smallest share one grey.
+    A class's name is written where its rows are densest. With more than 10 classes there is a
+    legend too. With more than 56, the smallest classes are all drawn in one grey.
+
+    Parameters
+    ----------
+    codes : array-like of shape (n_samples, 2)
+        The points to draw, such as an encoder's codes or a kt-SNE embedding.
+    y : array-like of shape (n_samples,), default=None
+        The class of each row. None draws every row alike.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ax = embedding([[0, 0], [0, 1], [5, 5]], ["cat", "cat", "dog"], ax=Figure().subplots())
+    >>> [text.get_text() for text in ax.texts]
+    ['cat', 'dog']
     """
     codes = as_matrix(codes, "codes").astype(float)
     if codes.shape[1] != 2:
@@ -55,11 +77,8 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
             left, up = _densest(points)
             ax.text(left, up, str(names[c]), ha="center", va="center", bbox=box, parse_math=False)
     if len(shown) > 10:
-        place: dict[str, Any] = {
-            "loc": "center left",
-            "bbox_to_anchor": (1, 0.5),
-            "ncols": ceil_div(len(shown), 28),
-        }
+        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        place["ncols"] = ceil_div(len(shown), 28)
         words = [f" {name}" for name in names[shown]]  # matplotlib hides a leading underscore
         legend = ax.legend(handles, words, markerscale=(36 / size) ** 0.5, frameon=False, **place)
         for text in legend.get_texts():
@@ -70,7 +89,32 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
 
 
 def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """A fitted learner's loss, stage by stage, as a share of each stage's largest."""
+    """Plot a fitted model's training loss, with one curve for each stage of training.
+
+    Each curve is divided by its largest value, so that all the stages fit on one scale. The legend
+    gives each stage's first and last loss.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator that has a `history_`, such as `KNCA`, `DNetKNN` or `RBM`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from knntools import RBM, datasets
+    >>> rbm = RBM(16, epochs=30, random_state=0).fit(datasets.load("digits").X)
+    >>> (curve,) = history(rbm, ax=Figure().subplots()).lines
+    >>> len(curve.get_xdata())  # one point for each epoch
+    30
+    """
     model._check_fitted()
     if not getattr(model, "history_", None):
         raise ValueError(f"This {type(model).__name__} has no history of training.")
@@ -78,7 +122,7 @@ def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     for number, (stage, records) in enumerate(groupby(model.history_, lambda r: r["stage"])):
         iterations, losses = np.array([(r["iteration"], r["loss"]) for r in records]).T
         label = f"{stage}: {losses[0]:.3g} to {losses[-1]:.3g}"
-        colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+        colour, marker = _line_style(number)
         shares = losses / (losses.max() or 1)
         ax.plot(iterations, shares, color=colour, marker=marker, markevery=0.1, label=label)
     ax.set(xlabel="Iteration", ylabel="Loss, as a share of the stage's largest", ylim=(0, 1.03))
@@ -89,9 +133,34 @@ def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
 def filters(
     model: Any, shape: tuple[int, int] | None = None, *, count: int = 64, ax: "Axes | None" = None
 ) -> "Axes":
-    """The first rows of an RBM's or a linear map's `components_`, as images of `shape`.
+    """Draw the first rows of a model's `components_` as a grid of images.
 
-    Each has its own scale, on which zero is mid-grey. By default the images are square.
+    Each image has its own grey scale, on which zero is mid-grey.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator that has `components_`: an `RBM`, `KNCA` or `LMNN`.
+    shape : tuple of (int, int), default=None
+        The height and width of one image, in pixels. None means square.
+    count : int, default=64
+        The most images to draw.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from knntools import RBM, datasets
+    >>> rbm = RBM(16, epochs=30, random_state=0).fit(datasets.load("digits").X)
+    >>> ax = filters(rbm, (8, 8), count=4, ax=Figure().subplots())
+    >>> ax.images[0].get_array().shape  # 2 x 2 images, with a blank line between them
+    (17, 17)
     """
     check_integer("count", count, 1)
     model._check_fitted()
@@ -115,14 +184,39 @@ def accuracy_by_k(
     label: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Leave-one-out accuracy against k. To compare several, pass the same `ax` and a `label`."""
+    """Plot the leave-one-out accuracy of kNN against k.
+
+    To compare several sets of codes, call it for each with the same `ax` and a different `label`.
+
+    Parameters
+    ----------
+    codes : array-like of shape (n_samples, n_components)
+        The rows among which to find neighbours.
+    y : array-like of shape (n_samples,)
+        The class of each row.
+    ks : iterable of int, default=range(1, 16, 2)
+        The numbers of neighbours to try. Each must be less than n_samples.
+    label : str, default=None
+        The curve's name in the legend. None adds no legend.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ax = accuracy_by_k([[0], [1], [5], [6]], list("aabb"), [1, 3], ax=Figure().subplots())
+    >>> ax.lines[0].get_ydata()
+    array([1., 0.])
+    """
     ks = list(ks)
     scores = [metrics.knn_accuracy(codes, y, k) for k in ks]
     ax = _axes(ax)
-    colour, marker = (
-        _COLOURS[len(ax.lines) % len(_COLOURS)],
-        _MARKERS[len(ax.lines) % len(_MARKERS)],
-    )
+    colour, marker = _line_style(len(ax.lines))
     ax.plot(ks, scores, color=colour, marker=marker, label=label)
     ax.set(xlabel="k", ylabel="Leave-one-out accuracy", xticks=ks)
     if label is not None:
@@ -139,7 +233,38 @@ def neighbors(
     *,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """One query as an image, beside its nearest rows of X, on which the classifier was fitted."""
+    r"""Draw one query as an image, beside its nearest training rows.
+
+    The query is captioned with its predicted class, and each neighbour with its class and distance.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier. Its `n_neighbors` is the number of neighbours drawn.
+    X : array-like of shape (n_samples, n_features)
+        The rows on which `model` was fitted, in the same order.
+    query : array-like of shape (n_features,) or (height, width)
+        The image to classify.
+    shape : tuple of (int, int), default=None
+        The height and width of one image, in pixels. None means square.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from knntools import KNNClassifier
+    >>> X = [[0, 0, 0, 0], [1, 1, 1, 1]]  # two images of 2 x 2 pixels
+    >>> model = KNNClassifier(1).fit(X, ["dark", "light"])
+    >>> ax = neighbors(model, X, [1, 1, 1, 0], ax=Figure().subplots())
+    >>> [caption.get_text() for caption in ax.get_xticklabels()]
+    ['query\npredicted light', 'light\nat 1']
+    """
     X, query = as_matrix(X), as_matrix(np.reshape(np.asarray(query), (1, -1)), "query")
     (distances,), (rows,) = model.kneighbors(query)
     if X.shape != (len(model._codes), query.shape[1]):
@@ -164,6 +289,10 @@ def _axes(ax: "Axes | None", size: tuple[float, float] = (7, 6)) -> "Axes":
 
         _, ax = pyplot.subplots(figsize=size, layout="constrained")
     return ax
+
+
+def _line_style(number: int) -> tuple[str, str]:
+    return _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
 
 
 def _densest(points: Array) -> Array:

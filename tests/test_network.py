@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from knntools.losses import cross_entropy, triple_hinge
-from knntools.models._training import objective
 from knntools.neighbors import targets_and_impostors
-from knntools.network import Network
+from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
 
 import naive
@@ -31,14 +30,14 @@ def test_gradient_of_the_encoder_under_the_hinge(sizes):
     X, y = blobs(30, apart=0.5)
     targets, impostors = targets_and_impostors(X, y, 2, 3)
     network = Network(sizes, random_state=0)
-    f = objective(network, X, partial(triple_hinge, targets=targets, impostors=impostors))
+    f = backpropagation(network, X, partial(triple_hinge, targets=targets, impostors=impostors))
     assert check_gradient(f, network.parameters) < 1e-6
 
 
 def test_gradient_of_an_autoencoder():
     X = np.random.default_rng(0).random((8, 4))
     network = Network([4, 5, 2, 5, 4], linear=[1], random_state=0)
-    f = objective(network, X, partial(cross_entropy, X=X))
+    f = backpropagation(network, X, partial(cross_entropy, X=X))
     assert check_gradient(f, network.parameters) < 1e-6
 
 
@@ -47,7 +46,7 @@ def test_gradient_over_several_blocks_with_idle_rows(share):
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(2100, 2)) * (rng.random((2100, 1)) < share)
     network = Network([5, 4, 2], random_state=0)
-    f = objective(network, blobs(2100)[0], lambda codes: ((codes * weights).sum(), weights))
+    f = backpropagation(network, blobs(2100)[0], lambda codes: ((codes * weights).sum(), weights))
     assert check_gradient(f, network.parameters) < 1e-6
 
 

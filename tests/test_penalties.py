@@ -3,9 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from knntools import _penalties, affinities, losses
-from knntools._collapse import mcml_between
+from knntools import affinities, losses
+from knntools._training import penalties
 from knntools.kernels import cpu
+from knntools.losses._mcml import mcml_between
+from knntools.neighbors._targets import distance_between_classes
 from knntools.network import Network
 from knntools.optimize import check_gradient
 
@@ -48,16 +50,20 @@ def test_blocks_of_queries_add_up(monkeypatch):
 @pytest.mark.parametrize("activation", ["logistic", "relu"])
 def test_the_adversarial_gradient(activation):
     (X, y), network = labelled(), Network([3, 6, 2], activation=activation, random_state=0)
-    twin = Network(network.sizes, activation=activation, parameters=network.parameters)
-    f = _penalties.with_adversary(network, twin, X, y, lambda c: losses.knca(c, y, 2), 0.5)
+    copy = Network(network.sizes, activation=activation, parameters=network.parameters)
+    f = penalties.adversarial_backpropagation(
+        network, copy, X, y, lambda c: losses.knca(c, y, 2), 0.5
+    )
     assert check_gradient(f, network.parameters) < 1e-6
 
 
 def test_rows_move_by_the_step_and_uphill():
     (X, y), network = blobs(30, columns=3, apart=0.5), Network([3, 6, 2], random_state=0)
-    twin = Network(network.sizes, parameters=network.parameters)
-    value, _ = _penalties.with_adversary(network, twin, X, y, no_loss, 0.1)(network.parameters)
-    assert_allclose(np.linalg.norm(twin._activations[0] - X, axis=1), 0.1)
+    copy = Network(network.sizes, parameters=network.parameters)
+    value, _ = penalties.adversarial_backpropagation(network, copy, X, y, no_loss, 0.1)(
+        network.parameters
+    )
+    assert_allclose(np.linalg.norm(copy._activations[0] - X, axis=1), 0.1)
     assert value > losses.mcml(network.forward(X), y)[0]
 
 
@@ -69,12 +75,15 @@ def test_the_tsne_penalty_is_the_divergence_within_each_class():
         w = 1 / (1 + cdist(codes[rows], codes[rows], "sqeuclidean")) - np.eye(10)
         Q = w / w.sum(axis=1, keepdims=True)
         expected += np.sum(P[P > 0] * np.log(P[P > 0] / Q[P > 0]))
-    loss = _penalties.with_tsne(no_loss, X, y, 0.5)
+    loss = penalties.with_tsne(no_loss, X, y, 0.5)
     assert loss(codes)[0] == pytest.approx(0.5 * expected)
     assert check_gradient(loss, codes) < 1e-6
 
 
 def test_the_distance_between_classes():
     X = 1e8 + np.array([[0.0], [1], [4], [10], [12]])
-    assert _penalties.distance_between_classes(X, np.array([0, 0, 1, 1, 1])) == pytest.approx(4)
-    assert _penalties.distance_between_classes(X, np.zeros(5)) == 0
+    assert distance_between_classes(X, np.array([0, 0, 1, 1, 1])) == pytest.approx(4)
+    assert distance_between_classes(X, np.zeros(5, int)) == 0
+    X, y = blobs(200, classes=11, apart=1)
+    nearest = np.where(y[:, None] == y, np.inf, cdist(X, X, "sqeuclidean")).min(axis=1)
+    assert distance_between_classes(X, y) ** 2 == pytest.approx(np.median(nearest))

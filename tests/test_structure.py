@@ -1,36 +1,44 @@
-"""The public names and signatures, and the order of the layers."""
+"""The public names, their signatures and docstrings, and the order of the layers."""
 
 import ast
 import inspect
 import re
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
 import knntools
 
-from support import ROOT
+from support import ESTIMATORS, ROOT, each
 
-# A module may import from its own layer and from those after it. The rest are the mathematics.
+# A module may import from its own layer and from those after it.
 LAYERS = [
-    ["__main__", "cli", "plot"],
-    ["io", "datasets"],
+    ["__main__", "cli", "plot", "_load"],
     ["models"],
-    ["mathematics"],
+    ["_base"],
+    ["_training"],
+    ["losses"],
+    ["rbm", "network", "optimize", "subsets", "affinities", "metrics"],
+    ["neighbors"],
+    ["io", "datasets"],
     ["kernels"],
     ["_utils", "_version"],
 ]
-MODEL_FILES = {"knntools.io._model_file", "knntools.io._columns"}
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+    for path in (ROOT / "knntools").rglob("*.py")
+}
 
 
 def layer(module):
-    name = module.split(".")[1]
-    return next((i for i, names in enumerate(LAYERS) if name in names), 3)
+    return next(i for i, names in enumerate(LAYERS) if module.split(".")[1] in names)
 
 
 def imports():
     """Pairs of a module of the package and a module, or a name in one, that it imports."""
-    for path in (ROOT / "knntools").rglob("*.py"):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for module, path in FILES.items():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from ((module, alias.name) for alias in node.names)
@@ -41,17 +49,38 @@ def imports():
                 yield from ((module, f"{base}.{alias.name}") for alias in node.names)
 
 
+def inner_imports():
+    """Pairs of files of the package."""
+    for module, target in imports():
+        parent = target.rpartition(".")[0]
+        names = target, f"{target}.__init__", parent, f"{parent}.__init__"
+        if target.startswith("knntools."):
+            yield module, next(name for name in names if name in FILES)
+
+
 def test_imports_point_down_the_layers():
-    inside = [pair for pair in imports() if pair[1].startswith("knntools.")]
-    upward = [
-        (module, target)
-        for module, target in inside
-        if module != "knntools.__init__"
-        and layer(target) < layer(module)
-        and not (module.startswith("knntools.models") and target.startswith(tuple(MODEL_FILES)))
-    ]
-    assert len(inside) > 100
-    assert upward == []
+    pairs = [pair for pair in inner_imports() if pair[0] != "knntools.__init__"]
+    assert len(pairs) > 100
+    assert [(module, target) for module, target in pairs if layer(target) < layer(module)] == []
+
+
+def test_imports_make_no_circle():
+    graph = TopologicalSorter()
+    for module, target in inner_imports():
+        graph.add(module, target)
+    order = list(graph.static_order())  # raises CycleError if there is one
+    assert order.index("knntools.network") < order.index("knntools.models._dnet")
+
+
+@each(ESTIMATORS)
+def test_an_estimator_has_its_own_fit_and_few_classes_above_it(cls):
+    assert "fit" in vars(cls)
+    assert len(cls.__mro__[1:-1]) <= 4
+
+
+def test_models_holds_only_the_estimators():
+    files = {name for name in FILES if re.match(r"knntools\.models\._[a-z]", name)}
+    assert files == {cls.__module__ for cls in ESTIMATORS}
 
 
 def test_only_the_boundary_knows_the_devices_and_only_plot_draws():
@@ -90,3 +119,18 @@ def test_the_manual_names_every_public_method():
     manual = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     names = {line.partition("(")[0].split(".")[-1] for line in public_api()}
     assert {name for name in names if not re.search(rf"`[\w.]*\b{name}\b", manual)} == set()
+
+
+def test_every_public_name_has_numpydoc():
+    validate = pytest.importorskip("numpydoc.validate").validate
+    # We allow a summary on the first line, named or unnamed returns, and no "See Also".
+    style = {"ES01", "GL01", "GL02", "RT02", "SA01"}
+    faults = []
+    for line in public_api():
+        name, is_callable, _ = line.partition("(")
+        report = validate(f"knntools.{name}")
+        excused = style if is_callable else style | {"EX01"}
+        faults += [(name, *error) for error in report["errors"] if error[0] not in excused]
+        if "docs/" in report["docstring"]:
+            faults.append((name, "refers to docs/, which is not installed"))
+    assert not faults, "\n".join(map(str, faults))

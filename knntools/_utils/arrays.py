@@ -32,3 +32,25 @@ def strips(start: int, stop: int, size: int) -> list[slice]:
 def sample_rows(n: int, size: int = 2000) -> Array:
     """Some row numbers, always the same. They are random because a stride could follow a class."""
     return np.sort(np.random.default_rng(0).permutation(n)[:size])
+
+
+def group_by_class(rows: Array, labels: Array) -> Array:
+    """The rows, class by class, in their given order within each class.
+
+    For shuffled rows this is a stratified shuffle: every n-th row is a fair sample of each class.
+    """
+    return rows[np.argsort(labels[rows], kind="stable")]
+
+
+def random_ranks(labels: Array, rng: np.random.Generator) -> Array:
+    """Each row's position, from 0, in a shuffle of its own class. `labels` are class numbers."""
+    order, sizes = (
+        group_by_class(rng.permutation(len(labels)).argsort(), labels),
+        np.bincount(labels),
+    )
+    return order.argsort() - (sizes.cumsum() - sizes)[labels]
+
+
+def class_members(labels: Array) -> list[Array]:
+    """The rows of each class, given class numbers."""
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])

@@ -195,6 +195,11 @@ def as_labels(y: Any, n_rows: int) -> Array:
     return labels
 
 
+def as_class_numbers(y: Any, n_rows: int) -> Array:
+    """Each row's class, as a position among the sorted labels."""
+    return np.unique(as_labels(y, n_rows), return_inverse=True)[1]
+
+
 def _check_label_objects(labels: Array) -> None:
     for row, label in enumerate(labels):
         _check_label(label, row)

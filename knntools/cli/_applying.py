@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._load import load
 from .._utils.arrays import Array
 from .._utils.checks import listed, warn
 from ..io._columns import Column, Columns
 from ..io._request import Data
 from ..io._sheet import places_among
-from ..models._load import load
 from . import _outputs
 from ._inputs import parameters, read_data
 

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from .. import datasets, plot
-from .._utils.arrays import Array
+from .._utils.arrays import Array, random_ranks
 from .._utils.checks import check_integer
-from ..models._dnet import DNetKNN
-from ..models._knn import KNNClassifier
+from ..models import DNetKNN, KNNClassifier
 from ._outputs import check_picture, new_axes, save_picture, say
 
 
@@ -45,10 +44,8 @@ def demo(options: Namespace) -> None:
 
 
 def _test_sets(name: str, y: Array, rng: np.random.Generator) -> list[Array]:
-    place = np.empty(len(y), dtype=int)  # of each row within its shuffled class
-    for digit in np.unique(y):
-        place[y == digit] = rng.permutation(np.sum(y == digit))
+    ranks = random_ranks(y, rng)
     if name == "usps":
-        return [place >= 800]  # the paper's split
+        return [ranks >= 800]  # the paper's split
     # One split of so few rows would show mostly luck, so every row gets a turn as a test row.
-    return [place % 4 == fold for fold in range(4)]
+    return [ranks % 4 == fold for fold in range(4)]

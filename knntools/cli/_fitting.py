@@ -8,15 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from .._utils.arrays import Array, sample_rows
+from .._utils.arrays import Array, group_by_class, sample_rows
 from .._utils.checks import check_integer, warn
 from ..io._request import Data
 from ..io._sheet import value_key
-from ..models._dnet import DNetKNN
-from ..models._knca import KNCA
-from ..models._knn import KNNClassifier
-from ..models._ktsne import KTSNE
-from ..models._lmnn import LMNN
+from ..models import KNCA, KTSNE, LMNN, DNetKNN, KNNClassifier
 from . import _outputs
 from ._applying import describe
 from ._arguments import METHODS
@@ -99,7 +95,7 @@ def compare(options: Namespace) -> None:
     rows = np.random.default_rng(options.seed).permutation(np.flatnonzero(data.labelled))
     if len(rows) < options.folds:
         raise ValueError(f"{options.folds} folds need more than the {len(rows)} labelled rows.")
-    rows = rows[np.argsort(y[rows], kind="stable")]  # so that each fold has its share of each class
+    rows = group_by_class(rows, y)  # so that each fold has its share of each class
     folds = [rows[first :: options.folds] for first in range(options.folds)]
     errors, seconds = np.zeros((2, len(models), len(folds)))
     for number, test in enumerate(folds):

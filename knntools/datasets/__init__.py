@@ -11,7 +11,25 @@ __all__ = ["Dataset", "load"]
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The rows X (n, d), their labels y (n,), and the names of the d columns."""
+    """A labelled data set, as `load` returns it.
+
+    Each parameter is also a read-only attribute.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+        The rows.
+    y : ndarray of shape (n_samples,)
+        The class of each row.
+    feature_names : list of str
+        The names of the n_features columns.
+
+    Examples
+    --------
+    >>> iris = load("iris")
+    >>> iris.X.shape, iris.y.shape, iris.feature_names[0]
+    ((150, 4), (150,), 'sepal_length_cm')
+    """
 
     X: Array
     y: Array
@@ -21,11 +39,36 @@ class Dataset:
 def load(name: str) -> Dataset:
     """Load a data set by name.
 
-    "digits", "wine" and "iris" come with the package. "usps", "mnist", "ionosphere", "balance"
-    and "letter" are read from the folder that the environment variable KNNTOOLS_DATA names, or
-    else downloaded once into the user's cache. USPS and MNIST are upright images in [0, 1]. USPS
-    is sorted by digit, and MNIST's last 10,000 rows are its test set.
+    "digits", "wine" and "iris" come with the package. The others are read from the folder that the
+    environment variable KNNTOOLS_DATA names, or else downloaded once into the user's cache.
 
+    Parameters
+    ----------
+    name : {"digits", "wine", "iris", "usps", "mnist", "ionosphere", "balance", "letter"}
+        Which data set. USPS (16 x 16) and MNIST (28 x 28) are upright images, one to a row, with
+        pixels in [0, 1]. USPS is sorted by digit, and MNIST's last 10,000 rows are its test set.
+
+    Returns
+    -------
+    Dataset
+        The rows `X` of shape (n_samples, n_features), their classes `y` of shape (n_samples,), and
+        the `feature_names`.
+
+    Raises
+    ------
+    OSError
+        If a file under KNNTOOLS_DATA fails its checksum, or a download fails. The message says
+        which file to put where.
+
+    Notes
+    -----
+    The data were made by Alpaydin and Kaynak (digits); Forina et al. (wine); Fisher and Anderson
+    (iris); CEDAR and the US Postal Service, in a file by Roweis (USPS); LeCun, Cortes and Burges
+    (MNIST); Sigillito, Wing, Hutton and Baker (ionosphere); Siegler (balance); and Frey and Slate
+    (letter). All but USPS and MNIST come from the UCI Machine Learning Repository.
+
+    Examples
+    --------
     >>> load("wine").X.shape
     (178, 13)
     """

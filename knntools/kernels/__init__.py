@@ -1,7 +1,7 @@
 """The boundary between the mathematics and the hardware.
 
 The mathematics calls `active()` and gets a back end: a module with an array library, `xp`, and
-the kernels that `kernels.cpu.__all__` lists. Estimators choose it, and the threads, with `using`.
+the kernels that `kernels.cpu` imports. Estimators choose it, and the threads, with `using`.
 
 Rows, codes and parameters are on the device while a fit runs. Labels, lists of row numbers and
 results stay on the host, as NumPy arrays. On the CPU the two are the same.

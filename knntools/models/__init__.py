@@ -1,3 +1,11 @@
-"""The estimators, one to a file, and what they share. Import them from `knntools`."""
+"""The estimators, one to a file. Import them from `knntools`."""
 
-__all__: list[str] = []
+from ._autoencoder import DeepAutoencoder
+from ._dnet import DNetKNN
+from ._knca import KNCA
+from ._knn import KNNClassifier
+from ._ktsne import KTSNE
+from ._lmnn import LMNN
+from ._rbm import RBM
+
+__all__ = ["KNCA", "KTSNE", "LMNN", "RBM", "DNetKNN", "DeepAutoencoder", "KNNClassifier"]

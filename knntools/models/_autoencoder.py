@@ -7,43 +7,85 @@ lower the cross-entropy of the reconstruction.
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._rows import RowMap, Rows
-from .._utils.arrays import Array
+from .._base import Learner, Saved, Seed, all_or_nothing, scaling
+from .._training import deep
+from .._training.checks import warn_if_reconstruction_is_poor
+from .._training.line_search import train_by_conjugate_gradient
+from .._training.pretraining import pretrain
+from .._training.rows import Rows
+from .._training.run import Callback, Run
+from .._utils.arrays import Array, ceil_div
 from .._utils.checks import check_integer
 from ..io._model_file import FilePath
 from ..losses import cross_entropy
-from ..network import Network
+from ..network import Network, backpropagation, set_layer, zero_parameters
 from ..optimize import Objective
-from . import _scaling
-from ._deep import DeepLearner
-from ._fields import Fields
-from ._learner import Seed, require_unit_range, warn_if_reconstruction_is_poor
-from ._run import Callback, Run
-from ._training import Plan, descend, join, objective
 
 _LINE_SEARCHES = 3  # for each batch in each epoch
 
 
-class DeepAutoencoder(DeepLearner):
+class DeepAutoencoder(Learner):
     """Codes that keep what is needed to rebuild each row. No labels are used.
 
     Parameters
     ----------
-    n_components : the width of the codes.
-    hidden_layers : the widths of the encoder's logistic layers, which the decoder mirrors. "auto"
-        chooses as `DNetKNN` does.
-    pretrain_epochs : for each RBM. "auto" is 50, or more on a small table. 0 skips pretraining.
-    epochs : passes of fine-tuning, with 3 line searches for each batch. "auto" is 15, or more on
-        a small table. 0 leaves the RBMs' weights as they are.
-    batch_size : the most rows in a batch.
-    scale : "columns", "global", None or "auto". The data must end up in [0, 1].
-    random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
+    n_components : int, default=30
+        The width of the codes.
+    hidden_layers : tuple of int or "auto", default="auto"
+        The widths of the encoder's logistic layers, which the decoder mirrors. "auto" is
+        (500, 500, 2000) on 5,000 or more rows of 100 or more columns, and otherwise (200, 200).
+    pretrain_epochs : int or "auto", default="auto"
+        Passes over the data for each RBM. "auto" is 50, or more on a small table. 0 skips
+        pretraining.
+    epochs : int or "auto", default="auto"
+        Passes of fine-tuning, with 3 line searches for each batch. "auto" is 15, or more on a
+        small table. 0 leaves the RBMs' weights as they are.
+    batch_size : int, default=1000
+        The most rows in a batch of fine-tuning.
+    scale : {"auto", "columns", "global"} or None, default="auto"
+        "columns" gives every column the same range, "global" uses one factor for all, and None
+        leaves the data alone. The data must end up in [0, 1]. "auto" is None for data that already
+        fill that range, "global" if the columns have similar ranges, and otherwise "columns".
+    random_state : int, Generator or RandomState, default=None
+        The seed. It gives the same result whatever `n_jobs` is.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+    callback : callable, default=None
+        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
+        whose `codes()` encodes the training rows. It stops the fit by returning True.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
+    Attributes
+    ----------
+    hidden_layers_ : tuple of int
+        The widths of the hidden layers.
+    n_components_ : int
+        The width of the codes.
+    scale_ : str or None
+        The scaling that was used.
+    history_ : list of dict
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+    n_iter_ : int
+        The number of iterations in the last stage.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    References
+    ----------
+    Hinton and Salakhutdinov (2006). Reducing the dimensionality of data with neural networks.
+
+    Examples
+    --------
     >>> from knntools import datasets
     >>> X = datasets.load("iris").X
     >>> model = DeepAutoencoder(2, random_state=0).fit(X)
@@ -52,8 +94,9 @@ class DeepAutoencoder(DeepLearner):
     True
     """
 
-    _decoder_parameters: Array
-    _fields: ClassVar[Fields] = {"_decoder_parameters": "f decoder"}
+    hidden_layers_: Saved[tuple[int, ...]]
+    _encoder_parameters: Annotated[Array, "f encoder"]
+    _decoder_parameters: Annotated[Array, "f decoder"]
 
     def __init__(
         self,
@@ -82,73 +125,125 @@ class DeepAutoencoder(DeepLearner):
         self.device = device
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: FilePath | None = None) -> Self:
-        """Learn from the rows X (n, d); y is ignored.
+        """Pretrain, unroll and fine-tune.
 
-        With `checkpoint`, keep the progress in that file, and resume from it if it exists.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : object, default=None
+            Ignored.
+        checkpoint : str or path-like, default=None
+            A file in which to keep the progress. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> model = DeepAutoencoder(2, hidden_layers=(40,), epochs=10, random_state=0).fit(X)
+        >>> model.history_[0]["stage"], model.history_[-1]["stage"]
+        ('pretrain 1', 'fine-tune')
         """
-        with self._draft() as model:
-            model._train(model._learn_columns(X), checkpoint)
+        # Check and scale the input.
+        X, self.n_components_ = self._learn_columns(X), int(self.n_components)
+        self.hidden_layers_ = deep.choose_hidden_layers(self.hidden_layers, *X.shape)
+        deep.check_room(self._sizes, len(X), self.batch_size, copies=2)
+        self._scaling = scaling.for_density(X, self.scale)
+        self._scaling.require_unit_range(X, "Use scale='auto'.")
+        rows = self._scaling.training_rows(X, (0, 1))
+
+        # The encoder and the decoder are the two halves of one network.
+        sizes, depth = self._sizes + self._sizes[-2::-1], len(self._sizes) - 1
+        network = Network(sizes, linear=[depth - 1], parameters=zero_parameters(sizes))
+        half = sum(W.size + b.size for W, b in network.layers[:depth])
+        self._encoder_parameters = network.parameters[:half]
+        self._decoder_parameters = network.parameters[half:]
+
+        with self._training(checkpoint, X) as run:
+            rbms = pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary_input=True)
+            for layer, rbm in enumerate(reversed(rbms), depth):  # unroll them into the decoder
+                set_layer(network, layer, rbm.W.T, rbm.b)
+            _fine_tune(run, network, rows, self.batch_size, self.epochs)
+
+        if self.epochs != 0 and not run.stopped:
+            advice = "Try more epochs or pretrain_epochs, or scale='columns'."
+            warn_if_reconstruction_is_poor(rows, self._encoder().forward, self._decode, advice)
         return self
 
     def inverse_transform(self, codes: ArrayLike) -> Array:
-        """The rows that the decoder builds from these codes, in the units of the input."""
+        """Rebuild rows from their codes.
+
+        Parameters
+        ----------
+        codes : array-like of shape (n_samples, n_components)
+            Codes, as from `transform`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The decoder's output, in the units of the input.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> model = DeepAutoencoder(2, hidden_layers=(40,), epochs=10, random_state=0).fit(X)
+        >>> model.inverse_transform([[0, 0]]).shape
+        (1, 4)
+        """
         with self._in_use():
-            return self._from_codes(codes, self._decoder())
+            return self._scaling.decode(self._decode, codes, self.n_components_)
 
-    def _train(self, X: Array, checkpoint: FilePath | None) -> None:
-        self._plan(len(X), copies=2)
-        self._use_scaling(_scaling.for_density(X, self.scale))
-        require_unit_range(X, self._scaling, "Use scale='auto'.")
-        scaled = self._training_rows(X, (0, 1))
+    @property
+    def _sizes(self) -> tuple[int, ...]:
+        return self.n_features_in_, *self.hidden_layers_, self.n_components_
 
-        with self._running(checkpoint, X) as run:
-            machines = self._pretrain(run, scaled, X, binary_input=True)
-            decoder = join((machine.W.T, machine.b) for machine in reversed(machines))
-            both = join([(self._encoder_parameters, decoder)])
-            self._encoder_parameters = both[: -len(decoder)]
-            self._decoder_parameters = both[-len(decoder) :]
-            self._fine_tune(run, both, scaled, X)
-        if not run.stopped and self.epochs != 0:
-            warn_if_reconstruction_is_poor(
-                scaled,
-                lambda rows: self._decoder()(self._encoder()(rows)),
-                "Try more epochs or pretrain_epochs, or scale='columns'.",
-            )
+    def _encoder(self) -> Network:
+        return Network(self._sizes, parameters=kernels.active().to_device(self._encoder_parameters))
 
-    def _fine_tune(self, run: Run, parameters: Array, scaled: Rows, X: Array) -> None:
-        sizes = self._sizes + self._sizes[-2::-1]
-        network = Network(sizes, linear=[len(self.hidden_layers_)], parameters=parameters)
-        n_batches = -(-len(X) // self.batch_size)
+    def _encode(self, X: Array) -> Array:
+        return self._scaling.encode(self._encoder().forward, X)
 
-        @lru_cache(maxsize=1)
-        def order(epoch: int) -> Array:
-            return run.rng("batches", epoch).permutation(len(X))
-
-        def batch(visit: int) -> Objective:
-            epoch, number = divmod(visit, n_batches)
-            inputs = scaled[order(epoch)[number::n_batches]]
-            return objective(network, inputs, partial(cross_entropy, X=inputs))
-
-        epochs = max(15, 80 // n_batches) if isinstance(self.epochs, str) else self.epochs
-        plan = Plan(epochs * n_batches * _LINE_SEARCHES, _LINE_SEARCHES, n_batches)
-        descend(run, "fine-tune", network, batch, plan, lambda: self._to_codes(X))
-
-    def _decoder(self) -> RowMap:
+    def _decode(self, codes: Array) -> Array:
         device = kernels.active()
-        network = Network(self._sizes[::-1], parameters=device.to_device(self._decoder_parameters))
-
-        def decode(codes: Array) -> Array:
-            logits = network.forward(codes)
-            device.activate(logits, device.xp.zeros_like(logits[0]), True)
-            return logits
-
-        return decode
+        decoder = Network(self._sizes[::-1], parameters=device.to_device(self._decoder_parameters))
+        logits = decoder.forward(codes)
+        device.activate(logits, device.xp.zeros_like(logits[0]), True)
+        return logits
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_integer("n_components", self.n_components, 1)
+        deep.check_hidden_layers(self.hidden_layers)
+        for name in ("pretrain_epochs", "epochs"):
+            check_integer(name, getattr(self, name), 0, "auto")
         check_integer("batch_size", self.batch_size, 1)
 
     def _check_loaded(self) -> None:
-        super()._check_loaded()
-        self._decoder()
+        self._encoder()
+        Network(self._sizes[::-1], parameters=self._decoder_parameters)
+
+
+def _fine_tune(run: Run, network: Network, X: Rows, batch_size: int, epochs: int | str) -> None:
+    """Lower the cross-entropy of the reconstruction, on batches that are redrawn in each epoch."""
+    n_batches = ceil_div(len(X), batch_size)
+    epochs = max(15, 80 // n_batches) if isinstance(epochs, str) else epochs
+
+    @lru_cache(maxsize=1)
+    def order(epoch: int) -> Array:
+        return run.rng("batches", epoch).permutation(len(X))
+
+    def objective(step: int) -> Objective:
+        epoch, number = divmod(step, n_batches)
+        batch = X[order(epoch)[number::n_batches]]
+        return backpropagation(network, batch, partial(cross_entropy, X=batch))
+
+    schedule = n_batches, _LINE_SEARCHES, epochs * n_batches * _LINE_SEARCHES
+    train_by_conjugate_gradient(run, "fine-tune", network.parameters, objective, *schedule)

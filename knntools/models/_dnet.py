@@ -1,86 +1,155 @@
 """DNet-kNN (Min, Stanley, Yuan, Bonner and Zhang, 2009).
 
-1. Pretrain a deep encoder, one RBM for each layer. This needs no labels.
+1. Pretrain a deep encoder, one RBM for each layer, by contrastive divergence. This needs no
+   labels. (Section 3, Eqs. 3 to 8: rbm.py)
 2. Give each row k targets, its nearest rows of its own class, and m impostors, its nearest rows
-   of every other class.
-3. Fine-tune the encoder by conjugate gradient, until in code space each row's impostors are
-   further off than its targets, by a margin of 1.
-4. Classify by the nearest training codes.
+   of every other class. (Section 4: neighbors/_targets.py)
+3. Ask that, in code space, each row's impostors be further off than its targets by a margin of 1.
+   (Eqs. 9 to 11: losses/_triple_hinge.py)
+4. Fine-tune the encoder on that loss, by backpropagation (network.py) and conjugate gradient
+   (optimize.py).
+5. Classify by a vote of the nearest training codes, or by the lowest energy.
+   (Section 5: neighbors/_vote.py and neighbors/_energy.py)
 
-This file has the parameters and the order of the steps. Step 1 is in `_deep`, and steps 2 and 3 are
-in `_fine_tuning`.
+The steps are numbered in the code below. Every other branch is an option beyond the paper.
 """
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, ClassVar, Self
+from functools import lru_cache, partial
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._rows import Rows, Stacked
-from .._utils.arrays import Array
+from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling
+from .._training import deep, penalties
+from .._training.adam import train_by_adam
+from .._training.batches import StratifiedBatches
+from .._training.checks import training_labels, warn_if_nothing_learned
+from .._training.early_stopping import EarlyStopping, hold_out
+from .._training.line_search import train_by_conjugate_gradient
+from .._training.pretraining import pretrain
+from .._training.rows import Rows, Stacked
+from .._training.run import Callback, Run
+from .._utils.arrays import Array, sample_rows
 from .._utils.checks import check_choice, check_flag, check_integer, check_number, warn
 from ..io._model_file import FilePath
-from . import _scaling
-from ._deep import DeepLearner
-from ._fields import Fields
-from ._fine_tuning import fine_tune
-from ._learner import Seed
-from ._run import Callback, Run
-from ._supervised import Supervised
-from ._training import join
+from ..losses import knca, mcml, triple_hinge
+from ..neighbors._targets import distance_between_classes, targets_and_impostors
+from ..network import Loss, Network, backpropagation, zero_parameters
+from ..optimize import Objective
+
+_LINE_SEARCHES = 20  # for each batch in each epoch
+_MAX_IMPOSTORS = 500  # for each row, however many classes there are
 
 
-class DNetKNN(DeepLearner, Supervised):
-    """A deep encoder that learns the distance for kNN. Both a transformer and a classifier.
+class DNetKNN(Learner, ClassifierMixin):
+    """A deep encoder that learns the distance for kNN. It is both a transformer and a classifier.
 
     The defaults are the paper's recipe. `DNetKNN.improved()` has the best that we know.
 
     Parameters
     ----------
-    n_components : the width of the codes.
-    hidden_layers : their widths. On 5,000 or more rows of 100 or more columns, "auto" is the
-        paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On less, it is (200, 200), or
-        (512, 512, 512).
-    activation : "logistic", or "relu", which starts from random weights and has no pretraining.
-        Under "relu", a wild outlier is clipped while it is trained on.
-    n_neighbors : k, for the targets and for the decision.
-    n_impostors : m, the impostors from each other class. A row keeps its nearest 500 at most.
-    objective : "margin" is the triple hinge. "all" and "majority" are those of `KNCA`, and make
-        this deep k-NCA. "mcml" collapses each class. Only "margin" uses `n_impostors` and `mining`.
-    decision : "vote" or "energy". It is read at predict time, so changing it needs no new fit.
-    mining : where targets and impostors are found: once in the "input", as in the paper, or in
-        "code" space at each visit to a batch.
-    pretrain_epochs : for each RBM. "auto" is 50, or more on a small table. 0 skips pretraining.
-    epochs : passes of fine-tuning. Under "cg", "auto" is 12 for one batch and 5 for three or more,
-        and training ends sooner if the loss reaches zero. Under "adam" it is 150, or as many
-        as make at least 400 steps and at most 15,000.
-    batch_size : the most rows in a batch. Targets and impostors come from within the batch.
-    redraw_batches : whether the rows are dealt into new batches in each epoch.
-    optimizer : "cg" gives each batch 20 line searches of conjugate gradient. "adam" gives it one
-        step, and suits batches of a few hundred rows.
-    learning_rate : Adam's highest rate; "auto" is 0.002. "cg" finds its own.
-    weight_decay : each step of Adam shrinks the weights by this times its rate. "cg" ignores it.
-    adversarial : each row must still find its class when it is moved, in the worst direction, by
-        this share of the usual distance between classes. That adds a term like "mcml" to any
-        objective, and 0 leaves it out.
-    tsne_weight : the weight of a t-SNE loss within each class, which keeps like rows together.
-    early_stopping : whether to hold `validation_fraction` of each class out of fine-tuning, stop
-        after `n_iter_no_change` epochs without a better vote on them, and keep the best weights.
-        The fitted model votes with all the rows.
-    warm_start : whether a second `fit` fine-tunes the weights and keeps the scaling of the first.
-    scale : "columns", "global", None, or "auto" for whichever of the first two suits plain kNN.
-    random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
+    n_components : int, default=30
+        The width of the codes.
+    hidden_layers : tuple of int or "auto", default="auto"
+        The widths of the hidden layers. On 5,000 or more rows of 100 or more columns, "auto" is
+        the paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On smaller data it is
+        (200, 200), or (512, 512, 512) with "relu".
+    activation : {"logistic", "relu"}, default="logistic"
+        The hidden units. "relu" starts from random weights, with no pretraining. It centres the
+        scaled data, and clips wild outliers while it trains.
+    n_neighbors : int, default=5
+        The number of neighbours, k, for the targets and for the decision.
+    n_impostors : int, default=30
+        The number of impostors, m, from each other class. A row keeps its nearest 500 at most.
+    objective : {"margin", "all", "majority", "mcml"}, default="margin"
+        The loss. "margin" is `losses.triple_hinge`. "all" and "majority" are `losses.knca`, and
+        make this deep k-NCA. "mcml" is `losses.mcml`, which collapses each class.
+    decision : {"vote", "energy"}, default="vote"
+        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+        Changing it needs no new fit.
+    mining : {"input", "code"}, default="input"
+        Where "margin" finds targets and impostors: once in the input, as in the paper, or among
+        the current codes each time that a batch is used.
+    pretrain_epochs : int or "auto", default="auto"
+        Passes over the data for each RBM. "auto" is 50, or more on a small table. 0 skips
+        pretraining.
+    epochs : int or "auto", default="auto"
+        Passes of fine-tuning. Under "cg", "auto" is 12 for one batch, 6 for two and 5 for more, and
+        training ends sooner if the loss reaches zero. Under "adam" it is 150, but changed to give
+        from 400 to about 15,000 steps.
+    batch_size : int, default=10000
+        The most rows in a batch. A row's targets and impostors come from its own batch.
+    redraw_batches : bool, default=False
+        Whether to draw new batches in each epoch.
+    optimizer : {"cg", "adam"}, default="cg"
+        "cg" gives each batch 20 line searches of conjugate gradient. "adam" gives it one step, and
+        suits batches of a few hundred rows.
+    learning_rate : float or "auto", default="auto"
+        Adam's highest rate; "auto" is 0.002. "cg" ignores it.
+    weight_decay : float, default=1.0
+        Each step of Adam shrinks the weights by this times its rate. "cg" ignores it.
+    adversarial : float, default=0.0
+        Each row must still find its class when it is moved, in the worst direction, by this share
+        of the usual distance between classes. That adds a term like "mcml" to any objective.
+    tsne_weight : float, default=0.0
+        The weight of a t-SNE loss within each class, which keeps similar rows together.
+    early_stopping : bool, default=False
+        Whether to hold some rows out of fine-tuning, and keep the weights under which the vote on
+        them is best. The fitted model votes with all the rows.
+    validation_fraction : float, default=0.1
+        The share of each class that early stopping holds out.
+    n_iter_no_change : int, default=5
+        Early stopping ends the fit after this many epochs without a better score.
+    warm_start : bool, default=False
+        Whether a second `fit` fine-tunes the weights of the first, and keeps its scaling.
+    scale : {"auto", "columns", "global"} or None, default="auto"
+        "columns" gives every column the same range, "global" uses one factor for all, and None
+        leaves the data alone. "auto" takes whichever of the first two suits plain kNN better.
+    random_state : int, Generator or RandomState, default=None
+        The seed. It gives the same result whatever `n_jobs` is.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+    callback : callable, default=None
+        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
+        whose `codes()` encodes the training rows. It stops the fit by returning True.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
     Attributes
     ----------
-    hidden_layers_ : the widths that were used.
-    validation_scores_ : under `early_stopping`, the accuracy after each epoch. A warm start puts
-        that of its first weights in front.
+    hidden_layers_ : tuple of int
+        The widths of the hidden layers.
+    validation_scores_ : tuple of float
+        Under early stopping, the accuracy after each epoch. A warm start puts the accuracy of its
+        first weights in front.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in sorted order.
+    n_components_ : int
+        The width of the codes.
+    scale_ : str or None
+        The scaling that was used.
+    history_ : list of dict
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+    n_iter_ : int
+        The number of iterations in the last stage.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
 
+    References
+    ----------
+    Min, Stanley, Yuan, Bonner and Zhang (2009). Large-margin kNN classification using a deep
+    encoder network. Sections 3 to 5.
+
+    Examples
+    --------
     >>> from knntools import datasets
     >>> wine = datasets.load("wine")
     >>> model = DNetKNN(2, random_state=0).fit(wine.X[::2], wine.y[::2])
@@ -88,8 +157,10 @@ class DNetKNN(DeepLearner, Supervised):
     ((178, 2), True)
     """
 
-    validation_scores_: tuple[float, ...] = ()
-    _fields: ClassVar[Fields] = {"_activation": str, "validation_scores_": tuple}
+    hidden_layers_: Saved[tuple[int, ...]]
+    validation_scores_: Saved[tuple[float, ...]] = ()
+    _encoder_parameters: Annotated[Array, "f encoder"]
+    _activation: Saved[str] = "logistic"  # as it was at the fit
 
     def __init__(
         self,
@@ -150,13 +221,164 @@ class DNetKNN(DeepLearner, Supervised):
         self.device = device
         self.n_jobs = n_jobs
 
+    @all_or_nothing
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_unlabeled: ArrayLike | None = None,
+        *,
+        checkpoint: FilePath | None = None,
+    ) -> Self:
+        """Pretrain the encoder, and fine-tune it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their classes: integers, booleans or strings.
+        X_unlabeled : array-like of shape (n_unlabeled, n_features), default=None
+            More rows, without labels. Only pretraining uses them.
+        checkpoint : str or path-like, default=None
+            A file in which to keep the progress. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> wine = datasets.load("wine")
+        >>> model = DNetKNN(2, hidden_layers=(20,), epochs=2, random_state=0)
+        >>> model.fit(wine.X[::2], wine.y[::2], X_unlabeled=wine.X[1::2]).hidden_layers_
+        (20,)
+        """
+        # Check and scale the input.
+        warm = self.warm_start and self.__sklearn_is_fitted__()
+        X = self._match_columns(X) if warm else self._learn_columns(X)
+        self._learn_classes(y, len(X))
+        unlabeled = X[:0]
+        if X_unlabeled is not None and np.shape(X_unlabeled)[:1] != (0,):
+            unlabeled = self._match_columns(X_unlabeled, "X_unlabeled")
+        labels = training_labels(self._labels, self.classes_, self.n_neighbors)
+        if len(unlabeled) and (warm or self.activation == "relu"):
+            warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
+        old_weights = [self._encoder_parameters] if warm else []
+        if warm:
+            self._reuse_encoder()
+        else:
+            self._choose_encoder_and_scaling(X, labels, len(X) + len(unlabeled))
+
+        with self._training(checkpoint, X, labels, unlabeled, *old_weights) as run:
+            if not warm and self.activation == "relu":
+                deep.start_at_random(self._encoder(), run.rng("weights"))
+            elif not warm:
+                # Step 1: a stack of RBMs. Scaled data are in [0, 1], as binary units need.
+                parts = [X, unlabeled] if len(unlabeled) else [X]
+                binary = bool(self.scale_) or all(0 <= A.min() <= A.max() <= 1 for A in parts)
+                both = Stacked(X, unlabeled) if len(unlabeled) else X
+                rows = self._scaling.training_rows(both, (0, 1) if binary else None)
+                pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary)
+                del rows
+
+            # Steps 2 to 4. Rectified units never saturate, so a wild value must be clipped.
+            limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
+            self._fine_tune(run, self._scaling.training_rows(X, limits), labels, warm)
+        self.validation_scores_ = tuple(run.scores)
+
+        # Step 5: keep the codes of the training rows, among which `predict` searches.
+        self._index_codes(self._encode(X))
+        if self.epochs != 0 and not run.stopped:
+            advice = "scale='auto' or more epochs"
+            warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
+        return self
+
+    def _fine_tune(self, run: Run, X: Rows, labels: Array, warm: bool) -> None:
+        encoder, train, stopping = self._encoder(), np.arange(len(labels)), None
+        W = encoder.parameters
+        if self.early_stopping:
+            held = hold_out(labels, self.validation_fraction, run.rng("validation"))
+            train = train[~held]
+            stopping = EarlyStopping(run, W, labels, held, self.n_neighbors, self.n_iter_no_change)
+            if warm and not run.scores:  # the weights that it came with may prove the best
+                stopping.score()
+        batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
+        n_batches = len(batches)
+        epochs = (
+            _auto_epochs(self.optimizer, n_batches) if self.epochs == "auto" else int(self.epochs)
+        )
+        copy, reach = self._encoder(), 0.0  # for the adversarial rows
+        if self.adversarial:
+            some = sample_rows(len(labels))
+            reach = float(self.adversarial) * distance_between_classes(X[some], labels[some])
+
+        @lru_cache(maxsize=8)
+        def fixed_loss(number: int) -> Loss:
+            rows = train[batches[number]]
+            return self._batch_loss(encoder, X[rows], labels[rows])
+
+        def objective(step: int) -> Objective:
+            """The loss of one batch and its gradient, as a function of the weights."""
+            rows = train[batches[step]]
+            batch, y = X[rows], labels[rows]
+            fixed = self.mining == "input" and not self.redraw_batches
+            loss = fixed_loss(step % n_batches) if fixed else self._batch_loss(encoder, batch, y)
+            if not reach:
+                return backpropagation(encoder, batch, loss)
+            # At full strength from the start, it can crush narrow codes to a point.
+            distance = min(1, 2 * (step + 1) / (epochs * n_batches)) * reach
+            return penalties.adversarial_backpropagation(encoder, copy, batch, y, loss, distance)
+
+        # Step 4: minimise it, one batch after another.
+        if self.optimizer == "cg":
+            schedule = n_batches, _LINE_SEARCHES, epochs * n_batches * _LINE_SEARCHES
+            train_by_conjugate_gradient(run, "fine-tune", W, objective, *schedule, stopping)
+        else:
+            rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
+            settings = n_batches, epochs, rate, self.weight_decay
+            train_by_adam(run, "fine-tune", W, objective, *settings, stopping)
+        if stopping:
+            stopping.restore_best()
+
+    def _batch_loss(self, encoder: Network, X: Array, y: Array) -> Loss:
+        """The loss of one batch, as a function of its codes."""
+        loss: Loss
+        if self.objective == "margin":
+            # Step 2: find the targets and the impostors.
+            space = encoder.forward(X) if self.mining == "code" else X
+            k, m = self.n_neighbors, self.n_impostors
+            lists = targets_and_impostors(space, y, k, m, max_impostors=_MAX_IMPOSTORS)
+            targets, impostors = map(kernels.active().to_device, lists)
+            # Step 3: the hinge on every triple of a row, a target and an impostor.
+            loss = partial(triple_hinge, targets=targets, impostors=impostors)
+        elif self.objective == "mcml":
+            loss = partial(mcml, y=y)
+        else:
+            loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
+        return penalties.with_tsne(loss, X, y, self.tsne_weight) if self.tsne_weight else loss
+
     @classmethod
     def improved(cls, **overrides: Any) -> Self:
-        """The best recipe that we know, with any parameters changed. It may improve further.
+        """Make a `DNetKNN` with the best recipe that we know. Later releases may improve it.
 
-        Rectified units, trained by Adam on small batches, with `losses.mcml` and adversarial rows.
-        Nothing in it depends on the order of the columns, so it serves any table.
+        It trains rectified units by Adam on small batches, with `losses.mcml` and adversarial
+        rows. Nothing in it depends on the order of the columns, so it serves any table.
 
+        Parameters
+        ----------
+        **overrides : dict
+            Any parameters of `DNetKNN`, which replace the recipe's.
+
+        Returns
+        -------
+        DNetKNN
+            An estimator that is not yet fitted.
+
+        Examples
+        --------
         >>> DNetKNN.improved(n_components=2).optimizer
         'adam'
         """
@@ -170,77 +392,18 @@ class DNetKNN(DeepLearner, Supervised):
         }
         return cls(**recipe | overrides)
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        X_unlabeled: ArrayLike | None = None,
-        *,
-        checkpoint: FilePath | None = None,
-    ) -> Self:
-        """Learn from the rows X (n, d) and their labels y (n,).
-
-        Pretraining also uses `X_unlabeled`. With `checkpoint`, keep the progress in that file,
-        and resume from it if it exists.
-        """
-        with self._draft() as model:
-            warm = self.warm_start and self.__sklearn_is_fitted__()
-            rows = model._match_columns(X) if warm else model._learn_columns(X)
-            model._learn_classes(y, len(rows))
-            unlabeled = rows[:0]
-            if X_unlabeled is not None and np.shape(X_unlabeled)[:1] != (0,):
-                unlabeled = model._match_columns(X_unlabeled, "X_unlabeled")
-            model._train(rows, unlabeled, warm, checkpoint)
-        return self
-
-    def _train(self, X: Array, unlabeled: Array, warm: bool, checkpoint: FilePath | None) -> None:
-        labels, given = self._training_labels(), [unlabeled]
-        if len(unlabeled) and (warm or self.activation == "relu"):
-            warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
-        if warm:
-            self._check_same_network()
-            given.append(self._encoder_parameters)
-            self._encoder_parameters = kernels.active().to_device(self._encoder_parameters.copy())
-        else:
-            self._activation = self.activation
-            self._plan(len(X) + len(unlabeled))
-            scaling = _scaling.for_neighbors(X, labels, self.scale, self.n_neighbors)
-            self._use_scaling(
-                _scaling.centred(scaling, X) if self.activation == "relu" else scaling
-            )
-
-        with self._running(checkpoint, X, labels, *given) as run:
-            if not warm:
-                self._start(run, X, unlabeled)
-            fine_tune(self, run, self._tuning_rows(X), labels, lambda: self._to_codes(X), warm)
-        self.validation_scores_ = tuple(run.scores)
-        self._remember(self._to_codes(X))
-        if not run.stopped and self.epochs != 0:
-            self._warn_if_nothing_learned("scale='auto' or more epochs")
-
-    def _start(self, run: Run, X: Array, unlabeled: Array) -> None:
-        """Set the weights from which fine-tuning starts."""
+    def _choose_encoder_and_scaling(self, X: Array, labels: Array, n_rows: int) -> None:
+        self._activation, self.n_components_ = self.activation, int(self.n_components)
+        self.hidden_layers_ = deep.choose_hidden_layers(
+            self.hidden_layers, n_rows, X.shape[1], self.activation
+        )
+        deep.check_room(self._sizes, n_rows, self.batch_size)
+        self._encoder_parameters = zero_parameters(self._sizes)
+        self._scaling = scaling.for_neighbors(X, labels, self.scale, self.n_neighbors)
         if self.activation == "relu":
-            rng, shapes = run.rng("weights"), list(pairwise(self._sizes))
-            # Each layer keeps the spread of its input (He et al., 2015), but the codes start small.
-            weights = [rng.standard_normal(s, np.float32) * math.sqrt(2 / s[0]) for s in shapes]
-            weights[-1] *= 0.1
-            self._encoder_parameters = join((W, np.zeros_like(W[0])) for W in weights)
-            return
-        parts = [X, unlabeled] if len(unlabeled) else [X]
-        binary = self.scale_ is not None or all(0 <= A.min() <= A.max() <= 1 for A in parts)
-        rows = Stacked(X, unlabeled) if len(unlabeled) else X
-        self._pretrain(run, self._training_rows(rows, (0, 1) if binary else None), X, binary)
+            self._scaling = scaling.centred(self._scaling, X)
 
-    def _tuning_rows(self, X: Array) -> Rows:
-        if self._activation == "logistic":
-            return self._training_rows(X)
-        # Rectified units never saturate, so one wild value would swamp every other gradient.
-        tame = np.stack(_scaling.range_without_outliers(X))
-        low, high = self._scaling.apply(tame, np.float32)
-        return self._training_rows(X, (low, high))
-
-    def _check_same_network(self) -> None:
+    def _reuse_encoder(self) -> None:
         layers = self.hidden_layers_ if isinstance(self.hidden_layers, str) else self.hidden_layers
         for name, old, new in (
             ("n_components", self.n_components_, self.n_components),
@@ -252,9 +415,27 @@ class DNetKNN(DeepLearner, Supervised):
                     f"warm_start cannot change {name} from {old!r} to {new!r}. Set "
                     "warm_start=False to start again."
                 )
+        # A copy, because the original must survive an interruption.
+        self._encoder_parameters = kernels.active().to_device(self._encoder_parameters.copy())
+
+    @property
+    def _sizes(self) -> tuple[int, ...]:
+        return self.n_features_in_, *self.hidden_layers_, self.n_components_
+
+    def _encoder(self) -> Network:
+        """A new network over the model's own weights, so that threads do not share buffers."""
+        parameters = kernels.active().to_device(self._encoder_parameters)
+        return Network(self._sizes, activation=self._activation, parameters=parameters)
+
+    def _encode(self, X: Array) -> Array:
+        return self._scaling.encode(self._encoder().forward, X)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_integer("n_components", self.n_components, 1)
+        deep.check_hidden_layers(self.hidden_layers)
+        for name in ("pretrain_epochs", "epochs"):
+            check_integer(name, getattr(self, name), 0, "auto")
         check_integer("n_impostors", self.n_impostors, 1)
         check_integer("batch_size", self.batch_size, 3)  # a row, a target and an impostor
         check_choice("objective", self.objective, "margin", "all", "majority", "mcml")
@@ -270,3 +451,21 @@ class DNetKNN(DeepLearner, Supervised):
         check_integer("n_iter_no_change", self.n_iter_no_change, 1)
         if self.activation == "relu" and self.pretrain_epochs not in ("auto", 0):
             raise ValueError("pretrain_epochs must be 0 or 'auto' with activation='relu'.")
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._encoder()
+
+
+def _auto_epochs(optimizer: str, n_batches: int) -> int:
+    if optimizer == "cg":
+        return max(5, 12 // n_batches)
+    return math.ceil(min(max(150 * n_batches, 400), 15_000) / n_batches)
+
+
+def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:
+    """This loss only tends to zero. Once it is as good as zero, a zero gradient ends the fit."""
+    value, gradient = knca(codes, y, k, objective)
+    if value <= 1e-9 * len(codes):
+        gradient[...] = 0
+    return value, gradient

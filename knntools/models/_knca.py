@@ -1,63 +1,115 @@
 """k-NCA (Tarlow, Swersky, Charlin, Sutskever and Zemel, 2013).
 
-NCA lets each row pick one neighbour at random, nearer ones more often, and learns the linear map
-under which the pick is most likely to be of the row's class. It is content if rows merely pair
-up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups. The loss is
-`losses.knca`.
+NCA lets each row pick one neighbour at random, nearer ones more often. It learns the linear encoder
+under which the pick is most likely to be of the row's class, so it is content if rows merely pair
+up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
+
+    The paper's step                                Where it is
+    Codes z = A x, and weights exp(-|z_i - z_j|^2)  `losses.knca`, in losses/_knca.py
+    Sums over all subsets of k neighbours           the recurrence in subsets.py
+    P(all k agree), or P(the majority agrees)       `losses.knca`
+    Maximise the log-likelihood over A              `KNCA.fit`, by `optimize.lbfgs`
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
+from typing import Annotated, Self
 
 from numpy.typing import ArrayLike
 
-from .._rows import Rows
+from .._base import ClassifierMixin, Learner, Seed, all_or_nothing, linear, scaling
+from .._training.batches import StratifiedBatches
+from .._training.checks import training_labels, warn_if_nothing_learned
+from .._training.line_search import train_by_conjugate_gradient, train_by_lbfgs
+from .._training.run import Callback
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import check_choice, check_integer, check_number
+from ..io._model_file import FilePath
 from ..losses import knca
-from ..network import Network
+from ..network import backpropagation
 from ..optimize import Objective
-from ._learner import Seed
-from ._linear import LinearLearner
-from ._run import Callback, Run
-from ._supervised import dealer
-from ._training import Plan, objective
 
 _AUTO_BATCH = 10_000
 _LINE_SEARCHES = 3  # for each mini-batch
 
 
-class KNCA(LinearLearner):
-    """A linear map under which a random k-neighbourhood is likely to vote for the right class.
+class KNCA(Learner, ClassifierMixin):
+    """A linear encoder under which k random neighbours are likely to vote for the right class.
+
+    It is both a transformer and a classifier.
 
     Parameters
     ----------
-    n_components : the width of the codes. None keeps the width of the data.
-    n_neighbors : k, for the loss and for the decision.
-    objective : "all" asks that all k neighbours be of a row's class, and "majority" that its
-        class win the vote.
-    decision : "vote" or "energy". It is read at predict time, so changing it needs no new fit.
-    init : the start: "pca", "lda", "identity" or "random", scaled to give codes of unit spread;
-        or an array like `components_`, which is used as it is.
-    weight_decay : the L2 cost on the map, for each row, in the units of the scaled data.
-    max_iter : the most line searches, over all the batches.
-    tol : L-BFGS stops when a line search lowers the loss by less than this share.
-    batch_size : the most rows in a batch; "auto" is 10,000. One batch is fitted by L-BFGS. More
-        are drawn afresh in each epoch, and each gets 3 line searches of conjugate gradient.
-    scale : "columns", "global", None, or "auto" for whichever of the first two suits plain kNN.
-    random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
+    n_components : int, default=None
+        The width of the codes. None keeps the width of the data.
+    n_neighbors : int, default=5
+        The number of neighbours, k, for the loss and for the decision. With 1, this is NCA.
+    objective : {"all", "majority"}, default="all"
+        Whether all k neighbours should be of a row's class, or its class should just win the vote.
+    decision : {"vote", "energy"}, default="vote"
+        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+        Changing it needs no new fit.
+    init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
+        The starting matrix. A named one is scaled to give codes of unit spread. An array of shape
+        (n_components, n_features) is used as it is.
+    weight_decay : float, default=0.0
+        The L2 cost on the matrix, for each row, in the units of the scaled data.
+    max_iter : int, default=100
+        The most line searches, over all the batches.
+    tol : float, default=1e-5
+        L-BFGS stops when a line search lowers the loss by less than this share.
+    batch_size : int or "auto", default="auto"
+        The most rows in a batch; "auto" is 10,000. A single batch is fitted by L-BFGS. Several are
+        drawn afresh in each epoch, and each gets 3 line searches of conjugate gradient.
+    scale : {"auto", "columns", "global"} or None, default="auto"
+        "columns" gives every column the same range, "global" uses one factor for all, and None
+        leaves the data alone. "auto" takes whichever of the first two suits plain kNN better.
+    random_state : int, Generator or RandomState, default=None
+        The seed. It gives the same result whatever `n_jobs` is.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+    callback : callable, default=None
+        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
+        whose `codes()` encodes the training rows. It stops the fit by returning True.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
     Attributes
     ----------
-    components_ : the map (n_components, n_features): `transform(X)` is `X @ components_.T`.
+    components_ : ndarray of shape (n_components, n_features)
+        The encoder: `transform(X)` is `X @ components_.T`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in sorted order.
+    n_components_ : int
+        The width of the codes.
+    scale_ : str or None
+        The scaling that was used.
+    history_ : list of dict
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+    n_iter_ : int
+        The number of iterations in the last stage.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
 
+    References
+    ----------
+    Tarlow, Swersky, Charlin, Sutskever and Zemel (2013). Stochastic k-neighborhood selection for
+    supervised and unsupervised learning.
+
+    Examples
+    --------
     >>> from knntools import datasets
     >>> wine = datasets.load("wine")
     >>> model = KNCA(2).fit(wine.X[::2], wine.y[::2])
     >>> model.components_.shape, model.score(wine.X[1::2], wine.y[1::2]) > 0.9
     ((2, 13), True)
     """
+
+    components_: Annotated[Array, "f code columns"]
 
     def __init__(
         self,
@@ -94,29 +146,95 @@ class KNCA(LinearLearner):
         self.device = device
         self.n_jobs = n_jobs
 
-    def _prepare(
-        self, run: Run, network: Network, X: Rows, labels: Array
-    ) -> tuple[Callable[[int], Objective], Plan, float]:
-        size = self._rows_at_once(len(X))
-        n_batches = -(-len(X) // size)
-        batches = dealer(run, labels, size, redraw=True)
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
+        """Learn the encoder.
 
-        def batch(visit: int) -> Objective:
-            rows = batches(visit)
-            loss = partial(knca, y=labels[rows], k=self.n_neighbors, objective=self.objective)
-            return objective(network, X[rows] if n_batches > 1 else X[:], loss, self.weight_decay)
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their classes: integers, booleans or strings.
+        checkpoint : str or path-like, default=None
+            A file in which to keep the progress. If it exists, the fit resumes from it.
 
-        plan = Plan(self.max_iter, _LINE_SEARCHES, n_batches)
-        # With codes much wider than 1, only the nearest rows would have any weight.
-        codes = network.forward(X[:] if n_batches == 1 else X[sample_rows(len(X), _AUTO_BATCH)])
-        spread = math.sqrt(float(codes.var(axis=0).sum())) or 1
-        return batch, plan if n_batches > 1 else self._full_batch_plan(), 1 / spread
+        Returns
+        -------
+        self
+            The fitted estimator.
 
-    def _rows_at_once(self, n_rows: int) -> int:
-        return min(n_rows, _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> wine = datasets.load("wine")
+        >>> KNCA(2).fit(wine.X, wine.y).components_.shape
+        (2, 13)
+        """
+        # Check and scale the input.
+        X, k = self._learn_columns(X), self.n_neighbors
+        self._learn_classes(y, len(X))
+        labels = training_labels(self._labels, self.classes_, k)
+        size = min(len(X), _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
+        self.n_components_ = linear.code_width(X, self.n_components, self.init, size)
+        self._scaling = scaling.for_neighbors(X, labels, self.scale, k)
+        data = linear.Standardized(X, self._scaling, size)
+
+        with self._training(checkpoint, X, labels) as run:
+            # Start from codes of unit spread. If much wider, only the nearest row would count.
+            encoder = data.start(self.init, labels, self.n_components_, run.rng("weights"))
+            if isinstance(self.init, str):
+                some = slice(None) if size == len(X) else sample_rows(len(X), _AUTO_BATCH)
+                variance = float(encoder.forward(data.rows[some]).var(axis=0).sum())
+                encoder.parameters *= 1 / (math.sqrt(variance) or 1)
+            run.codes = lambda: linear.project(X, data.components(encoder))
+
+            # Minimise -log P(a row's k random neighbours vote for its class).
+            def objective(rows: Array | slice) -> Objective:
+                loss = partial(knca, y=labels[rows], k=k, objective=self.objective)
+                return backpropagation(encoder, data.rows[rows], loss, self.weight_decay)
+
+            A = encoder.parameters
+            if size == len(X):
+                train_by_lbfgs(run, A, objective(slice(None)), self.max_iter, self.tol)
+            else:
+                batches = StratifiedBatches(run, labels, size, redraw=True)
+                schedule = len(batches), _LINE_SEARCHES, self.max_iter
+                train_by_conjugate_gradient(
+                    run, "fit", A, lambda i: objective(batches[i]), *schedule
+                )
+
+        # Keep the codes of the training rows, among which `predict` searches.
+        self.components_ = data.components(encoder)
+        self._index_codes(self._encode(X))
+        if self.max_iter and not run.stopped:
+            warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
+        return self
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """Compute the matrix M of the learned distance.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            M. The squared distance between the codes of a and b is (a - b) M (a - b).
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> wine = datasets.load("wine")
+        >>> KNCA(2).fit(wine.X, wine.y).get_mahalanobis_matrix().shape
+        (13, 13)
+        """
+        self._check_fitted()
+        return linear.mahalanobis_matrix(self.components_)
+
+    def _encode(self, X: Array) -> Array:
+        return linear.project(X, self.components_)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        linear.check_parameters(self.n_components, self.init, self.max_iter, self.tol)
         check_choice("objective", self.objective, "all", "majority")
         check_number("weight_decay", self.weight_decay, 0, math.inf)
         check_integer("batch_size", self.batch_size, 3, "auto")

@@ -5,27 +5,44 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base import ClassifierMixin, all_or_nothing
 from .._utils.checks import check_choice, check_memory, exact_float_type
-from ._classifier import Classifier
 
 
-class KNNClassifier(Classifier):
+class KNNClassifier(ClassifierMixin):
     """Classify by the k nearest training rows, in exact Euclidean distance, without rescaling.
 
     Rows at equal distances count in order of index. A tied vote goes to the class of the nearer
-    neighbour, so the names of the classes never matter.
+    neighbour, so the names of the classes never matter. No parameter needs a new fit to change.
 
     Parameters
     ----------
-    n_neighbors : k.
-    weights : "uniform", or "distance" for votes of 1 / distance.
-    decision : "vote", or "energy" for the class that adds the least hinge loss, in which
-        `weights` plays no part.
-    device : "cpu", "cuda", or "auto" for a GPU if there is one.
-    n_jobs : threads for the kernels; None uses every core. BLAS has its own setting.
+    n_neighbors : int, default=5
+        The number of neighbours, k.
+    weights : {"uniform", "distance"}, default="uniform"
+        "distance" weighs each vote by 1 / distance. The energy decision ignores it.
+    decision : {"vote", "energy"}, default="vote"
+        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
-    The first three are read at predict time, so changing them needs no new fit.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in sorted order.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
 
+    References
+    ----------
+    Cover and Hart (1967). Nearest neighbor pattern classification.
+
+    Examples
+    --------
     >>> model = KNNClassifier(2).fit([[0], [10]], ["a", "b"])
     >>> model.predict([[9]]).tolist()
     ['b']
@@ -46,24 +63,38 @@ class KNNClassifier(Classifier):
         self.device = device
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Keep a copy of the rows X (n, d) and their labels y (n,).
+        """Keep a copy of the training rows.
 
-        A row of weight w counts as w copies of itself: at 0 it is absent, and at 2 it fills two
-        of a query's k places.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their classes: integers, booleans or strings.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills
+            two of a query's k places.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> model = KNNClassifier(4).fit([[0], [1]], ["a", "b"], sample_weight=[1, 3])
+        >>> model.predict_proba([[0]])
+        array([[0.25, 0.75]])
         """
-        with self._draft() as model:
-            rows = model._learn_columns(X)
-            model._learn_classes(y, len(rows), sample_weight)
-            model._check_enough_rows(float(model._weights.sum()))
-            dtype = exact_float_type(rows)
-            size = rows.size * np.dtype(dtype).itemsize
-            check_memory(size, "Keeping a copy of X", "Use fewer rows or columns.")
-            model._remember(rows.astype(dtype, order="C"), peers_up_to=0)
+        X = self._learn_columns(X)
+        self._learn_classes(y, len(X), sample_weight)
+        self._check_enough_rows(float(self._weights.sum()))
+        dtype = np.dtype(exact_float_type(X))
+        check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
+        self._index_codes(X.astype(dtype, order="C"), peers_up_to=0)
         return self
-
-    def _by_distance(self) -> bool:
-        return self.weights == "distance"
 
     def _check_enough_rows(self, count: float) -> None:
         if self.n_neighbors > count * (1 + 1e-9):
@@ -76,8 +107,3 @@ class KNNClassifier(Classifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("weights", self.weights, "uniform", "distance")
-
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
-        if self._codes.shape[1] != self.n_features_in_:
-            raise ValueError("codes do not match n_features_in")

@@ -1,94 +1,127 @@
 """kt-SNE (Tarlow, Swersky, Charlin, Sutskever and Zemel, 2013).
 
-t-SNE lays out a map on which each row would pick the same one neighbour as it does in the data.
+t-SNE finds an embedding in which each row would pick the same one neighbour as it does in the data.
 kt-SNE matches the choice of k neighbours at once.
 
-1. Find each row's nearest rows, and from them the marginals P (`knntools.affinities`).
-2. Start from the principal components, shrunk almost to a point.
-3. Descend on the cross-entropy (`losses.ktsne`), at first with the attraction exaggerated, so that
-   groups form while they can still move past each other.
+1. In the data, give each row's neighbours Gaussian weights (affinities.py). From them find P_ij,
+   the probability that j is in i's subset of k neighbours (the recurrence in subsets.py).
+2. In the embedding, Student-t weights give Q_ij in the same way. The loss is the KL divergence
+   between the two distributions over subsets, and its gradient needs only P - Q (losses/_ktsne.py).
+3. Start from the principal components, shrunk almost to a point.
+4. Descend on the loss, at first with the attraction exaggerated, so that groups form while they can
+   still move past each other (_training/embedding.py).
 """
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _maps, affinities, kernels
-from .._rows import map_rows
+from .._base import Learner, Saved, Seed, all_or_nothing, distances, scaling
+from .._training.embedding import gradient_descent, place_new_rows, tiny_start
+from .._training.run import Callback
+from .._utils import checks
 from .._utils.arrays import Array, sample_rows
-from .._utils.checks import (
-    as_matrix,
-    check_choice,
-    check_init,
-    check_integer,
-    check_memory,
-    check_number,
-    float_type,
-    warn,
-)
+from ..affinities import find_affinities, list_length, max_perplexity
 from ..io._model_file import FilePath
-from . import _distances, _scaling
-from ._fields import Fields
-from ._learner import Learner, Seed
-from ._projections import principal_axes
-from ._run import Callback, Run
+from ..kernels.rows import apply_in_blocks
+from ..losses._ktsne import ANGLE, exact_ktsne, fast_ktsne
 
 _EXACT_KL_UP_TO = 20_000  # rows
-_START_SPREAD = 1e-4
 _PLACING_PERPLEXITY = 5  # a new row has no repulsion to sharpen its place, so it looks less far
 
 
 class KTSNE(Learner):
-    """A map of the rows, for looking at. With n_neighbors=1 it is t-SNE.
+    """An embedding of the rows, to look at. With n_neighbors=1 it is t-SNE.
 
     Parameters
     ----------
-    n_components : the dimensions of the map.
-    n_neighbors : k, the size of the neighbourhoods that are matched.
-    perplexity : roughly, how many rows each row attends to. It is lowered, with a warning, to a
-        third of the other rows; and n_neighbors to a half.
-    method : "exact" takes O(n^2 k) a step. "fast" takes O(nk log n), for 2-D maps. "auto" takes
-        it wherever it can, since it is the quicker even on a hundred rows.
-    metric : "euclidean", "cosine", or "precomputed" for a dense square matrix of distances.
-    init : "pca", "random", or an array (n, n_components), which is used as it is.
-    max_iter : steps. The first third of them, up to 250, are exaggerated.
-    early_exaggeration : the factor on the attraction in those steps.
-    learning_rate : "auto" is n / (4 exaggeration).
-    scale : "columns" gives every column the same range. The rest leave the distances as they are,
-        since one factor for all would change nothing.
-    random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
+    n_components : int, default=2
+        The dimensions of the embedding.
+    n_neighbors : int, default=5
+        The size k of the neighbourhoods that are matched. It is lowered, with a warning, to half
+        of the other rows.
+    perplexity : float, default=30
+        Roughly, how many rows each row draws its neighbours from. It is lowered, with a warning,
+        to a third of the other rows.
+    method : {"auto", "exact", "fast"}, default="auto"
+        "exact" takes O(n^2 k) time a step. "fast" takes O(n k log n), and is for 2-D only. "auto"
+        takes "fast" wherever it can, since that is quicker even on a hundred rows.
+    metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
+        The distance in the data. Under "precomputed", X is a dense square matrix of distances.
+    init : {"pca", "random"} or array-like of shape (n_samples, n_components), default="pca"
+        The starting embedding. An array is used as it is.
+    max_iter : int, default=750
+        The number of steps. The first third of them, up to 250, are exaggerated.
+    early_exaggeration : float, default=12
+        The factor on the attraction in those steps.
+    learning_rate : float or "auto", default="auto"
+        "auto" is n_samples / (4 exaggeration).
+    scale : {"auto", "columns", "global"} or None, default="auto"
+        "columns" gives every column the same range. The others leave the distances as they are,
+        since one factor for all the columns would change nothing.
+    random_state : int, Generator or RandomState, default=None
+        The seed. It gives the same result whatever `n_jobs` is.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+    callback : callable, default=None
+        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
+        whose `codes()` encodes the training rows. It stops the fit by returning True.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
     Attributes
     ----------
-    embedding_ : the map (n, n_components). Equal rows share a place.
-    kl_divergence_ : the KL divergence of that map, summed over the rows.
-    method_, perplexity_, n_neighbors_ : what was used.
+    embedding_ : ndarray of shape (n_samples, n_components)
+        The place of each training row. Equal rows share a place.
+    kl_divergence_ : float
+        The loss of that embedding, summed over the rows.
+    method_ : str
+        The method that was used.
+    perplexity_ : float
+        The perplexity that was used.
+    n_neighbors_ : int
+        The k that was used.
+    n_components_ : int
+        The width of the codes.
+    scale_ : str or None
+        The scaling that was used.
+    history_ : list of dict
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+    n_iter_ : int
+        The number of iterations in the last stage.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
 
+    References
+    ----------
+    Tarlow, Swersky, Charlin, Sutskever and Zemel (2013). Stochastic k-neighborhood selection for
+    supervised and unsupervised learning.
+
+    Van der Maaten and Hinton (2008). Visualizing data using t-SNE.
+
+    Examples
+    --------
     >>> from knntools import datasets, metrics
     >>> iris = datasets.load("iris")
     >>> metrics.knn_accuracy(KTSNE(random_state=0).fit_transform(iris.X), iris.y) > 0.9
     True
     """
 
-    n_components: int
-    embedding_: Array
-    kl_divergence_: float
-    method_: str
-    perplexity_: float
-    n_neighbors_: int
-    _metric: str
-    _rows: Array  # where distances are measured; without columns if they were precomputed
-    _fields: ClassVar[Fields] = {
-        "embedding_": "f rows code",
-        "kl_divergence_": float,
-        "method_": str,
-        "perplexity_": float,
-        "n_neighbors_": int,
-        "_metric": str,
-        "_rows": "f rows kept",
-    }
+    embedding_: Annotated[Array, "f rows code"]
+    kl_divergence_: Saved[float]
+    method_: Saved[str]
+    perplexity_: Saved[float]
+    n_neighbors_: Saved[int]
+    _metric: Saved[str]
+    _rows: Annotated[
+        Array, "f rows kept"
+    ]  # where distances are measured; without columns if they were precomputed
 
     def __init__(
         self,
@@ -125,72 +158,140 @@ class KTSNE(Learner):
         self.device = device
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: FilePath | None = None) -> Self:
-        """Lay out the rows X (n, d); y is ignored.
+        """Embed the rows.
 
-        With `checkpoint`, keep the progress in that file, and resume from it if it exists.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows or, under "precomputed", the distances between them.
+        y : object, default=None
+            Ignored.
+        checkpoint : str or path-like, default=None
+            A file in which to keep the progress. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> KTSNE(max_iter=100, random_state=0).fit(X).embedding_.shape
+        (150, 2)
         """
-        with self._draft() as model:
-            _distances.refuse_sparse_distances(X, self.metric)
-            model._train(model._learn_columns(X), checkpoint)
+        # Check and scale the input.
+        distances.refuse_sparse_distances(X, self.metric)
+        X = self._learn_columns(X)
+        self._choose_settings(X)
+        self._scaling = scaling.for_embedding(X, self.scale)
+        space, k = distances.to_space(X, self.metric, self._scaling), self.n_neighbors_
+        if self.metric == "precomputed":
+            distances.check_square(space)
+        self._rows = np.array(space[:, :0] if self.metric == "precomputed" else space, order="C")
+
+        # Step 1: the data's marginals P.
+        affinities = find_affinities(distances.make_index(space, self.metric), k, self.perplexity_)
+        P, entropy = affinities.to_sparse(), affinities.entropy
+        originals = distances.first_equal_rows(affinities.distances, affinities.indices)
+        del affinities
+
+        # Step 2: the cross-entropy of P and Q. Less the entropy of P, it is the KL divergence.
+        loss = exact_ktsne(P, k) if self.method_ == "exact" else fast_ktsne(P, k)
+
+        # Steps 3 and 4: start, and descend.
+        with self._training(checkpoint, X) as run:
+            start = self._start(space, run.rng("start"))
+            schedule = self.max_iter, self.early_exaggeration, self.learning_rate
+            points = gradient_descent(run, start, loss, entropy, originals, k, *schedule)
+        self.embedding_ = points.astype(checks.float_type(X))
+
+        if self.method_ == "fast":  # the final loss is measured more closely
+            loss = fast_ktsne(P, k, ANGLE / 5) if len(X) > _EXACT_KL_UP_TO else exact_ktsne(P, k)
+        self.kl_divergence_ = max(loss(self.embedding_.astype(np.float64), 1)[0] - entropy, 0.0)
+        if not originals.any():
+            checks.warn("Training learned nothing, because the rows are all equal. Check the data.")
+        elif self.max_iter and not run.stopped and np.ptp(points, axis=0).max() < 1e-2:
+            checks.warn(
+                "Training learned nothing: the embedding is still a point. Try a larger max_iter, "
+                "learning_rate='auto' or init='pca'."
+            )
         return self
 
     def fit_transform(self, X: ArrayLike, y: object = None, *args: Any, **kwargs: Any) -> Any:
-        """`fit`, and then a copy of `embedding_`."""
-        self.fit(X, y, *args, **kwargs)
-        return self._as_output(self.embedding_.copy(), self.get_feature_names_out(), X)
+        """Embed the rows, and return their places.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows or, under "precomputed", the distances between them.
+        y : object, default=None
+            Ignored.
+        *args, **kwargs
+            The other arguments of `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            A copy of `embedding_`.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> KTSNE(max_iter=100, random_state=0).fit_transform(X).shape
+        (150, 2)
+        """
+        return self._as_output(self.fit(X, y, *args, **kwargs).embedding_.copy(), X)
 
     def transform(self, X: ArrayLike) -> Any:
-        """Place new rows on the map, each by itself, among the places of its nearest training rows.
+        """Place new rows, each by itself, among the places of its nearest training rows.
 
-        A row equal to a training row gets that row's place. Under "precomputed", X holds the
-        distances from each new row to every training row.
+        A row that equals a training row gets that row's place.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The new rows or, under "precomputed", their distances to every training row.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_components)
+            Their places.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> KTSNE(max_iter=100, random_state=0).fit(X[10:]).transform(X[:10]).shape
+        (10, 2)
         """
         self._check_fitted()
-        _distances.refuse_sparse_distances(X, self._metric)
+        distances.refuse_sparse_distances(X, self._metric)
         return super().transform(X)
 
-    def _train(self, X: Array, checkpoint: FilePath | None) -> None:
-        self._choose_settings(len(X))
-        n, k = len(X), self.n_neighbors_
-        length = affinities.list_length(n - 1, k, self.perplexity_)
-        check_memory(
-            8 * X.size + 80 * n * length + 200 * n * self.n_components_,
-            f"A map of {n:,} rows with {length:,} neighbours each",
-            "Lower perplexity, n_neighbors or n_components, or use fewer columns (by PCA, say).",
-        )
-        self._use_scaling(_scaling.for_maps(X, self.scale))
-        space = _distances.to_space(X, self._metric, self._scaling)
-        self._rows = np.array(space[:, :0] if self._metric == "precomputed" else space, order="C")
-        distances, indices = _distances.neighbours_of_rows(space, self._metric, length)
-        marginals, entropy = affinities.subset_marginals(distances, k, self.perplexity_)
-        P = affinities.as_sparse(marginals, indices)
-        twins = _distances.first_equal_rows(distances, indices)
-        del distances
+    def _encode(self, X: Array) -> Array:
+        index = distances.make_index(self._rows, self._metric)
+        perplexity = min(self.perplexity_, _PLACING_PERPLEXITY)
 
-        exact = _maps.exact_loss(P, k)
-        with self._running(checkpoint, X) as run:
-            loss = exact if self.method_ == "exact" else _maps.fast_loss(P, k)
-            places = self._descend(run, self._start(run, space), twins, loss, entropy)
-        self.embedding_ = places.astype(float_type(X))
-        if self.method_ == "fast" and n > _EXACT_KL_UP_TO:
-            loss = _maps.fast_loss(P, k, _maps.ANGLE / 5)
-        else:
-            loss = exact
-        self.kl_divergence_ = max(loss(self.embedding_.astype(np.float64), 1)[0] - entropy, 0.0)
-        if not twins.any():
-            warn("Training learned nothing, because the rows are all equal. Check the data.")
-        elif self.max_iter and not run.stopped and np.ptp(places, axis=0).max() < 1e-2:
-            warn(
-                "Training learned nothing: the map is still a point. Try a larger max_iter, "
-                "learning_rate='auto' or init='pca'."
-            )
+        def place(rows: Array) -> Array:
+            queries = distances.to_space(rows, self._metric, self._scaling)
+            found = find_affinities(index, self.n_neighbors_, perplexity, queries)
+            nearby = self.embedding_[found.indices].astype(np.float64)
+            points = place_new_rows(found.marginals, nearby)
+            return np.where(found.distances[:, :1] == 0, nearby[:, 0], points)
 
-    def _choose_settings(self, n: int) -> None:
-        if n < 3:
-            raise ValueError(f"A map needs 3 rows or more, but X has {n} sample(s).")
+        distances.check_rows(X, self._metric)
+        return apply_in_blocks(place, X)
+
+    def _choose_settings(self, X: Array) -> None:
+        if (n := len(X)) < 3:
+            raise ValueError(f"An embedding needs 3 rows or more, but X has {n} sample(s).")
         self.n_components_, self._metric = int(self.n_components), self.metric
-        self.perplexity_ = float(min(self.perplexity, max((n - 1) / 3, 1)))
+        self.perplexity_ = float(min(self.perplexity, max_perplexity(n)))
         self.n_neighbors_ = int(min(self.n_neighbors, (n - 1) // 2))
         lowered = [
             f"{name}={getattr(self, name):g} to {used:.3g}"
@@ -198,98 +299,51 @@ class KTSNE(Learner):
             if used < getattr(self, name)
         ]
         if lowered:
-            warn(f"There are only {n} rows, so this fit lowers {' and '.join(lowered)}.")
+            checks.warn(f"There are only {n} rows, so this fit lowers {' and '.join(lowered)}.")
         self.method_ = self.method
         if self.method == "auto":
             self.method_ = "fast" if self.n_components == 2 else "exact"
-
-    def _start(self, run: Run, space: Array) -> Array:
-        shape = len(space), self.n_components_
-        if not isinstance(self.init, str):
-            if np.shape(self.init) != shape:
-                raise ValueError(f"init must be of shape {shape}, not {np.shape(self.init)}.")
-            return as_matrix(self.init, "init").astype(np.float64)
-        noise = run.rng("start").standard_normal(shape)
-        if self.init == "random":
-            return _START_SPREAD * noise
-        if self._metric == "precomputed":  # the distances to some rows serve as coordinates
-            space = space[:, sample_rows(len(space), 500)]
-        centred = space - space.mean(axis=0, dtype=np.float64)
-        centred /= np.abs(centred).max() or 1
-        start = centred @ principal_axes(centred, self.n_components_)
-        # A little noise lets data of too few dimensions unfold.
-        return _START_SPREAD * (start / (start[:, 0].std() or 1) + 0.01 * noise)
-
-    def _descend(
-        self, run: Run, start: Array, twins: Array, loss: _maps.MapLoss, entropy: float
-    ) -> Array:
-        n, early = len(start), min(self.max_iter // 3, 250)
-        device = kernels.active()
-        state = device.to_device(
-            np.stack([start[twins], np.zeros_like(start), np.ones_like(start)])
+        length = list_length(n - 1, self.n_neighbors_, self.perplexity_)
+        checks.check_memory(
+            8 * X.size + 80 * n * length + 200 * n * self.n_components_,
+            f"An embedding of {n:,} rows with {length:,} neighbours each",
+            "Lower perplexity, n_neighbors or n_components, or use fewer columns (by PCA, say).",
         )
-        places, together = state[0], _maps.mean_of_twins(twins)
 
-        def codes() -> Array:
-            return np.array(device.to_host(places))
-
-        for step in run.steps("fit", self.max_iter, state, self.max_iter):
-            if step == early > 0:
-                state[1], state[2] = 0, 1
-                # Exaggeration can shrink a map without groups so far that it would never regrow.
-                places *= max(1, _START_SPREAD / (float(places.std()) or 1))
-            exaggeration = float(self.early_exaggeration if step < early else 1)
-            value, gradient = loss(places, exaggeration)
-            if not math.isfinite(value):
-                raise ValueError("The map is too wide for the arithmetic. Use a smaller init.")
-            if run.report("fit", max(value - entropy, 0.0), codes):
-                break
-            rate = self.learning_rate
-            rate = n / (4 * exaggeration) if isinstance(rate, str) else rate
-            # A large map spends the rest of the fit growing, which more momentum speeds up.
-            momentum = 0.8 if step < early else 0.9
-            _maps.take_step(state, together(gradient) / (n * self.n_neighbors_), rate, momentum)
-        return codes()
-
-    def _to_codes(self, X: Array) -> Array:
-        perplexity = min(self.perplexity_, _PLACING_PERPLEXITY)
-        length = affinities.list_length(len(self._rows), self.n_neighbors_, perplexity)
-
-        def place(rows: Array) -> Array:
-            queries = _distances.to_space(rows, self._metric, self._scaling)
-            distances, indices = _distances.neighbours(self._rows, self._metric, length, queries)
-            P, _ = affinities.subset_marginals(distances, self.n_neighbors_, perplexity)
-            nearby = self.embedding_[indices].astype(np.float64)
-            return np.where(distances[:, :1] == 0, nearby[:, 0], _maps.place(P, nearby))
-
-        _distances.check_rows(X, self._metric)
-        return map_rows(place, X)
+    def _start(self, space: Array, rng: np.random.Generator) -> Array:
+        if isinstance(self.init, str):
+            if self._metric == "precomputed":  # the distances to some rows serve as coordinates
+                space = space[:, sample_rows(len(space), 500)]
+            return tiny_start(self.init, space, self.n_components_, rng)
+        if np.shape(self.init) != (shape := (len(space), self.n_components_)):
+            raise ValueError(f"init must be of shape {shape}, not {np.shape(self.init)}.")
+        return checks.as_matrix(self.init, "init").astype(np.float64)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_integer("n_components", self.n_components, 1)
-        check_integer("n_neighbors", self.n_neighbors, 1)
-        check_integer("max_iter", self.max_iter, 0)
-        check_number("perplexity", self.perplexity, 1, math.inf)
-        check_number("early_exaggeration", self.early_exaggeration, 1, math.inf)
-        check_number("learning_rate", self.learning_rate, 0, math.inf, "auto")
-        check_choice("method", self.method, "auto", "exact", "fast")
-        check_choice("metric", self.metric, *_distances.METRICS)
-        check_init(self.init, "pca", "random")
+        checks.check_integer("n_components", self.n_components, 1)
+        checks.check_integer("n_neighbors", self.n_neighbors, 1)
+        checks.check_integer("max_iter", self.max_iter, 0)
+        checks.check_number("perplexity", self.perplexity, 1, math.inf)
+        checks.check_number("early_exaggeration", self.early_exaggeration, 1, math.inf)
+        checks.check_number("learning_rate", self.learning_rate, 0, math.inf, "auto")
+        checks.check_choice("method", self.method, "auto", "exact", "fast")
+        checks.check_choice("metric", self.metric, *distances.METRICS)
+        checks.check_init(self.init, "pca", "random")
         if self.method == "fast" and self.n_components != 2:
-            raise ValueError("method='fast' makes only 2-D maps. Use n_components=2, or 'exact'.")
+            raise ValueError("method='fast' works only in 2-D. Use n_components=2, or 'exact'.")
         if self.metric == "precomputed" and self.scale == "columns":
             raise ValueError("scale='columns' would distort precomputed distances. Use 'auto'.")
 
     def _check_loaded(self) -> None:
-        check_choice("metric", self._metric, *_distances.METRICS)
+        checks.check_choice("metric", self._metric, *distances.METRICS)
         n, width = self._rows.shape
         if (
             self.embedding_.shape[1] != self.n_components_
             or (n if self._metric == "precomputed" else width) != self.n_features_in_
             or not (1 <= self.n_neighbors_ < n and 1 <= self.perplexity_ < n)
         ):
-            raise ValueError("the map does not match its settings")
+            raise ValueError("the embedding does not match its settings")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

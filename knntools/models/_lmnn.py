@@ -1,59 +1,100 @@
 """Large-margin nearest neighbours (Weinberger and Saul, 2009).
 
 Each row's targets are its k nearest rows of its own class in the scaled input. LMNN learns the
-linear map that pulls the targets in, and pushes rows of other classes out beyond them by a margin
-of 1. The loss is `losses.lmnn`.
+linear encoder that pulls the targets in, and pushes rows of other classes out beyond them by a
+margin of 1. The loss is `LMNNLoss`, in losses/_lmnn.py.
 """
 
 import math
-from collections.abc import Callable
-from typing import ClassVar
+from typing import Annotated, Self
 
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._margin import MarginLoss, target_distances
-from .._rows import Rows
+from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear, scaling
+from .._training.checks import training_labels, warn_if_nothing_learned
+from .._training.line_search import train_by_lbfgs
+from .._training.run import Callback
 from .._utils.arrays import Array
 from .._utils.checks import check_share
-from ..neighbors import find_targets
-from ..network import Network
-from ..optimize import Objective
-from ._fields import Fields
-from ._learner import Seed
-from ._linear import LinearLearner
-from ._run import Callback, Run
-from ._training import Plan, objective
+from ..io._model_file import FilePath
+from ..losses._lmnn import LMNNLoss, target_distances
+from ..neighbors._targets import find_targets
+from ..network import backpropagation
 
 
-class LMNN(LinearLearner):
-    """A linear map under which each row's own class is nearer than any other, by a margin.
+class LMNN(Learner, ClassifierMixin):
+    """A linear encoder under which each row's own class is nearer than any other, by a margin.
+
+    It is both a transformer and a classifier.
 
     Parameters
     ----------
-    n_components : the width of the codes. None keeps the width of the data.
-    n_neighbors : k, for the targets and for the decision.
-    push_weight : the share of the loss that goes to the push; the rest goes to the pull.
-    decision : "vote" or "energy". It is read at predict time, so changing it needs no new fit.
-    init : the start: "pca", "lda", "identity" or "random", scaled to suit the margin; or an array
-        like `components_`, which is used as it is.
-    max_iter : the most line searches of L-BFGS.
-    tol : it stops sooner when a line search lowers the loss by less than this share.
-    scale : "columns", "global", None, or "auto" for whichever of the first two suits plain kNN.
-    random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
+    n_components : int, default=None
+        The width of the codes. None keeps the width of the data.
+    n_neighbors : int, default=3
+        The number of neighbours, k, for the targets and for the decision.
+    push_weight : float, default=0.5
+        The share of the loss that goes to the push. The rest goes to the pull.
+    decision : {"vote", "energy"}, default="vote"
+        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+        Changing it needs no new fit.
+    init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
+        The starting matrix. A named one is scaled to suit the margin. An array of shape
+        (n_components, n_features) is used as it is.
+    max_iter : int, default=300
+        The most line searches of L-BFGS.
+    tol : float, default=1e-5
+        L-BFGS stops when a line search lowers the loss by less than this share.
+    scale : {"auto", "columns", "global"} or None, default="auto"
+        "columns" gives every column the same range, "global" uses one factor for all, and None
+        leaves the data alone. "auto" takes whichever of the first two suits plain kNN better.
+    random_state : int, Generator or RandomState, default=None
+        The seed. It gives the same result whatever `n_jobs` is.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+    callback : callable, default=None
+        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
+        whose `codes()` encodes the training rows. It stops the fit by returning True.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
     Attributes
     ----------
-    components_ : the map (n_components, n_features): `transform(X)` is `X @ components_.T`.
+    components_ : ndarray of shape (n_components, n_features)
+        The encoder: `transform(X)` is `X @ components_.T`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in sorted order.
+    n_components_ : int
+        The width of the codes.
+    scale_ : str or None
+        The scaling that was used.
+    history_ : list of dict
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+    n_iter_ : int
+        The number of iterations in the last stage.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
 
+    References
+    ----------
+    Weinberger and Saul (2009). Distance metric learning for large margin nearest neighbor
+    classification.
+
+    Examples
+    --------
     >>> from knntools import datasets
     >>> wine = datasets.load("wine")
     >>> LMNN().fit(wine.X[::2], wine.y[::2]).score(wine.X[1::2], wine.y[1::2]) > 0.9
     True
     """
 
-    _push_weight: float  # as it was at the fit
-    _fields: ClassVar[Fields] = {"_push_weight": float}
+    components_: Annotated[Array, "f code columns"]
+    _push_weight: Saved[float]  # as it was at the fit
 
     def __init__(
         self,
@@ -86,22 +127,90 @@ class LMNN(LinearLearner):
         self.device = device
         self.n_jobs = n_jobs
 
-    def _prepare(
-        self, run: Run, network: Network, X: Rows, labels: Array
-    ) -> tuple[Callable[[int], Objective], Plan, float]:
-        self._push_weight = float(self.push_weight)
-        X = X[:]  # one batch, which is already an array
-        targets = find_targets(X, labels, int(self.n_neighbors))
-        f = objective(network, X, MarginLoss(labels, targets, self._push_weight))
-        # Targets start about a margin away. Much nearer, and every pair would be an impostor.
-        codes, targets = network.forward(X), kernels.active().to_device(targets)
-        typical = float(target_distances(codes, targets)[targets >= 0].mean())
-        typical = max(typical, 1e-3 * float(codes.var(axis=0).sum()))  # targets may be duplicates
-        return lambda _: f, self._full_batch_plan(), 1 / (math.sqrt(typical) or 1)
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
+        """Learn the encoder.
 
-    def _push_share(self) -> float:
-        return self._push_weight
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their classes: integers, booleans or strings.
+        checkpoint : str or path-like, default=None
+            A file in which to keep the progress. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> wine = datasets.load("wine")
+        >>> LMNN(2).fit(wine.X, wine.y).components_.shape
+        (2, 13)
+        """
+        # Check and scale the input.
+        X, k = self._learn_columns(X), int(self.n_neighbors)
+        self._learn_classes(y, len(X))
+        labels = training_labels(self._labels, self.classes_, k)
+        self.n_components_ = linear.code_width(X, self.n_components, self.init, len(X))
+        self._scaling = scaling.for_neighbors(X, labels, self.scale, k)
+        data = linear.Standardized(X, self._scaling, len(X))
+
+        with self._training(checkpoint, X, labels) as run:
+            # Find the targets once, in the input.
+            rows = data.rows[:]
+            targets = kernels.active().to_device(find_targets(rows, labels, k))
+
+            # Start with the targets a margin away. If much nearer, every row would be an impostor.
+            encoder = data.start(self.init, labels, self.n_components_, run.rng("weights"))
+            if isinstance(self.init, str):
+                encoder.parameters *= 1 / _typical_distance(encoder.forward(rows), targets)
+            run.codes = lambda: linear.project(X, data.components(encoder))
+
+            # Minimise (1 - push_weight) pull + push_weight push.
+            self._push_weight = float(self.push_weight)
+            objective = backpropagation(encoder, rows, LMNNLoss(labels, targets, self._push_weight))
+            train_by_lbfgs(run, encoder.parameters, objective, self.max_iter, self.tol)
+
+        # Keep the codes of the training rows, among which `predict` searches.
+        self.components_ = data.components(encoder)
+        self._index_codes(self._encode(X))
+        if self.max_iter and not run.stopped:
+            warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
+        return self
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """Compute the matrix M of the learned distance.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            M. The squared distance between the codes of a and b is (a - b) M (a - b).
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> wine = datasets.load("wine")
+        >>> LMNN(2).fit(wine.X, wine.y).get_mahalanobis_matrix().shape
+        (13, 13)
+        """
+        self._check_fitted()
+        return linear.mahalanobis_matrix(self.components_)
+
+    def _encode(self, X: Array) -> Array:
+        return linear.project(X, self.components_)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        linear.check_parameters(self.n_components, self.init, self.max_iter, self.tol)
         check_share("push_weight", self.push_weight)
+
+
+def _typical_distance(codes: Array, targets: Array) -> float:
+    """From a row to its targets. It has a floor, since the targets may be duplicates."""
+    squared = float(target_distances(codes, targets)[targets >= 0].mean())
+    return math.sqrt(max(squared, 1e-3 * float(codes.var(axis=0).sum()))) or 1

@@ -1,54 +1,93 @@
-"""The restricted Boltzmann machine as an estimator. The mathematics is in `_boltzmann`."""
+"""The restricted Boltzmann machine as an estimator. The mathematics is in `knntools.rbm`."""
 
 import math
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._boltzmann import Machine, Recipe
-from .._rows import RowMap, Rows
+from .._base import Learner, Saved, Seed, all_or_nothing, scaling
+from .._base.learner import draw_seed
+from .._training.checks import warn_if_reconstruction_is_poor
+from .._training.pretraining import auto_epochs, train_epoch
+from .._training.rows import Rows
+from .._training.run import Callback, Run
 from .._utils.arrays import Array, blocks
 from .._utils.checks import check_choice, check_integer, check_memory, check_number, warn
 from ..io._model_file import FilePath
-from . import _scaling
-from ._fields import Fields
-from ._learner import (
-    Learner,
-    Seed,
-    draw_seed,
-    require_unit_range,
-    warn_if_reconstruction_is_poor,
-)
-from ._run import Callback
-from ._training import train_machine
-
-_STAGE = "rbm"
+from ..rbm import RBMLayer
 
 
 class RBM(Learner):
     """A restricted Boltzmann machine, trained by contrastive divergence.
 
+    Its codes are the means of the hidden units. No labels are used.
+
     Parameters
     ----------
-    n_components : hidden units.
-    visible, hidden : the kind of unit on each side, "binary" or "gaussian" (of variance 1).
-    epochs : passes over the data. "auto" is 50, or more where that would be too few updates.
-    batch_size : the most rows in one update.
-    learning_rate : "auto" is 0.1 if both sides are binary, and 0.001 if not.
-    momentum : held to 0.5 at most during the first five epochs.
-    weight_decay : the L2 cost on the weights.
-    cd_steps : the k of CD-k.
-    scale : "columns", "global", None or "auto". Binary visible units get data in [0, 1], and
-        Gaussian ones get standardised data.
-    random_state, verbose, callback, device, n_jobs : as in every learner; see docs/api.md.
+    n_components : int, default=256
+        The number of hidden units.
+    visible, hidden : {"binary", "gaussian"}, default="binary"
+        The kind of unit on each side. Gaussian units have a variance of 1.
+    epochs : int or "auto", default="auto"
+        Passes over the data. "auto" is 50, or on a small table enough for 2,000 updates, up to 500.
+    batch_size : int, default=100
+        The most rows in one update.
+    learning_rate : float or "auto", default="auto"
+        "auto" is 0.1 if both sides are binary, and 0.001 if not.
+    momentum : float, default=0.9
+        It is held to 0.5 at most during the first five epochs.
+    weight_decay : float, default=0.0002
+        The L2 cost on the weights.
+    cd_steps : int, default=1
+        The steps of Gibbs sampling in each update: the k of CD-k.
+    scale : {"auto", "columns", "global"} or None, default="auto"
+        "columns" gives every column the same range, "global" uses one factor for all, and None
+        leaves the data alone. Binary visible units get data in [0, 1], and Gaussian ones get
+        standardised data. "auto" is None for data that already fill [0, 1], "global" if the
+        columns have similar ranges, and otherwise "columns".
+    random_state : int, Generator or RandomState, default=None
+        The seed. It gives the same result whatever `n_jobs` is.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+    callback : callable, default=None
+        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
+        whose `codes()` encodes the training rows. It stops the fit by returning True.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core. BLAS has its own setting.
 
     Attributes
     ----------
-    components_ : the weights (n_components, n_features), which act on the scaled data.
-    intercept_visible_, intercept_hidden_ : the biases.
+    components_ : ndarray of shape (n_components, n_features)
+        The weights, which act on the scaled data.
+    intercept_visible_ : ndarray of shape (n_features,)
+        The biases of the visible units.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        The biases of the hidden units.
+    n_components_ : int
+        The width of the codes.
+    scale_ : str or None
+        The scaling that was used.
+    history_ : list of dict
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+    n_iter_ : int
+        The number of iterations in the last stage.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
 
+    References
+    ----------
+    Hinton (2002). Training products of experts by minimizing contrastive divergence.
+
+    Hinton and Salakhutdinov (2006). Reducing the dimensionality of data with neural networks.
+
+    Examples
+    --------
     >>> from knntools import datasets
     >>> X = datasets.load("digits").X
     >>> rbm = RBM(32, epochs=10, random_state=0).fit(X)
@@ -56,10 +95,8 @@ class RBM(Learner):
     ((1797, 32), (3, 64))
     """
 
-    n_components: int
-    _state: Array
-    _binary: tuple[bool, bool]
-    _fields: ClassVar[Fields] = {"_state": "f halves state", "_binary": tuple}
+    _state: Annotated[Array, "f halves state"]
+    _binary: Saved[tuple[bool, bool]]
 
     def __init__(
         self,
@@ -96,74 +133,182 @@ class RBM(Learner):
         self.device = device
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: FilePath | None = None) -> Self:
-        """Train on the rows X (n, d); y is ignored.
+        """Train from random weights.
 
-        With `checkpoint`, keep the progress in that file, and resume from it if it exists.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : object, default=None
+            Ignored.
+        checkpoint : str or path-like, default=None
+            A file in which to keep the progress. If it exists, the fit resumes from it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> RBM(8, random_state=0).fit(X).components_.shape
+        (8, 4)
         """
-        with self._draft() as model:
-            rows = model._learn_columns(X)
-            epochs = self.epochs
-            if isinstance(epochs, str):
-                epochs = auto_epochs(len(rows), self.batch_size)
-            scaled = model._train(rows, epochs, checkpoint)
-            if model.n_iter_ == epochs:
-                machine = model._machine()
-                warn_if_reconstruction_is_poor(
-                    scaled,
-                    lambda rows: machine.visible_means(machine.hidden_means(rows)),
-                    "Try more epochs, another learning_rate, or scale='columns'.",
-                )
+        # Check and scale the input.
+        X = self._learn_columns(X)
+        self._choose_units_and_scaling(X)
+        rows, epochs = self._scaled_rows(X), self.epochs
+        if isinstance(epochs, str):
+            epochs = auto_epochs(len(X), self.batch_size)
+
+        # Start from small random weights, and train by contrastive divergence.
+        with self._training(checkpoint, X) as run:
+            self._start(run)
+            self._train(run, rows, range(epochs))
+
+        if self.n_iter_ == epochs:
+            rbm, advice = self._rbm(), "Try more epochs, another learning_rate, or scale='columns'."
+            warn_if_reconstruction_is_poor(rows, rbm.hidden_means, rbm.visible_means, advice)
         return self
 
+    @all_or_nothing
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Train for one more epoch on these rows. The first call fixes the scaling."""
-        with self._draft() as model:
-            if self.__sklearn_is_fitted__():
-                model._train_further(model._match_columns(X))
+        """Train for one more epoch on these rows. The first call fixes the scaling.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> RBM(8, random_state=0).partial_fit(X).partial_fit(X).n_iter_
+        2
+        """
+        done = self.n_iter_ if self.__sklearn_is_fitted__() else 0
+        X = self._match_columns(X) if done else self._learn_columns(X)
+        if not done:
+            self._choose_units_and_scaling(X)
+        with self._training(None, X) as run:
+            if done:
+                run.continue_from(self._seed, self.history_)
+                # A copy, because the original must survive an interruption.
+                self._state = kernels.active().to_device(self._state.copy())
             else:
-                model._train(model._learn_columns(X), 1, None)
+                self._start(run)
+            self._train(run, self._scaled_rows(X), range(done, done + 1))
         return self
 
     def inverse_transform(self, codes: ArrayLike) -> Array:
-        """The means of the visible units given these hidden values, in the input's units."""
+        """Reconstruct rows from values of the hidden units.
+
+        Parameters
+        ----------
+        codes : array-like of shape (n_samples, n_components)
+            Hidden values, as from `transform`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The means of the visible units, in the units of the input.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> rbm = RBM(8, random_state=0).fit(X)
+        >>> rbm.inverse_transform(rbm.transform(X)).shape
+        (150, 4)
+        """
         with self._in_use():
-            return self._from_codes(codes, self._machine().visible_means)
+            return self._scaling.decode(self._rbm().visible_means, codes, self.n_components_)
 
     def free_energy(self, X: ArrayLike) -> Array:
-        """-log p(row) + a constant, for each row: lower is more probable."""
+        """Compute -log p(row), up to a constant.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The free energies. Lower is more probable.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> RBM(8, random_state=0).fit(X).free_energy(X[:3]).shape
+        (3,)
+        """
         with self._in_use():
-            return self._map_scaled(self._machine().free_energy, self._match_columns(X))
+            return self._scaling.encode(self._rbm().free_energy, self._match_columns(X))
 
     def sample(self, n_samples: int = 1, *, steps: int = 1000, random_state: Seed = None) -> Array:
-        """Draw rows, in the input's units, each after `steps` of Gibbs sampling from noise.
+        """Draw rows from the model, by Gibbs sampling from noise.
 
-        `random_state` defaults to the estimator's.
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows. Each has its own chain.
+        steps : int, default=1000
+            The length of each chain.
+        random_state : int, Generator or RandomState, default=None
+            The seed. None means the estimator's.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The rows, in the units of the input.
+
+        Examples
+        --------
+        >>> from knntools import datasets
+        >>> X = datasets.load("iris").X
+        >>> RBM(8, random_state=0).fit(X).sample(2, steps=10).shape
+        (2, 4)
         """
         with self._in_use():
             check_integer("n_samples", n_samples, 1)
             check_integer("steps", steps, 1)
             check_memory(12 * n_samples * self.n_features_in_, "The sample", "Lower n_samples.")
             seed = draw_seed(self.random_state if random_state is None else random_state)
-            rng, machine = np.random.default_rng(seed), self._machine()
+            rng, rbm = np.random.default_rng(seed), self._rbm()
             sizes, to_host = (b.stop - b.start for b in blocks(n_samples)), kernels.active().to_host
-            parts = [to_host(machine.sample(size, steps, rng)) for size in sizes]
+            parts = [to_host(rbm.sample(size, steps, rng)) for size in sizes]
         return np.vstack(parts) * self._span + self._offset
 
     @property
     def components_(self) -> Array:
-        return self._machine().W.T
+        """The weights, of shape (n_components, n_features), which act on the scaled data."""
+        return self._rbm().W.T
 
     @property
     def intercept_visible_(self) -> Array:
-        return self._machine().b
+        """The biases of the visible units, of shape (n_features,)."""
+        return self._rbm().b
 
     @property
     def intercept_hidden_(self) -> Array:
-        return self._machine().c
+        """The biases of the hidden units, of shape (n_components,)."""
+        return self._rbm().c
 
-    def _train(self, X: Array, epochs: int, checkpoint: FilePath | None) -> Rows:
-        """Train from scratch. Returns the scaled rows."""
+    def _choose_units_and_scaling(self, X: Array) -> None:
         self.n_components_ = int(self.n_components)
         self._binary = self.visible == "binary", self.hidden == "binary"
         sizes = X.shape[1], self.n_components_
@@ -172,47 +317,36 @@ class RBM(Learner):
             f"An RBM of {sizes[0]:,} x {sizes[1]:,} units on {len(X):,} rows",
             "Lower n_components or batch_size.",
         )
-        self._use_scaling(_scaling.for_density(X, self.scale, standardise=not self._binary[0]))
-        scaled = self._scaled_rows(X)
-        with self._running(checkpoint, X) as run:
-            machine = Machine.untrained(*sizes, *self._binary, run.rng("weights"))
-            self._state = machine.state
-            recipe = self._recipe()
-            train_machine(
-                run, _STAGE, machine, scaled, range(epochs), recipe, lambda: self._to_codes(X)
-            )
-        return scaled
-
-    def _train_further(self, X: Array) -> None:
-        # A copy, because the original must survive an interruption.
-        self._state = kernels.active().to_device(self._state.copy())
-        scaled, epoch = self._scaled_rows(X), range(self.n_iter_, self.n_iter_ + 1)
-        seed, history, machine = self._seed, self.history_, self._machine()
-        with self._running(None) as run:
-            run.continue_from(seed, history)
-            recipe = self._recipe()
-            train_machine(run, _STAGE, machine, scaled, epoch, recipe, lambda: self._to_codes(X))
+        self._scaling = scaling.for_density(X, self.scale, standardise=not self._binary[0])
 
     def _scaled_rows(self, X: Array) -> Rows:
         if self._binary[0] and self.scale_ is None:
-            require_unit_range(X, self._scaling, "Use scale='columns', or visible='gaussian'.")
+            self._scaling.require_unit_range(X, "Use scale='columns', or visible='gaussian'.")
         elif self._binary[0] and np.abs(np.array(self._scaling.limits(X)) - 0.5).max() > 1:
             warn(
                 "These rows lie far outside the range of the first rows, which fixed the scaling, "
                 "and were clipped to it. Scale the data into [0, 1] yourself, with scale=None."
             )
-        return self._training_rows(X, (0, 1) if self._binary[0] else None)
+        return self._scaling.training_rows(X, (0, 1) if self._binary[0] else None)
 
-    def _recipe(self) -> Recipe:
-        rate = None if isinstance(self.learning_rate, str) else self.learning_rate
-        return Recipe(rate, self.momentum, self.weight_decay, self.batch_size, self.cd_steps)
+    def _start(self, run: Run) -> None:
+        sizes = self.n_features_in_, self.n_components_
+        self._state = RBMLayer.random(*sizes, self._binary, run.rng("weights")).state
 
-    def _machine(self) -> Machine:
+    def _train(self, run: Run, rows: Rows, epochs: range) -> None:
+        rbm = self._rbm()
+        rate = rbm.safe_rate if isinstance(self.learning_rate, str) else self.learning_rate
+        settings = rate, self.momentum, self.weight_decay, self.batch_size, self.cd_steps
+        for step in run.steps("rbm", len(epochs), rbm.state, epochs.stop):
+            epoch = epochs[step]
+            run.report("rbm", train_epoch(rbm, rows, epoch, run.rng("rbm", epoch), *settings))
+
+    def _rbm(self) -> RBMLayer:
         self._check_fitted()
-        return Machine(kernels.active().to_device(self._state), self.n_features_in_, *self._binary)
+        return RBMLayer(kernels.active().to_device(self._state), self.n_features_in_, *self._binary)
 
-    def _encoder(self) -> RowMap:
-        return self._machine().hidden_means
+    def _encode(self, X: Array) -> Array:
+        return self._scaling.encode(self._rbm().hidden_means, X)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -226,11 +360,6 @@ class RBM(Learner):
         check_number("weight_decay", self.weight_decay, 0, math.inf)
 
     def _check_loaded(self) -> None:
-        machine = self._machine()
-        if (len(machine.b), len(machine.c)) != (self.n_features_in_, self.n_components_):
+        rbm = self._rbm()
+        if (len(rbm.b), len(rbm.c)) != (self.n_features_in_, self.n_components_):
             raise ValueError("state does not match n_components")
-
-
-def auto_epochs(n_rows: int, batch_size: int) -> int:
-    """The published 50, or on a small table as many as make 2,000 updates, up to 500."""
-    return min(max(50, 2000 // -(-n_rows // batch_size)), 500)

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import knntools
-from knntools import _maps, affinities, kernels, losses, neighbors, subsets
+from knntools import affinities, kernels, losses, neighbors, subsets
+from knntools.losses._ktsne import exact_ktsne, fast_ktsne
 from knntools.network import Network
 
 CHECKS = {}
@@ -122,7 +123,7 @@ def knca(n, device, k, objective, spread):
 @check(1e-4, (1, 1), (5, 1), (5, 100))
 def forces(n, device, k, spread):
     P, codes = affinities.data_marginals(data(n, 5)[0], k, 3), spread * data(n, 2)[0]
-    return *_maps.exact_loss(P, k)(codes, 2), *_maps.fast_loss(P, k, angle=0)(codes, 2)
+    return *exact_ktsne(P, k)(codes, 2), *fast_ktsne(P, k, angle=0)(codes, 2)
 
 
 _DEEP = {"n_components": 2, "hidden_layers": (5,), "epochs": 1}

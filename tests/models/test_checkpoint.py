@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, load
+from knntools._training import line_search
+from knntools._training.checkpoint import Checkpoint
 from knntools.io import _model_file
-from knntools.models import _linear
-from knntools.models._checkpoint import Checkpoint
 
 from support import blobs, needs_posix, output, python_command, quick
 
@@ -35,7 +35,7 @@ def without_seconds(history):
 @pytest.mark.jit
 def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
-    monkeypatch.setattr(_linear, "_ROUND", 2)
+    monkeypatch.setattr(line_search, "_ROUND", 2)
     X, y = blobs(apart=0.7)
     whole, before, after = quick(cls, **options).fit(X, y), [], []
 

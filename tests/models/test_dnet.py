@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets
+from knntools._training.batches import StratifiedBatches, stratified_split
+from knntools._training.run import Run
 from knntools.losses import triple_hinge
-from knntools.models._run import Run
-from knntools.models._supervised import deal, dealer
 from knntools.neighbors import targets_and_impostors
 
 from support import blobs, quick
@@ -101,7 +101,10 @@ def test_many_classes():
 
 def test_batches_share_out_every_row_and_class():
     labels = np.repeat([0, 1, 2], [60, 22, 18])
-    fixed, redrawn = (dealer(Run(0, False, None, None), labels, 25, r) for r in (False, True))
+    fixed, redrawn = (
+        StratifiedBatches(Run(0, False, None, None), labels, 25, r).__getitem__
+        for r in (False, True)
+    )
     assert_array_equal(fixed(5), fixed(1))
     assert not np.array_equal(redrawn(5), redrawn(1))
     batches = [redrawn(visit) for visit in range(4, 8)]
@@ -118,9 +121,9 @@ def test_one_wild_value_does_not_squash_its_column(make):
 
 
 @pytest.mark.parametrize("sizes", [[6] * 300, [3000, 2, 9, 30, 1]])
-def test_rows_of_small_classes_are_dealt_together(sizes):
+def test_rows_of_small_classes_stay_together(sizes):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    batches = deal(labels, 31, np.random.default_rng(0))
+    batches = stratified_split(labels, 31, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == list(range(len(labels)))
     assert np.ptp([len(rows) for rows in batches]) <= 1
     alone = sum(np.sum(np.bincount(labels[rows]) == 1) for rows in batches)

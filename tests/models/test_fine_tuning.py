@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
-from knntools.models._early_stopping import hold_out
-from knntools.models._run import Run
+from knntools._training.early_stopping import hold_out
+from knntools._training.run import Run
 
 from support import blobs, each, may_not_learn, quick
 

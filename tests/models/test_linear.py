@@ -7,9 +7,8 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from knntools import KNCA, LMNN, KNNClassifier, losses
-from knntools.models._training import objective
 from knntools.neighbors import targets_and_impostors
-from knntools.network import Network
+from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
 
 import naive
@@ -119,7 +118,7 @@ def test_weight_decay_shrinks_the_map_and_has_the_right_gradient():
     free, held = (KNCA(weight_decay=decay).fit(X, y).components_ for decay in (0, 0.5))
     assert np.linalg.norm(held) < 0.7 * np.linalg.norm(free)
     network = Network([5, 2], random_state=0)
-    f = objective(network, X, partial(losses.knca, y=y, k=3), weight_decay=0.1)
+    f = backpropagation(network, X, partial(losses.knca, y=y, k=3), weight_decay=0.1)
     assert check_gradient(f, network.parameters) < 1e-7
 
 

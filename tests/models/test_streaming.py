@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import KNCA, RBM, DeepAutoencoder, DNetKNN, _rows
+from knntools import KNCA, RBM, DeepAutoencoder, DNetKNN
+from knntools._training import rows
 
 from support import blobs, may_not_learn, output, quick
 
@@ -24,13 +25,13 @@ from support import blobs, may_not_learn, output, quick
 def test_streaming_changes_nothing_but_rounding(cls, options, monkeypatch):
     X, y = blobs()
     kept = output(quick(cls, **options).fit(X, y), X)
-    monkeypatch.setattr(_rows, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(rows, "_KEPT_BYTES", 0)
     assert_allclose(output(quick(cls, **options).fit(X, y), X), kept, atol=1e-3)
 
 
 @pytest.mark.jit
 def test_knca_can_start_from_a_sample(monkeypatch):
-    monkeypatch.setattr(_rows, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(rows, "_KEPT_BYTES", 0)
     assert quick(KNCA, max_iter=3, batch_size=500).fit(*blobs(2100)).score(*blobs(seed=1)) > 0.95
 
 
@@ -46,7 +47,7 @@ def test_knca_can_start_from_a_sample(monkeypatch):
 )
 @pytest.mark.jit
 def test_a_mapped_file_is_never_copied(cls, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(_rows, "_KEPT_BYTES", 2**26)
+    monkeypatch.setattr(rows, "_KEPT_BYTES", 2**26)
     X, y = blobs(90_000, columns=150)
     np.save(tmp_path / "X.npy", X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")

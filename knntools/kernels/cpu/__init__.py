@@ -1,4 +1,4 @@
-"""The CPU back end. Its docstrings define what each name does, on any device."""
+"""The CPU back end. Every back end has these names, and their docstrings here define them."""
 
 import numpy as xp
 from numpy import matmul
@@ -12,33 +12,3 @@ from ._repulsion import repulsion
 from ._search import keep_smallest, nearest_by_differences
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm
-
-__all__ = [
-    "BLOCK_FACTOR",
-    "Polynomials",
-    "activate",
-    "activate_and_sample",
-    "adam_update",
-    "attraction",
-    "class_energies",
-    "draw_subsets",
-    "gaussian_log_weights",
-    "holds",
-    "in_order",
-    "keep_smallest",
-    "log",
-    "log_total",
-    "log_wins",
-    "logistic_backward",
-    "matmul",
-    "nearest_by_differences",
-    "pair_gradient",
-    "queries_per_block",
-    "repulsion",
-    "student_weights",
-    "to_device",
-    "to_host",
-    "triple_hinge",
-    "update_rbm",
-    "xp",
-]

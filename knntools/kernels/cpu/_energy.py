@@ -1,4 +1,4 @@
-"""The energy of giving a query each class. `knntools._decisions.energy_shares` states the formula.
+"""The energy of giving a query each class. `energy_shares` in `neighbors` states the formula.
 
 Training rows are sorted by class: class c is rows bounds[c] to bounds[c + 1]. A row of weight w
 stands for w copies. `peers` lists each row's nearest rows of its own class, itself among them.

@@ -29,26 +29,16 @@ def student_weights(codes: Array, rows: slice) -> Array:
 def attraction(
     starts: Array, columns: Array, strengths: Array, codes: Array
 ) -> tuple[float, Array]:
-    """Half the sum of S_ij log(1 + d(i, j)) on a 2-D map, and its gradient.
+    """Half the sum of S_ij log(1 + d(i, j)) on a 2-D embedding, and its gradient.
 
     S is symmetric, and comes as the three arrays of the CSR form.
     """
-    gradient = np.empty_like(codes)
+    graph, gradient = (starts, columns, strengths), np.empty_like(codes)
 
     def block(rows: slice) -> float:
         p = strengths[starts[rows.start] : starts[rows.stop]]
         inverse_weights = np.empty(len(p))
-        call(
-            _attract,
-            rows.start,
-            rows.stop,
-            starts,
-            columns,
-            strengths,
-            codes,
-            gradient,
-            inverse_weights,
-        )
+        call(_attract, rows.start, rows.stop, *graph, codes, gradient, inverse_weights)
         return sum_of_logs(p, inverse_weights)
 
     size = 2**17 * len(codes) // len(columns)

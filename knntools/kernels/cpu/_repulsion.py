@@ -1,4 +1,4 @@
-"""kt-SNE's repulsion on a 2-D map, in O(nk log n): the sum over rows of log e_k, and its gradient.
+"""kt-SNE's repulsion in 2-D, in O(nk log n): the sum over rows of log e_k, and its gradient.
 
 1. The rows of a leaf share a list of sources: the points nearby, one by one, and the rest as
    cells. A cell counts as that many copies of its centre. The steps below are exact for that list.
@@ -84,9 +84,9 @@ def _list_sources(
     """List the cells, then the leaf's own points, then the other points nearby. Returns where the
     cells end, and where the list does."""
     box, own = shapes[leaf], links[leaf, FIRST]
-    queue[0], n_queued, visit, n_cells = 0, 1, 0, 0
-    while visit < n_queued:
-        cell = queue[visit]
+    queue[0], n_queued, head, n_cells = 0, 1, 0, 0
+    while head < n_queued:
+        cell = queue[head]
         dx = max(box[LEFT] - shapes[cell, X], shapes[cell, X] - box[RIGHT], 0.0)
         dy = max(box[BOTTOM] - shapes[cell, Y], shapes[cell, Y] - box[TOP], 0.0)
         copies = links[cell, LAST] - links[cell, FIRST]
@@ -99,14 +99,14 @@ def _list_sources(
             sources[X, n_cells], sources[Y, n_cells] = shapes[cell, X], shapes[cell, Y]
             sources[_COPIES, n_cells], ids[n_cells] = copies, cell
             n_cells += 1
-            queue[visit] = -1
+            queue[head] = -1
         elif links[cell, CHILD]:
             queue[n_queued], queue[n_queued + 1] = links[cell, CHILD], links[cell, CHILD] + 1
             n_queued += 2
-            queue[visit] = -1
+            queue[head] = -1
         elif cell == leaf:
-            queue[visit] = -1
-        visit += 1
+            queue[head] = -1
+        head += 1
 
     size = n_cells = _pad(sources, ids, n_cells)
     queue[0] = leaf  # what is left in the queue is the leaves nearby

@@ -1,4 +1,4 @@
-"""A binary tree over the points of a 2-D map, for sums over all pairs in O(n log n)."""
+"""A binary tree over the points of a 2-D embedding, for sums over all pairs in O(n log n)."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Tree(NamedTuple):
     """Cell c holds points[links[c, FIRST] : links[c, LAST]], and comes before its children.
 
     Those are links[c, CHILD] and the next; a leaf has 0 there. `shapes` holds each cell's centre of
-    mass, a squared radius about it, and its bounding box. points[p] is row order[p] of the map.
+    mass, a squared radius about it, and its bounding box. points[p] is row order[p] of the codes.
     """
 
     points: Array

@@ -23,35 +23,3 @@ from ._search import keep_smallest, nearest_by_differences
 from ._subsets import Polynomials, log, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm
 from ._votes import log_total, log_wins
-
-__all__ = [
-    "BLOCK_FACTOR",
-    "SIMULATED",
-    "Polynomials",
-    "activate",
-    "activate_and_sample",
-    "adam_update",
-    "attraction",
-    "class_energies",
-    "gaussian_log_weights",
-    "holds",
-    "in_order",
-    "keep_smallest",
-    "log",
-    "log_total",
-    "log_wins",
-    "logistic_backward",
-    "matmul",
-    "missing",
-    "nearest_by_differences",
-    "pair_gradient",
-    "queries_per_block",
-    "repulsion",
-    "session",
-    "student_weights",
-    "to_device",
-    "to_host",
-    "triple_hinge",
-    "update_rbm",
-    "xp",
-]

@@ -1,8 +1,8 @@
-"""kt-SNE's repulsion on a 2-D map, over all the pairs, without storing their weights.
+"""kt-SNE's repulsion on a 2-D embedding, over all the pairs, without storing their weights.
 
-The steps are those of `_subsets`, in three passes over tiles of the map in shared memory: find each
+The steps are those of `_subsets`, in three passes over tiles of points in shared memory: find each
 row's heaviest weights, sum the polynomial of the light ones, and add the forces. A thread takes one
-row and one part of the map. Pairs are measured in float32, and polynomials summed in float64.
+row and one part of the embedding. Pairs are measured in float32, and polynomials summed in float64.
 
 A pair is known by -1 / w = -(1 + d), which rises with the weight and needs no division. It comes
 out the same to the last bit in every pass and from both ends, so all agree on which are heavy.

@@ -1,0 +1,8 @@
+"""What the estimators share: parameters, input, scaling, neighbours and saving."""
+
+from .classifier import ClassifierMixin
+from .estimator import all_or_nothing
+from .fields import Saved
+from .learner import Learner, Seed
+
+__all__ = ["ClassifierMixin", "Learner", "Saved", "Seed", "all_or_nothing"]

@@ -1,0 +1,243 @@
+"""What every estimator does: hold parameters, check input, fit all or nothing, and save itself."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array
+from .._utils.checks import as_matrix, check_choice, is_integer
+from ..io import _model_file
+from ..io._columns import Columns
+from ..io._model_file import FilePath
+from .fields import Saved, export_fields
+from .scikit_learn import describe_mismatch, metadata_request, not_fitted_error, tags
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """Check the parameters, and run `fit` on the chosen device, on a shallow copy of the estimator.
+
+    The copy replaces the estimator's state only at the end, so an error or Ctrl-C changes nothing.
+    """
+
+    @wraps(fit)
+    def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
+        self._check_parameters()
+        draft = copy.copy(self)
+        with kernels.using(self.device, self.n_jobs):
+            fit(draft, *args, **kwargs)
+            fitted = {name: kernels.active().to_host(value) for name, value in vars(draft).items()}
+        vars(self).update(fitted)
+        return self
+
+    return cast(Fit, guarded)
+
+
+class Estimator:
+    """The parameters are the arguments of `__init__`, as in scikit-learn."""
+
+    device: str
+    n_jobs: int | None
+
+    n_features_in_: Saved[int]
+    columns_: Columns | None  # how a file was encoded, for `read_table`; the command line sets it
+    _column_names: Saved[list[str]]  # empty unless fitted on a table with named columns
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the estimator's parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Ignored, since no parameter is itself an estimator.
+
+        Returns
+        -------
+        dict
+            The constructor's arguments, by name.
+
+        Examples
+        --------
+        >>> from knntools import KNCA
+        >>> KNCA(2).get_params()["n_components"]
+        2
+        """
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some parameters. Their values are checked when the estimator is next used.
+
+        Parameters
+        ----------
+        **params : dict
+            The constructor's arguments, by name.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> from knntools import KNCA
+        >>> KNCA().set_params(n_neighbors=3)
+        KNCA(n_neighbors=3)
+        """
+        if unknown := params.keys() - self._defaults():
+            raise ValueError(
+                f"{type(self).__name__} has no parameter {min(unknown)!r}. "
+                f"It has {', '.join(self._defaults())}."
+            )
+        for name, value in params.items():
+            setattr(self, name, value)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's router which optional arguments `fit` and `score` take.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            A request for each of them.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> KNNClassifier().get_metadata_routing().fit.requests
+        {'sample_weight': True}
+        """
+        return metadata_request(self)
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to one .npz file, which `knntools.load` reads.
+
+        The file appears whole or not at all. A callback is not saved, and nor is a `random_state`
+        that is a generator.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. No extension is added.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from knntools import KNNClassifier
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     KNNClassifier(1).fit([[0], [5]], ["a", "b"]).save(f"{folder}/model.npz")
+        """
+        self._check_fitted()
+        self._check_parameters()
+        values, arrays = export_fields(self)
+        header = self._describe() | {"fitted": values}
+        if self.columns_ is not None:
+            header["columns"] = self._checked_columns().to_json()
+        if output := getattr(self, "_sklearn_output_config", None):
+            header["output"] = output["transform"]
+        _model_file.write(path, header, arrays)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns, as an array of str, if `fit` was given a table with names."""
+        if not getattr(self, "_column_names", None):
+            raise AttributeError(f"{type(self).__name__} was not fitted on named columns.")
+        return np.array(self._column_names, dtype=object)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from an earlier release lacks the parameters that came later."""
+        vars(self).update(self._our_class()._defaults() | state)
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={getattr(self, name)!r}"
+            for name, default in self._defaults().items()
+            if repr(getattr(self, name)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        return tags(hasattr(self, "predict"), hasattr(self, "transform"))
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+    def _our_class(self) -> type["Estimator"]:
+        """A user's subclass is saved as the class of ours that it extends."""
+        return next(c for c in type(self).__mro__ if c.__module__.startswith("knntools.models."))
+
+    def _describe(self) -> dict[str, Any]:
+        """The class and its parameters, as a file can hold them."""
+        ours = self._our_class()
+        parameters = {name: getattr(self, name, d) for name, d in ours._defaults().items()}
+        for name in parameters.keys() & {"callback", "random_state"}:
+            if not is_integer(parameters[name]):
+                parameters[name] = None
+        return {"estimator": ours.__name__, "parameters": parameters}
+
+    def _checked_columns(self) -> Columns:
+        columns = self.columns_
+        if not isinstance(columns, Columns) or len(columns.feature_names) != self.n_features_in_:
+            raise ValueError("columns_ must be the .columns of the table that was fitted")
+        return columns
+
+    def _check_parameters(self) -> None:
+        check_choice("device", self.device, "cpu", "cuda", "auto")
+        if self.n_jobs is not None and (not is_integer(self.n_jobs) or self.n_jobs == 0):
+            raise ValueError(
+                "n_jobs must be a positive integer, or None or -1 for all cores, "
+                f"not {self.n_jobs!r}."
+            )
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError if fields that came from a file contradict each other."""
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted_error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _in_use(self) -> AbstractContextManager[None]:
+        """The context of every method that needs a fitted model."""
+        self._check_fitted()
+        self._check_parameters()
+        return kernels.using(self.device, self.n_jobs)
+
+    def _encode(self, X: Array) -> Array:
+        """The codes of checked rows. Without an encoder, they are the rows themselves."""
+        return X
+
+    def _learn_columns(self, X: Any) -> Array:
+        """Check the training rows, and remember their columns."""
+        matrix = as_matrix(X)
+        self.n_features_in_, self._column_names = matrix.shape[1], _column_names(X)
+        self.columns_ = None
+        return matrix
+
+    def _match_columns(self, X: Any, name: str = "X") -> Array:
+        """Check other rows, which must have the columns of the training rows."""
+        names = _column_names(X)
+        if names and self._column_names and names != self._column_names:
+            raise ValueError(describe_mismatch(self._column_names, names))
+        matrix = as_matrix(X, name)
+        if matrix.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"{name} has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return matrix
+
+
+def _column_names(X: Any) -> list[str]:
+    """A table's column names. Columns that are merely numbered have none."""
+    columns = list(getattr(X, "columns", ()))
+    return [str(c) for c in columns] if any(isinstance(c, str) for c in columns) else []

@@ -1,0 +1,59 @@
+"""The fitted attributes that a model file holds.
+
+A class marks its own in their annotations. `Saved[int]` goes in the JSON header. An array is
+`Annotated[Array, "f rows columns"]`: its allowed dtype kinds, and then a name for each axis. Axes
+of the same name must agree in length. In the file, a field's name loses its outer underscores.
+
+A field that older files lack must have a default, as an attribute of the class.
+"""
+
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from .._utils.arrays import Array
+
+T = TypeVar("T")
+Saved = Annotated[T, None]
+
+
+def _fields(cls: type) -> dict[str, tuple[Any, ...]]:
+    """Each field's type and, if it is an array, its description."""
+    hints = get_type_hints(cls, include_extras=True)
+    return {name: get_args(hint) for name, hint in hints.items() if get_origin(hint) is Annotated}
+
+
+def export_fields(model: Any) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The fields that go in the JSON header, and those that go in as arrays."""
+    values, arrays = {}, {}
+    for name in _fields(model._our_class()):
+        value = getattr(model, name)
+        # An array of Python objects would need pickle, so it travels as a JSON list.
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            arrays[name.strip("_")] = value
+        else:
+            values[name.strip("_")] = value
+    return values, arrays
+
+
+def restore_fields(model: object, stored: dict[str, Any]) -> None:
+    """Set the model's fields, and no other attributes, after checking each one."""
+    lengths = {"columns": stored["n_features_in"]}
+    for name, (kind, description) in _fields(type(model)).items():
+        key = name.strip("_")
+        if key not in stored and hasattr(type(model), name):
+            continue
+        value = stored[key]
+        if description:
+            value = np.array(value, dtype=object) if isinstance(value, list) else np.asarray(value)
+            kinds, *axes = description.split()
+            expected = tuple(map(lengths.setdefault, axes, value.shape))
+            if value.dtype.kind not in kinds or value.ndim != len(axes) or value.shape != expected:
+                raise ValueError(f"{key} has the wrong type or shape")
+            if value.dtype.kind == "f" and not np.isfinite(value).all():
+                raise ValueError(f"{key} is not finite")
+        elif get_origin(kind) is tuple:
+            value = tuple(value)
+        elif not isinstance(value, list if get_origin(kind) is list else kind):
+            raise ValueError(f"{key} has the wrong type")
+        setattr(model, name, value)

@@ -1,0 +1,161 @@
+"""Bring the columns into [0, 1], where binary units expect them, by (x - offset) / span."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .. import kernels
+from .._training.rows import Rows, training_rows
+from .._utils.arrays import Array, blocks, sample_rows
+from .._utils.checks import as_matrix, float_type
+from ..kernels.rows import RowFunction, apply_in_blocks
+from ..neighbors._vote import vote_accuracy
+
+
+class Scaling(NamedTuple):
+    name: str | None
+    offset: Array
+    span: Array
+
+    def apply(self, X: Array, dtype: DTypeLike, limit: float = 1e15) -> Array:
+        """A new array. The subtraction is in float64, so a large offset loses nothing.
+
+        Under the default limit, squares fit in float32.
+        """
+        scaled = np.empty(X.shape, dtype)
+        for rows in blocks(len(X)):
+            with np.errstate(over="ignore"):
+                scaled[rows] = (X[rows] - self.offset) / self.span if self.name else X[rows]
+            if not np.abs(scaled[rows]).max() < limit:
+                row, column = np.unravel_index(np.abs(scaled[rows]).argmax(), scaled[rows].shape)
+                raise ValueError(
+                    f"The value {X[rows][row, column]:g} in column {column} is too large for the "
+                    f"model, even after scale={self.name!r}. Does it stand for a missing value?"
+                )
+        return scaled
+
+    def limits(self, X: Array) -> tuple[Array, Array]:
+        """The least and the greatest value of each column, once scaled."""
+        low, high = self.apply(np.stack(_range(X)), np.float64, limit=np.inf)
+        return low, high
+
+    def tame_limits(self, X: Array) -> tuple[Array, Array]:
+        """The same without wild outliers, in float32."""
+        low, high = self.apply(np.stack(range_without_outliers(X)), np.float32)
+        return low, high
+
+    def training_rows(self, X: Any, limits: tuple[Any, Any] | None = None) -> Rows:
+        """Scaled, clipped to any `limits`, in float32, and on the device."""
+
+        def prepare(rows: Array) -> Array:
+            scaled = self.apply(rows, np.float32)
+            return scaled if limits is None else scaled.clip(*limits, out=scaled)
+
+        return training_rows(prepare, X)
+
+    def encode(self, encoder: RowFunction, X: Array) -> Array:
+        """Scale the rows, and pass them through a function that runs on the device."""
+        to_device, dtype = kernels.active().to_device, float_type(X)
+        return apply_in_blocks(lambda rows: encoder(to_device(self.apply(rows, dtype))), X)
+
+    def decode(self, decoder: RowFunction, codes: ArrayLike, n_components: int) -> Array:
+        """The way back: from a caller's codes to the units of the input."""
+        device, codes = kernels.active(), as_matrix(codes, "codes")
+        if codes.shape[1] != n_components:
+            raise ValueError(
+                f"codes has {codes.shape[1]} columns, but the model makes {n_components}."
+            )
+
+        def restore(rows: Array) -> Array:
+            scaled = device.to_host(decoder(device.to_device(rows, float_type(rows))))
+            return scaled * self.span + self.offset
+
+        return apply_in_blocks(restore, codes)
+
+    def require_unit_range(self, X: Array, advice: str) -> None:
+        low, high = self.limits(X)
+        if low.min() < -1e-6 or high.max() > 1 + 1e-6:
+            column = np.maximum(-low, high - 1).argmax()
+            scaled = (X[:, column] - self.offset[column]) / self.span[column]
+            row = np.abs(scaled - 0.5).argmax()
+            raise ValueError(
+                f"Binary units need data in [0, 1], but row {row}, column {column} is "
+                f"{scaled[row]:g}. {advice}"
+            )
+
+
+def _scaling(name: str | None, offset: Array, span: Array) -> Scaling:
+    if name is None:
+        return Scaling(None, np.zeros(len(span)), np.ones(len(span)))
+    # A column that varies only by rounding is constant. It borrows a span, to keep the units.
+    varies = span > 4 * np.spacing(np.abs(offset))
+    widest = span[varies].max() if varies.any() else 1.0
+    return Scaling(name, offset, np.where(varies & (name == "columns"), span, widest))
+
+
+def _range(X: Array) -> tuple[Array, Array]:
+    return X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
+
+
+def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scaling:
+    """The scaling of an unsupervised model. To `standardise` is for Gaussian visible units."""
+    low, high = _range(X)
+    span = high - low
+    if scale == "auto":
+        # Data in a sliver of [0, 1] would look constant to the units.
+        fills_unit_range = low.min() >= 0 and high.max() <= 1 and not 0 < span.max() < 0.1
+        # Pixels share their units, and stretching the quiet ones would only magnify noise.
+        shares_units = span.any() and np.median(span[span > 0]) >= 0.75 * span.max()
+        if fills_unit_range and not standardise:
+            scale = None
+        else:
+            scale = "global" if shares_units else "columns"
+    if standardise:
+        sample = X[sample_rows(len(X))] - low
+        return _scaling(scale, low + sample.mean(axis=0), sample.std(axis=0))
+    return _scaling(scale, low, span)
+
+
+def for_neighbors(X: Array, labels: Array, scale: str | None, k: int) -> Scaling:
+    """The scaling of a supervised model: under "auto", the one under which kNN does better."""
+    rows = sample_rows(len(X))
+    sample = X[rows].astype(np.float64)
+    low, high = range_without_outliers(X)
+    if scale != "auto":
+        return _scaling(scale, low, high - low)
+
+    def accuracy(scaling: Scaling) -> float:
+        return vote_accuracy((sample - scaling.offset) / scaling.span, labels[rows], k)
+
+    return max((_scaling(name, low, high - low) for name in ("columns", "global")), key=accuracy)
+
+
+def centred(scaling: Scaling, X: Array) -> Scaling:
+    """The same shape, but with mean 0 and a mean variance of 1, as rectified units like it."""
+    if scaling.name is None:
+        return scaling
+    sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf).clip(0, 1)
+    spread = np.sqrt(sample.var(axis=0).mean()) or 1
+    offset = scaling.offset + scaling.span * sample.mean(axis=0)
+    return Scaling(scaling.name, offset, scaling.span * spread)
+
+
+def for_embedding(X: Array, scale: str | None) -> Scaling:
+    """The scaling of kt-SNE, to which one factor for all the columns makes no difference."""
+    low, high = range_without_outliers(X)
+    return _scaling("global" if scale == "auto" else scale, low, high - low)
+
+
+def range_without_outliers(X: Array) -> tuple[Array, Array]:
+    """One wild value would squash the rest of its column, so it is left outside [0, 1]."""
+    (low, high), sample = _range(X), X[sample_rows(len(X))].astype(np.float64)
+    bottom = np.quantile(sample, 0.02, axis=0, method="higher")
+    top = np.quantile(sample, 0.98, axis=0, method="lower")
+    reach = 3 * (top - bottom)
+    # A column is judged against the others too: a pixel that is seldom lit is no outlier.
+    wild = (reach > 0) & (high - low > 3 * reach) & (high - low != np.median(high - low))
+    return (
+        np.where(wild & (low < bottom - reach), bottom, low),
+        np.where(wild & (high > top + reach), top, high),
+    )

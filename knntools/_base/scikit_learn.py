@@ -1,0 +1,90 @@
+"""The errors, tags and output that scikit-learn expects, without depending on it.
+
+scikit-learn is imported only in functions that it alone calls.
+"""
+
+import importlib
+import inspect
+import sys
+from functools import cache
+from typing import Any
+
+from .._utils.arrays import Array
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before `fit`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return not_fitted_error, self.args
+
+
+class DataConversionWarning(UserWarning):
+    """An input had to be reshaped."""
+
+
+def not_fitted_error(message: str) -> Exception:
+    """Our NotFittedError, which is also scikit-learn's if that is loaded."""
+    if theirs := sys.modules.get("sklearn.exceptions"):
+        return _joint_error(theirs.NotFittedError)(message)
+    return NotFittedError(message)
+
+
+@cache
+def _joint_error(theirs: type) -> type[Exception]:
+    return type("NotFittedError", (NotFittedError, theirs), {})
+
+
+def conversion_warning() -> type[Warning]:
+    theirs = sys.modules.get("sklearn.exceptions")
+    return theirs.DataConversionWarning if theirs else DataConversionWarning
+
+
+def tags(classifies: bool, transforms: bool) -> Any:
+    from sklearn import utils
+
+    return utils.Tags(
+        estimator_type="classifier" if classifies else None,
+        input_tags=utils.InputTags(sparse=True),
+        target_tags=utils.TargetTags(required=classifies),
+        classifier_tags=utils.ClassifierTags() if classifies else None,
+        transformer_tags=utils.TransformerTags(["float64", "float32"]) if transforms else None,
+    )
+
+
+def metadata_request(estimator: object) -> Any:
+    from sklearn.utils.metadata_routing import MetadataRequest
+
+    request = MetadataRequest(owner=type(estimator).__name__)
+    for method in {"fit", "score"} & set(dir(estimator)):
+        for name in inspect.signature(getattr(estimator, method)).parameters.keys() - {"X", "y"}:
+            getattr(request, method).add_request(param=name, alias=True)
+    return request
+
+
+def as_output(kind: str | None, codes: Array, names: Array, X: Any) -> Any:
+    """The codes of X, as the kind of table that `set_output` or else scikit-learn asks for."""
+    if kind is None and (sklearn := sys.modules.get("sklearn")):
+        kind = sklearn.get_config()["transform_output"]
+    if kind == "pandas":
+        pandas = importlib.import_module("pandas")
+        index = X.index if isinstance(X, pandas.DataFrame) else None
+        return pandas.DataFrame(codes, index=index, columns=names)
+    if kind == "polars":
+        polars = importlib.import_module("polars")
+        return polars.DataFrame(codes, schema=list(names), orient="row")
+    return codes
+
+
+def describe_mismatch(fitted: list[str], given: list[str]) -> str:
+    """In scikit-learn's layout, which its checks compare to the letter."""
+    lines = ["The feature names should match those that were passed during fit."]
+    for title, names in (
+        ("Feature names unseen at fit time:", set(given) - set(fitted)),
+        ("Feature names seen at fit time, yet now missing:", set(fitted) - set(given)),
+    ):
+        if names:
+            lines += [title, *(f"- {name}" for name in sorted(names)[:10])]
+    if len(lines) == 1:
+        lines += ["Feature names must be in the same order as they were in fit.", str(fitted[:10])]
+    return "\n".join(lines) + "\n"

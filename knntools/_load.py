@@ -1,0 +1,67 @@
+"""Turn a model file back into an estimator."""
+
+from typing import Any
+
+from . import models
+from ._base.fields import restore_fields
+from .io import _model_file
+from .io._columns import Columns
+from .io._model_file import FilePath
+
+_ESTIMATORS = {name: getattr(models, name) for name in models.__all__}
+
+
+def load(path: FilePath) -> Any:
+    """Read a model that `save` or `knntools fit` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file, from this release or any earlier one.
+
+    Returns
+    -------
+    estimator
+        The fitted model. One that was saved with device="cuda" gets device="auto".
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a model, or is in a newer format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from knntools import KNNClassifier
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     KNNClassifier(1).fit([[0], [5]], ["a", "b"]).save(f"{folder}/model.npz")
+    ...     load(f"{folder}/model.npz").predict([[4]]).tolist()
+    ['b']
+    """
+    header, arrays = _model_file.read(path)
+    if "checkpoint" in header:
+        raise ValueError(
+            f"{path} is a checkpoint. To get the model, call fit with the same data and "
+            "parameters, and with this file as checkpoint=."
+        )
+    try:
+        parameters: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in header["parameters"].items()
+        }
+        if parameters.get("device") == "cuda":  # this machine may have no GPU
+            parameters["device"] = "auto"
+        model: Any = _ESTIMATORS[header["estimator"]](**parameters)
+        restore_fields(model, header["fitted"] | arrays)
+        model._check_parameters()
+        model._check_loaded()
+        model.columns_ = None
+        if "columns" in header:
+            model.columns_ = Columns.from_json(header["columns"])
+            model._checked_columns()
+        if "output" in header:
+            model.set_output(transform=header["output"])
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is damaged, or needs a newer knntools: {cause}") from error
+    return model

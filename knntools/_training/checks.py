@@ -1,0 +1,64 @@
+"""Checks before and after training: can anything be learned, and was it?"""
+
+import numpy as np
+
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import listed, warn
+from ..kernels.rows import RowFunction
+from ..neighbors._vote import vote_accuracy
+from .rows import Rows
+
+
+def training_labels(labels: Array, classes: Array, k: int) -> Array:
+    """The classes, numbered as they first appear.
+
+    Numbering in sorted order would let the classes' names change the order of sums, and so
+    the fitted model.
+    """
+    _, first_rows, sizes = np.unique(labels, return_index=True, return_counts=True)
+    if len(sizes) == 1:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}. Learning a distance needs two or more."
+        )
+    if sizes.max() == 1:
+        raise ValueError(
+            "Every class has one row, so no row has a neighbour of its own class. Is y an "
+            "identifier, or a continuous value?"
+        )
+    if small := classes[sizes <= k].tolist():
+        warn(
+            f"{len(small)} of the {len(sizes)} classes ({listed(small)}) have "
+            f"n_neighbors={k} rows or fewer. "
+            "Their rows use the rest of their class as neighbours, and may be outvoted."
+        )
+    return np.argsort(np.argsort(first_rows))[labels]
+
+
+def warn_if_nothing_learned(codes: Array, labels: Array, k: int, advice: str) -> None:
+    advice = f"Check that the columns tell the classes apart, or try {advice}."
+    # Every loss here measures squared distances against 1.
+    if codes.var(axis=0, dtype=np.float64).sum() < 1e-2:
+        warn(f"Training learned nothing: the codes collapsed to one point. {advice}")
+        return
+    rows = sample_rows(len(codes))
+    accuracy = vote_accuracy(codes[rows], labels[rows], k)
+    if accuracy <= np.bincount(labels[rows]).max() / len(rows):
+        warn(
+            "Training learned nothing: on the training rows, the codes do no better than "
+            f"always guessing the largest class. {advice}"
+        )
+
+
+def warn_if_reconstruction_is_poor(
+    X: Rows, encode: RowFunction, decode: RowFunction, advice: str
+) -> None:
+    """A model that does no better than each column's mean has learned nothing."""
+    sample = X[sample_rows(len(X), 1000)]
+    spread = float(sample.var(axis=0, dtype=np.float64).mean())
+    if spread == 0:
+        warn("Training learned nothing, because the rows are all equal. Check the data.")
+    elif float(((decode(encode(sample)) - sample) ** 2).mean(dtype=np.float64)) > 0.98 * spread:
+        warn(
+            "Training learned nothing: the rows are reconstructed no better than by the mean of "
+            f"each column. {advice}"
+        )

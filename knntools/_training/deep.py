@@ -1,0 +1,57 @@
+"""The shape of a deep encoder, the memory that it needs, and its random start."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import BLOCK_ROWS
+from .._utils.checks import check_memory, is_integer
+from ..network import Network, set_layer
+
+# For each activation: on a small table, and on a large one.
+_AUTO_LAYERS: dict[str, list[tuple[int, ...]]] = {
+    "logistic": [(200, 200), (500, 500, 2000)],
+    "relu": [(512, 512, 512), (1024, 512, 512)],
+}
+
+
+def check_hidden_layers(layers: Any) -> None:
+    if isinstance(layers, list | tuple) or np.ndim(layers) == 1:
+        valid = all(is_integer(size) and int(size) > 0 for size in layers)
+    else:
+        valid = isinstance(layers, str) and layers == "auto"
+    if not valid:
+        raise ValueError(
+            "hidden_layers must be 'auto' or a tuple of positive integers, such as (200, 200), "
+            f"not {layers!r}."
+        )
+
+
+def choose_hidden_layers(
+    layers: Sequence[int] | str, n_rows: int, n_features: int, activation: str = "logistic"
+) -> tuple[int, ...]:
+    if isinstance(layers, str):
+        return _AUTO_LAYERS[activation][n_rows >= 5000 and n_features >= 100]
+    return tuple(map(int, layers))
+
+
+def check_room(sizes: Sequence[int], n_rows: int, batch_size: int, copies: int = 1) -> None:
+    """Refuse a fit that cannot be held in memory. An autoencoder is two `copies` of its encoder."""
+    weights = copies * sum(a * b for a, b in pairwise(sizes))
+    batch = copies * sum(sizes) * (min(n_rows, int(batch_size)) + 2 * BLOCK_ROWS)
+    # The RBMs, the optimiser and its line search hold about 16 copies of the weights.
+    check_memory(
+        4 * (16 * weights + batch + 4 * n_rows * sizes[-1]),
+        f"Training layers of {sizes} units on {n_rows:,} rows",
+        "Use smaller hidden_layers, a smaller batch_size, or fewer rows.",
+    )
+
+
+def start_at_random(encoder: Network, rng: np.random.Generator) -> None:
+    """Each ReLU layer keeps the spread of its input (He et al., 2015), but codes start small."""
+    for i, shape in enumerate(pairwise(encoder.sizes)):
+        set_layer(encoder, i, rng.standard_normal(shape, np.float32) * math.sqrt(2 / shape[0]))
+    encoder.layers[-1][0][...] *= 0.1

@@ -1,0 +1,119 @@
+"""Move the points of an embedding by gradient descent, and place new rows among them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array
+from ..losses._ktsne import EmbeddingLoss
+from .projections import principal_axes
+from .run import Run
+
+_START_SPREAD = 1e-4
+
+
+def tiny_start(init: str, X: Array, n_components: int, rng: np.random.Generator) -> Array:
+    """The "pca" or "random" start, shrunk almost to a point."""
+    noise = rng.standard_normal((len(X), n_components))
+    if init == "random":
+        return _START_SPREAD * noise
+    centred = X - X.mean(axis=0, dtype=np.float64)
+    centred /= np.abs(centred).max() or 1
+    start = centred @ principal_axes(centred, n_components)
+    # A little noise lets data of too few dimensions unfold.
+    return _START_SPREAD * (start / (start[:, 0].std() or 1) + 0.01 * noise)
+
+
+def gradient_descent(
+    run: Run,
+    start: Array,
+    loss: EmbeddingLoss,
+    entropy: float,
+    originals: Array,
+    k: int,
+    max_iter: int,
+    early_exaggeration: float,
+    learning_rate: float | str,
+) -> Array:
+    """Minimise the KL divergence, which is `loss` - `entropy`, and return the embedding.
+
+    The first third of the steps, up to 250, exaggerate the attraction. Each row moves as one with
+    the row that `originals` names, of which it is a duplicate.
+    """
+    device, n, early = kernels.active(), len(start), min(max_iter // 3, 250)
+    state = np.stack([start[originals], np.zeros_like(start), np.ones_like(start)])
+    points, velocity, gains = state = device.to_device(state)
+    average_duplicates = _duplicate_averager(originals)
+    run.codes = lambda: np.array(device.to_host(points))
+
+    for step in run.steps("fit", max_iter, state):
+        if step == early > 0:
+            velocity[...], gains[...] = 0, 1
+            # Exaggeration can shrink data without groups so far that they would never regrow.
+            points *= max(1, _START_SPREAD / (float(points.std()) or 1))
+        # A large embedding spends the later steps growing, which more momentum speeds up.
+        exaggeration, momentum = (float(early_exaggeration), 0.8) if step < early else (1.0, 0.9)
+        value, gradient = loss(points, exaggeration)
+        if not math.isfinite(value):
+            raise ValueError("The embedding is too wide for the arithmetic. Use a smaller init.")
+        if run.report("fit", max(value - entropy, 0.0)):
+            break
+        rate = n / (4 * exaggeration) if isinstance(learning_rate, str) else learning_rate
+        _take_step(state, average_duplicates(gradient) / (n * k), rate, momentum)  # P sums to n k
+    return run.codes()
+
+
+def _duplicate_averager(originals: Array) -> Callable[[Array], Array]:
+    """A function that gives equal rows their mean gradient, in place, so they move as one."""
+    device = kernels.active()
+    rows = np.flatnonzero(np.bincount(originals)[originals] > 1)
+    _, groups, sizes = np.unique(originals[rows], return_inverse=True, return_counts=True)
+
+    def average(gradient: Array) -> Array:
+        if len(rows):  # on the host, where the order of a scattered sum is fixed
+            sums = np.zeros((len(sizes), gradient.shape[1]))
+            np.add.at(sums, groups, device.to_host(gradient[rows]))
+            gradient[rows] = device.to_device((sums / sizes[:, None])[groups])
+        return gradient
+
+    return average
+
+
+def _take_step(state: Array, gradient: Array, rate: float, momentum: float) -> None:
+    """In place: move the points, velocities and gains that `state` stacks.
+
+    A coordinate's gain grows while its gradient keeps its sign, and shrinks when that flips
+    (Jacobs, 1988).
+    """
+    xp = kernels.active().xp
+    points, velocity, gains = state
+    gains[...] = xp.where(gradient * velocity < 0, gains + 0.2, xp.maximum(gains * 0.8, 0.01))
+    velocity *= momentum
+    velocity -= rate * gains * gradient
+    # A row that was flung far away would feel almost no force to bring it back.
+    velocity *= 5 / xp.sqrt(xp.maximum(xp.einsum("ij,ij->i", velocity, velocity), 25))[:, None]
+    points += velocity
+    points -= xp.einsum("ij->j", points) / len(points)
+
+
+def place_new_rows(P: Array, neighbours: Array) -> Array:
+    """Places (m, d) for new rows, given their marginals (m, K) and their neighbours' places.
+
+    Each row minimises its own attraction, sum of P_j log(1 + d_j), from the best of its nearest
+    neighbours' places. So it joins the group that holds most of its neighbours, where their mean
+    could lie in the empty space between two groups.
+    """
+
+    def squared(points: Array) -> Array:
+        differences = neighbours - points[:, None]
+        return np.einsum("ijc,ijc->ij", differences, differences)
+
+    starts = neighbours[:, :10]
+    costs = [(P * np.log1p(squared(starts[:, j]))).sum(axis=1) for j in range(starts.shape[1])]
+    points = starts[np.arange(len(P)), np.argmin(np.stack(costs), axis=0)]
+    for _ in range(30):  # each weighted mean lowers the attraction
+        weights = P / (1 + squared(points))
+        points = np.einsum("ij,ijc->ic", weights, neighbours) / weights.sum(axis=1)[:, None]
+    return points

@@ -1,0 +1,63 @@
+"""Training by line searches: conjugate gradient over batches, or L-BFGS on one."""
+
+from collections.abc import Callable
+from functools import partial
+
+from .._utils.arrays import Array, ceil_div
+from ..optimize import Minimum, Objective, conjugate_gradient, lbfgs
+from .early_stopping import EarlyStopping
+from .run import Run
+
+# L-BFGS starts afresh after this many line searches, because only there can a checkpoint be made.
+_ROUND = 100
+
+
+def train_by_conjugate_gradient(
+    run: Run,
+    stage: str,
+    parameters: Array,
+    batch_objective: Callable[[int], Objective],
+    n_batches: int,
+    searches_per_batch: int,
+    max_iter: int,
+    early_stopping: EarlyStopping | None = None,
+) -> None:
+    """Give each batch in turn a few line searches, and `max_iter` in all. Works in place.
+
+    `batch_objective(step)` is the function to minimise at that step. Training ends early after an
+    epoch in which no batch could be improved, as when the loss reaches zero.
+    """
+    for step in run.steps(stage, ceil_div(max_iter, searches_per_batch), parameters, max_iter):
+        if run.streak == n_batches or (early_stopping and early_stopping.should_stop()):
+            break
+        searches = min(searches_per_batch, max_iter - step * searches_per_batch)
+        search = partial(conjugate_gradient, batch_objective(step), parameters, searches)
+        run.streak = 0 if _run_searches(run, stage, parameters, search) else run.streak + 1
+        if early_stopping and not run.stopped and (step + 1) % n_batches == 0:
+            early_stopping.score()
+
+
+def train_by_lbfgs(
+    run: Run, parameters: Array, objective: Objective, max_iter: int, tol: float
+) -> None:
+    """Minimise one objective in place, until a line search gains less than the share `tol`."""
+    for step in run.steps("fit", ceil_div(max_iter, _ROUND), parameters, max_iter):
+        if run.streak:
+            break
+        searches = min(_ROUND, max_iter - step * _ROUND)
+        search = partial(lbfgs, objective, parameters, searches, tol=tol)
+        run.streak = int(_run_searches(run, "fit", parameters, search) < _ROUND)
+
+
+def _run_searches(run: Run, stage: str, parameters: Array, search: Callable[..., Minimum]) -> int:
+    """Run an optimiser, report each of its line searches, and return how many it made."""
+
+    def report(best: Array, value: float) -> bool:
+        parameters[...] = best  # the last point tried is not always the best
+        return run.report(stage, value)
+
+    result = search(callback=report)
+    parameters[...] = result.x
+    if not run.iterations(stage):
+        run.report(stage, result.value)  # a perfect start still gets its line in the history
+    return result.n_iter

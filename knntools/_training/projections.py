@@ -1,0 +1,48 @@
+"""Starts for a linear encoder. Each is a matrix (columns, size) for centred rows X."""
+
+import numpy as np
+
+from .._utils.arrays import Array
+
+STARTS = "pca", "lda", "identity", "random"
+
+
+def named_start(name: str, X: Array, labels: Array, size: int, rng: np.random.Generator) -> Array:
+    if name == "identity":
+        return np.eye(X.shape[1], size)
+    if name == "random":
+        return rng.standard_normal((X.shape[1], size))
+    return principal_axes(X, size) if name == "pca" else discriminant_axes(X, labels, size)
+
+
+def principal_axes(X: Array, size: int) -> Array:
+    """The directions of most variance. Any beyond the number of rows are left as zeros."""
+    if len(X) < X.shape[1]:
+        found = np.linalg.svd(X, full_matrices=False)[2][:size].T
+    else:
+        found = np.linalg.eigh(X.T @ X)[1][:, ::-1][:, :size]
+    # The sign of each axis is arbitrary, and must not be left to the rounding.
+    found = found * np.sign(found[np.abs(found).argmax(axis=0), np.arange(found.shape[1])])
+    return np.pad(found, [(0, 0), (0, size - found.shape[1])])
+
+
+def discriminant_axes(X: Array, labels: Array, size: int) -> Array:
+    """Fisher's directions, in which the class means differ most against the spread within them.
+
+    There are at most c - 1. The rest are principal axes, since a column of zeros never moves.
+    """
+    basis = principal_axes(X, min(X.shape))
+    counts = np.bincount(labels)
+    means = np.stack([X[labels == c].mean(axis=0) for c in range(len(counts))]) @ basis
+    between = (means.T * counts) @ means
+    total = basis.T @ (X.T @ (X @ basis)) if len(X) < X.shape[1] else basis.T @ (X.T @ X) @ basis
+    variances, axes = np.linalg.eigh(total - between)
+    # A little is added to each variance, or a direction with almost none would swamp the rest.
+    whiten = axes / np.sqrt(variances.clip(0) + 1e-2 * (np.trace(total) / len(total) or 1))
+    count = min(size, len(counts) - 1, len(total))
+    found = basis @ whiten @ np.linalg.eigh(whiten.T @ between @ whiten)[1][:, ::-1][:, :count]
+
+    projected = X @ found
+    rest = X - projected @ np.linalg.lstsq(projected, X)[0] if count < size else X[:1]
+    found /= np.linalg.norm(found, axis=0).mean()
+    return np.hstack([found, principal_axes(rest, size - count)])

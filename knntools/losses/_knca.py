@@ -1,0 +1,104 @@
+"""k-NCA's loss: how unlikely it is that k neighbours, drawn at random, vote for the right class."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import kernels
+from .._utils.arrays import Array, strips
+from .._utils.checks import as_labels, check_choice, check_integer, float_type
+from ..subsets import sort_by_class
+
+
+def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tuple[float, Array]:
+    """Compute the negative log-likelihood of k-NCA.
+
+    Row i gives each other row j the weight exp(-d(i, j)), where d is the squared distance. It draws
+    a subset of k rows, with a probability in proportion to the product of their weights. Its loss
+    is -log P(the draw is right), which the recurrence in `knntools.subsets` finds without listing
+    the subsets. That takes O(n_samples^2 (k + n_components)) time, and memory for the codes.
+
+    A row whose class has k members or fewer draws one row fewer than that, so a row that is alone
+    in its class adds nothing.
+
+    Parameters
+    ----------
+    codes : array-like of shape (n_samples, n_components)
+        The encoded rows.
+    y : array-like of shape (n_samples,)
+        Their classes.
+    k : int
+        The number of neighbours drawn. With 1, both objectives are NCA.
+    objective : {"all", "majority"}, default="all"
+        When a draw is right: if all k rows are of the row's class, or if that class has more of
+        them than any other.
+
+    Returns
+    -------
+    value : float
+        The loss, summed over the rows.
+    gradient : ndarray of shape (n_samples, n_components)
+        Its gradient with respect to the codes.
+
+    References
+    ----------
+    Tarlow, Swersky, Charlin, Sutskever and Zemel (2013). Stochastic k-neighborhood selection for
+    supervised and unsupervised learning.
+
+    Examples
+    --------
+    >>> z, y = np.random.default_rng(0).normal(size=(8, 2)), np.arange(8) % 2
+    >>> value, gradient = knca(z, y, k=3, objective="majority")
+
+    The same in plain Python, by listing the subsets:
+
+    >>> from itertools import combinations
+    >>> total = 0
+    >>> for i in range(8):
+    ...     w = np.exp(-((z - z[i]) ** 2).sum(axis=1))
+    ...     draws = np.array(list(combinations(set(range(8)) - {i}, 3)))
+    ...     p = w[draws].prod(axis=1)
+    ...     right = (y[draws] == y[i]).sum(axis=1) >= 2  # for "all", it would be 3
+    ...     total -= np.log(p[right].sum() / p.sum())
+    >>> np.allclose(value, total)
+    True
+    """
+    codes = kernels.operand(codes, "codes")
+    order, bounds = sort_by_class(as_labels(y, len(codes)))
+    check_integer("k", k, 1)
+    check_choice("objective", objective, "all", "majority")
+    device = kernels.active()
+    xp, n = device.xp, len(codes)
+    points = xp.ascontiguousarray(codes[order], np.float64)
+
+    def block(job: tuple[int, slice]) -> tuple[Array, Array]:
+        """The loss of some rows of class c, and its gradient with respect to all the codes."""
+        c, rows = job
+        draws = int(min(k, bounds[c + 1] - bounds[c] - 1))
+        if objective == "majority" and draws > 2:
+            groups, own, least = bounds, c, 2
+        else:  # every vote is needed, so there is no need to tell the other classes apart
+            groups, own, least = np.array([0, bounds[c], bounds[c + 1], n]), 1, draws
+        # The k-subset recurrence, once for each group: e_a sums the draws of a rows from it.
+        polynomials = device.Polynomials(device.gaussian_log_weights(points, rows), groups, draws)
+        # Combine the groups: the log weight of all the draws, and that of the right ones.
+        total, total_gradient = device.log_total(polynomials.log_e)
+        right, right_gradient = device.log_wins(polynomials.log_e, own, least)
+        # Run the recurrence backwards, for the gradient with respect to each log weight.
+        weights = polynomials.backward(total_gradient - right_gradient)
+        return xp.maximum(total - right, 0).sum(), device.pair_gradient(points, rows, weights)
+
+    most_draws = int(min(k, np.diff(bounds).max()))
+    size = device.queries_per_block(n, most_draws, len(bounds) if objective == "majority" else 3)
+    jobs = [
+        (c, rows)
+        for c, (first, last) in enumerate(pairwise(bounds))
+        for rows in strips(first, last, size)
+        if last - first > 1
+    ]
+    value, gradient = 0.0, xp.zeros_like(points)
+    for block_value, block_gradient in device.in_order(block, jobs):
+        value += float(block_value)
+        gradient += block_gradient
+    return value, gradient[np.argsort(order)].astype(float_type(codes), copy=False)

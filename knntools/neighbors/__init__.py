@@ -1,0 +1,10 @@
+"""Nearest neighbours, and the targets and impostors of the large-margin loss.
+
+Inside the package, `_index` finds the neighbours, `_weights` says how much each one counts, and
+`_vote` and `_energy` turn them into a class.
+"""
+
+from ._index import kneighbors
+from ._targets import targets_and_impostors
+
+__all__ = ["kneighbors", "targets_and_impostors"]
