@@ -16,14 +16,15 @@ rng = np.random.default_rng(0)
 W, b, c = 0.1 * rng.normal(size=(64, 36)), np.zeros(64), np.zeros(36)
 
 # %% [markdown]
-# One step of contrastive divergence goes up, down and up again. It then makes the data more
-# likely, and the machine's own reconstruction less so. When the two match, nothing moves.
+# One step of contrastive divergence goes up from the data to the hidden units, down to a
+# reconstruction, and up again. It then changes the weights to make the data more likely, and the
+# reconstruction less likely. When the two match, the weights stop changing.
 
 
 # %%
 def step(v, rate=0.1):
     h = expit(v @ W + c)  # up
-    states = rng.random(h.shape) < h  # on or off, so that each unit passes one bit at most
+    states = rng.random(h.shape) < h  # sample on or off, so each unit carries one bit at most
     v_again = expit(states @ W.T + b)  # down
     h_again = expit(v_again @ W + c)  # and up
 
@@ -37,8 +38,8 @@ for number in range(3):
     print(f"step {number + 1}: squared error {step(X[:100]):.4f}")
 
 # %% [markdown]
-# Training is that step on many random batches. `RBM` does the same, with momentum, which gets
-# further in as many steps, and with weight decay.
+# Training repeats that step on many random batches. `RBM` does the same, but adds weight decay and
+# momentum. With momentum, the same number of steps reaches a lower error.
 
 # %%
 errors = [step(X[rng.choice(len(X), 100)]) for _ in range(1800)]

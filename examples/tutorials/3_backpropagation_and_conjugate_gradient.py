@@ -2,7 +2,7 @@
 # # Backpropagation and conjugate gradient
 #
 # A network with one hidden layer computes a = logistic(X W1 + b1), and then codes = a W2 + b2.
-# We ask its codes to be the one-hot classes of the irises, under a squared error.
+# We train its codes to match the one-hot classes of the irises, with a squared error as the loss.
 
 # %%
 import matplotlib.pyplot as plt
@@ -20,7 +20,7 @@ start = network.parameters.copy()
 
 # %% [markdown]
 # Backpropagation is the chain rule, from the last layer to the first. `delta` is the gradient of
-# the loss with respect to a layer's sums.
+# the loss with respect to a layer's weighted sums, before the logistic function.
 
 
 # %%
@@ -43,8 +43,8 @@ def by_network(parameters):
 
 
 # %% [markdown]
-# A wrong gradient often still trains, only badly. So compare it with finite differences: a right
-# one is within about 1e-6.
+# A wrong gradient often still trains, only badly. So compare it with finite differences: a
+# correct gradient has a relative error below about 1e-6.
 
 # %%
 print(f"by hand:            {check_gradient(by_hand, start):.0e}")
@@ -54,7 +54,7 @@ print(f"with a wrong slope: {check_gradient(lambda x: by_hand(x, lambda a: a), s
 # %% [markdown]
 # Steepest descent zigzags down a narrow valley, even with a search for the best length of each
 # step. Conjugate gradient mixes in the last direction, so that a step does not undo the one before.
-# Starting it afresh at every step takes that memory away.
+# Restarting it at every step makes it forget that direction, which gives steepest descent.
 
 # %%
 steepest, conjugate, x = [], [], start

@@ -2,8 +2,8 @@
 # # Targets, impostors and the margin
 #
 # A row's **targets** are its k nearest rows of its own class: the ones that should vote. Its
-# **impostors** are its m nearest rows of each other class: the ones that might. These classes lie
-# in stripes, so many rows have an impostor nearer than a target.
+# **impostors** are its m nearest rows of each other class: the ones that might outvote them. The
+# two classes here lie in stripes, so many rows have an impostor nearer than a target.
 
 # %%
 import matplotlib.pyplot as plt
@@ -19,8 +19,8 @@ targets, impostors = targets_and_impostors(X, y, k=3, m=6)
 
 # %% [markdown]
 # Each row, target and impostor make a triple. With d the squared distance, the triple costs
-# max(0, 1 + d(row, target) - d(row, impostor)). That is nothing once the impostor is further off
-# than the target by the **margin** of 1.
+# max(0, 1 + d(row, target) - d(row, impostor)). This is the triple hinge loss. It is zero once
+# d(row, impostor) exceeds d(row, target) by the **margin** of 1.
 
 
 # %%
@@ -34,17 +34,18 @@ def costs(codes):
 print(f"by hand {costs(X).sum():.2f}, library {losses.triple_hinge(X, targets, impostors)[0]:.2f}")
 
 # %% [markdown]
-# LMNN lowers that cost with a linear map, while it pulls the targets in. DNet-kNN lowers it with a
-# deep network.
+# LMNN lowers that loss with a linear encoder, and also pulls the targets closer. DNet-kNN lowers it
+# with a deep encoder.
 
 # %%
 codes = LMNN(n_neighbors=3, scale="global").fit(X, y).transform(X)
 for name, points in ("before", X), ("after", codes):
-    print(f"{name}: {np.count_nonzero(costs(points))} of {costs(points).size} triples cost")
+    triples = costs(points)
+    print(f"{name}: {np.count_nonzero(triples)} of {triples.size} triples violate the margin")
 
 # %% [markdown]
-# The inner circle reaches one row's furthest target, and the outer adds the margin. No impostor
-# should be inside it.
+# The inner circle reaches one row's furthest target, and the outer circle adds the margin. No
+# impostor should be inside the outer circle.
 
 # %%
 row = np.abs(X[:, 0] - 10).argmin()

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Choosing k neighbours at random
 #
-# k-NCA makes kNN smooth by letting each row draw its k neighbours. Row j has a weight w_j, which is
-# larger if it is nearer, and a subset's chance is in proportion to the product of its weights. To
-# turn that into a probability we need e_k, the sum of the products over all the subsets.
+# k-NCA makes kNN differentiable by letting each row draw its k neighbours at random. Row j has a
+# weight w_j, which is larger if it is nearer. A subset's probability is the product of its weights,
+# divided by e_k, the sum of those products over all the subsets of size k.
 
 # %%
 import math
@@ -21,8 +21,9 @@ print(f"by listing {len(products)} subsets: {sum(products.values()):.6f}")
 print(f"5 of 10,000 rows would need {math.comb(10_000, 5):.0e} subsets")
 
 # %% [markdown]
-# A subset of size a either leaves out the newest weight, or is that weight and a subset of size
-# a - 1. So take in the weights one at a time, and keep e_0 to e_k: nk steps in all.
+# A subset of size a either leaves out the newest weight, or adds it to a subset of size a - 1. So
+# take in the weights one at a time, and update e_0 to e_k. This is the **k-subset recurrence**, and
+# it takes nk steps for n weights.
 
 # %%
 e = np.append(1.0, np.zeros(k))
@@ -32,8 +33,8 @@ print(f"by the recurrence: {e[k]:.6f}")
 print(f"by the library:    {np.exp(subsets.log_partition([np.log(w)], k)[0]):.6f}")
 
 # %% [markdown]
-# Running the recurrence backwards gives the chance that each row is in the subset, which is what
-# the gradient needs.
+# Running the recurrence backwards gives the probability that each row is in the subset, which is
+# what the gradient needs.
 
 # %%
 listed = sum(product for subset, product in products.items() if 0 in subset) / e[k]
@@ -42,10 +43,11 @@ print(f"row 0 is drawn: {listed:.6f} and {subsets.marginals([np.log(w)], k)[0, 0
 # %% [markdown]
 # ## Why 1-NCA is too local
 #
-# With k = 1, a row is content with a single close neighbour of its class. Here are two sets of
-# codes that a map might make. In one, the classes are mixed, but every row has a partner. In the
-# other, each class is a group. 1-NCA finds both perfect, though a vote of five fails on the first.
-# 5-NCA tells them apart. docs/results.md shows what that is worth when labels are wrong.
+# With k = 1, a row's loss is low as soon as it has one close neighbour of its class. Here are two
+# sets of codes that an encoder might make. In one, the classes are mixed, but every row has a
+# partner. In the other, each class is a group. 1-NCA finds both perfect, though a vote of five
+# fails on the first. 5-NCA tells them apart. docs/results.md shows how much a larger k helps when
+# some labels are wrong.
 
 # %%
 y = np.arange(72) // 2 % 3

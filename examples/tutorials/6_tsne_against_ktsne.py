@@ -1,9 +1,9 @@
 # %% [markdown]
 # # t-SNE against kt-SNE
 #
-# t-SNE lays out a map on which each row would pick the same one neighbour as in the data. kt-SNE
-# matches the choice of k neighbours at once. The **perplexity** is roughly how many rows that
-# choice is spread over.
+# Let each row pick one neighbour at random, nearer rows more often. t-SNE finds an embedding in
+# which those picks have the same probabilities as in the data. kt-SNE does the same for picks of k
+# neighbours at once. The **perplexity** is roughly how many rows a single pick is spread over.
 
 # %%
 import matplotlib.pyplot as plt
@@ -15,8 +15,8 @@ digits = datasets.load("digits")
 X, y = digits.X[digits.y < 5], digits.y[digits.y < 5]
 
 # %% [markdown]
-# Here is the chance that each of one row's nearest rows is picked. At perplexity 2 and k = 1, only
-# a few have any. With k = 5, five must be picked, however low the perplexity.
+# Here is the probability that the first row picks each of its nearest rows. At perplexity 2 and
+# k = 1, only a few rows are ever picked. With k = 5, five must be, however low the perplexity.
 
 # %%
 for k in 1, 5:
@@ -25,8 +25,8 @@ for k in 1, 5:
 
 # %% [markdown]
 # So at a low perplexity t-SNE keeps pairs together and lets the classes fall apart, while 5t-SNE
-# holds them. Those maps have a random start and no exaggeration, as in the paper. With the
-# defaults, in the lower row, k makes little difference.
+# keeps the classes whole. The upper two embeddings have a random start and no early exaggeration,
+# as in the paper. With the defaults, in the lower two, k makes little difference.
 
 # %%
 settings = {
@@ -36,8 +36,8 @@ settings = {
 figure, axes = plt.subplots(2, 2, figsize=(9, 9), layout="constrained")
 for pair, (name, options) in zip(axes, settings.items(), strict=True):
     for ax, k in zip(pair, (1, 5), strict=True):
-        places = KTSNE(n_neighbors=k, random_state=0, **options).fit_transform(X)
-        title = f"k = {k}, {name}: 13-NN accuracy {metrics.knn_accuracy(places, y, 13):.2f}"
-        plot.embedding(places, y, ax=ax).set_title(title, fontsize=10)
+        embedding = KTSNE(n_neighbors=k, random_state=0, **options).fit_transform(X)
+        title = f"k = {k}, {name}: 13-NN accuracy {metrics.knn_accuracy(embedding, y, 13):.2f}"
+        plot.embedding(embedding, y, ax=ax).set_title(title, fontsize=10)
 figure.savefig("ktsne.png")
 plt.show()

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Your own loss
 #
-# A method is a map, a loss and an optimiser. A loss takes the codes, and returns its value and its
-# gradient. This one gives each digit a place on a circle, and pulls the codes of its rows there.
+# A method is an encoder, a loss and an optimiser. A loss takes the codes, and returns its value and
+# its gradient. This one gives each digit a place on a circle, and pulls that digit's codes there.
 
 # %%
 import matplotlib.pyplot as plt
@@ -21,7 +21,7 @@ network = Network([64, 100, 50, 2], activation="relu", random_state=0)
 def loss(codes):
     miss = codes - places
     squared = (miss**2).sum(axis=1, keepdims=True)
-    return np.log(0.1 + squared).sum(), 2 * miss / (0.1 + squared)  # log forgives an outlier
+    return np.log(0.1 + squared).sum(), 2 * miss / (0.1 + squared)  # the log limits outliers' pull
 
 
 def objective(parameters):
