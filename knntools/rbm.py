@@ -174,7 +174,8 @@ class RBMLayer:
 class ContrastiveDivergence:
     """Updates an RBM in place, with momentum and weight decay, reusing its buffers.
 
-    `squared_errors` sums each visible unit's reconstruction error over the updates.
+    `squared_errors` sums each visible unit's reconstruction error over the updates. The numbers of
+    the equations are those of Min et al. (2009).
     """
 
     def __init__(
@@ -197,14 +198,15 @@ class ContrastiveDivergence:
         v[data] = batch
         for side in [data] + [model] * (self._steps - 1):
             device.matmul(v[side], rbm.W, h[side])
-            _draw(h[side], rbm.c, rbm.binary_hidden, rng, states)
-            rbm.visible_means(states, out=v[model])
+            _draw(h[side], rbm.c, rbm.binary_hidden, rng, states)  # Eq. 6: h now holds the means
+            rbm.visible_means(states, out=v[model])  # Eq. 5
         rbm.hidden_means(v[model], out=h[model])
 
-        # dW = <v h> under the data - <v h> under the model. The biases move in the same way.
+        # Eq. 8: dW = <v h> under the data - <v h> under the model, and the biases likewise.
         h[model] *= -1
         device.matmul(v.T, h, self._dW)
         factors = self._momentum, self._rate / n, self._rate * self._decay
+        # velocity <- momentum velocity + rate (dW / n - decay W), and then W <- W + velocity.
         device.update_rbm(rbm.state, v, h, self._dW, self.squared_errors, *factors)
 
 

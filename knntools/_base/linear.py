@@ -43,7 +43,7 @@ class Standardized:
         self.rows: Rows = to_device(S) if whole else lazy
         self.units, self._constant = scaling.span * spread, np.equal(*scaling.limits(X))
 
-    def start(
+    def initial_encoder(
         self, init: str | ArrayLike, labels: Array, size: int, rng: np.random.Generator
     ) -> Network:
         """An encoder for these rows, from the name of a start or from a matrix of components."""

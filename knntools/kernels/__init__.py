@@ -2,6 +2,7 @@
 
 The mathematics calls `active()` and gets a back end: a module with an array library, `xp`, and
 the kernels that `kernels.cpu` imports. Estimators choose it, and the threads, with `using`.
+So to read any `device.name(...)`, look for `name` in kernels/cpu/__init__.py.
 
 Rows, codes and parameters are on the device while a fit runs. Labels, lists of row numbers and
 results stay on the host, as NumPy arrays. On the CPU the two are the same.

@@ -76,11 +76,12 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
         """The loss of some rows of class c, and its gradient with respect to all the codes."""
         c, rows = job
         draws = int(min(k, bounds[c + 1] - bounds[c] - 1))
+        # A draw is right if group `own` has `least` votes or more, and more than any other group.
         if objective == "majority" and draws > 2:
-            groups, own, least = bounds, c, 2
-        else:  # every vote is needed, so there is no need to tell the other classes apart
+            groups, own, least = bounds, c, 2  # a group for each class; one vote cannot win
+        else:  # every vote is needed, so the groups are just the rows before, in and after class c
             groups, own, least = np.array([0, bounds[c], bounds[c + 1], n]), 1, draws
-        # The k-subset recurrence, once for each group: e_a sums the draws of a rows from it.
+        # The recurrence (kernels/cpu/_subsets.py): a group's e_a sums its draws of a rows.
         polynomials = device.Polynomials(device.gaussian_log_weights(points, rows), groups, draws)
         # Combine the groups: the log weight of all the draws, and that of the right ones.
         total, total_gradient = device.log_total(polynomials.log_e)

@@ -107,7 +107,7 @@ def exact_ktsne(P: Any, k: int) -> EmbeddingLoss:
         attraction = -(p * log_w[pairs]).sum()
         log_e, G = partition_and_marginals(log_w, k)  # G starts as Q
         G[pairs] -= exaggeration * p
-        G *= w
+        G *= w  # now (Q - P) w: `pair_gradient` turns the sign
         return log_e.sum() + attraction, device.pair_gradient(codes, rows, G)
 
     def loss(codes: Array, exaggeration: float) -> tuple[float, Array]:
@@ -132,7 +132,7 @@ def fast_ktsne(P: Any, k: int, angle: float = ANGLE) -> EmbeddingLoss:
     def loss(codes: Array, exaggeration: float) -> tuple[float, Array]:
         codes = device.to_device(codes, np.float64)
         pull, pull_gradient = attraction(codes)
-        push, push_gradient = device.repulsion(codes, k, angle)
+        push, push_gradient = device.repulsion(codes, k, angle)  # kernels/cpu/_repulsion.py
         return pull + push, exaggeration * pull_gradient + push_gradient
 
     return loss

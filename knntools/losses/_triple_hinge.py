@@ -68,6 +68,7 @@ def triple_hinge(codes: ArrayLike, targets: ArrayLike, impostors: ArrayLike) -> 
     impostors = as_indices(impostors, "impostors", len(codes))
     starts = device.xp.arange(len(codes) + 1) * impostors.shape[1]
     codes = codes.astype(float_type(codes), copy=False)
+    # The kernel, in kernels/cpu/_hinge.py, does what the example above does.
     return device.triple_hinge(codes, targets, impostors.ravel(), starts, 0.0)
 
 

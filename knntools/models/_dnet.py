@@ -1,17 +1,19 @@
 """DNet-kNN (Min, Stanley, Yuan, Bonner and Zhang, 2009).
 
-1. Pretrain a deep encoder, one RBM for each layer, by contrastive divergence. This needs no
-   labels. (Section 3, Eqs. 3 to 8: rbm.py)
-2. Give each row k targets, its nearest rows of its own class, and m impostors, its nearest rows
-   of every other class. (Section 4: neighbors/_targets.py)
+1. Pretrain a deep encoder without labels, one RBM for each layer (Section 3).
+       The stack: _training/pretraining.py. Eqs. 5 to 8: `ContrastiveDivergence.update` in rbm.py.
+2. Split the rows into batches. Give each row k targets, its nearest rows of its own class, and
+   m impostors, its nearest rows of every other class (Section 4).
+       neighbors/_targets.py
 3. Ask that, in code space, each row's impostors be further off than its targets by a margin of 1.
-   (Eqs. 9 to 11: losses/_triple_hinge.py)
-4. Fine-tune the encoder on that loss, by backpropagation (network.py) and conjugate gradient
-   (optimize.py).
-5. Classify by a vote of the nearest training codes, or by the lowest energy.
-   (Section 5: neighbors/_vote.py and neighbors/_energy.py)
+       Eqs. 9 to 11: in plain Python in losses/_triple_hinge.py, and run by kernels/cpu/_hinge.py.
+4. Fine-tune the encoder on that loss, by backpropagation and conjugate gradient.
+       `Network.backward` in network.py, and `conjugate_gradient` in optimize.py.
+5. Classify by a vote of the nearest training codes, or by the lowest energy (Section 5).
+       neighbors/_vote.py, and neighbors/_energy.py, which drops the margin from one of its hinges.
 
-The steps are numbered in the code below. Every other branch is an option beyond the paper.
+`fit` takes steps 1 to 4, under those numbers, and the inherited `predict` takes step 5. Every other
+branch is an option beyond the paper.
 """
 
 import math
@@ -296,53 +298,6 @@ class DNetKNN(Learner, ClassifierMixin):
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
         return self
 
-    def _fine_tune(self, run: Run, X: Rows, labels: Array, warm: bool) -> None:
-        encoder, train, stopping = self._encoder(), np.arange(len(labels)), None
-        W = encoder.parameters
-        if self.early_stopping:
-            held = hold_out(labels, self.validation_fraction, run.rng("validation"))
-            train = train[~held]
-            stopping = EarlyStopping(run, W, labels, held, self.n_neighbors, self.n_iter_no_change)
-            if warm and not run.scores:  # the weights that it came with may prove the best
-                stopping.score()
-        batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
-        n_batches = len(batches)
-        epochs = (
-            _auto_epochs(self.optimizer, n_batches) if self.epochs == "auto" else int(self.epochs)
-        )
-        copy, reach = self._encoder(), 0.0  # for the adversarial rows
-        if self.adversarial:
-            some = sample_rows(len(labels))
-            reach = float(self.adversarial) * distance_between_classes(X[some], labels[some])
-
-        @lru_cache(maxsize=8)
-        def fixed_loss(number: int) -> Loss:
-            rows = train[batches[number]]
-            return self._batch_loss(encoder, X[rows], labels[rows])
-
-        def objective(step: int) -> Objective:
-            """The loss of one batch and its gradient, as a function of the weights."""
-            rows = train[batches[step]]
-            batch, y = X[rows], labels[rows]
-            fixed = self.mining == "input" and not self.redraw_batches
-            loss = fixed_loss(step % n_batches) if fixed else self._batch_loss(encoder, batch, y)
-            if not reach:
-                return backpropagation(encoder, batch, loss)
-            # At full strength from the start, it can crush narrow codes to a point.
-            distance = min(1, 2 * (step + 1) / (epochs * n_batches)) * reach
-            return penalties.adversarial_backpropagation(encoder, copy, batch, y, loss, distance)
-
-        # Step 4: minimise it, one batch after another.
-        if self.optimizer == "cg":
-            schedule = n_batches, _LINE_SEARCHES, epochs * n_batches * _LINE_SEARCHES
-            train_by_conjugate_gradient(run, "fine-tune", W, objective, *schedule, stopping)
-        else:
-            rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
-            settings = n_batches, epochs, rate, self.weight_decay
-            train_by_adam(run, "fine-tune", W, objective, *settings, stopping)
-        if stopping:
-            stopping.restore_best()
-
     def _batch_loss(self, encoder: Network, X: Array, y: Array) -> Loss:
         """The loss of one batch, as a function of its codes."""
         loss: Loss
@@ -359,6 +314,55 @@ class DNetKNN(Learner, ClassifierMixin):
         else:
             loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
         return penalties.with_tsne(loss, X, y, self.tsne_weight) if self.tsne_weight else loss
+
+    def _fine_tune(self, run: Run, X: Rows, labels: Array, warm: bool) -> None:
+        encoder, train, stopping = self._encoder(), np.arange(len(labels)), None
+        W = encoder.parameters
+        if self.early_stopping:
+            held = hold_out(labels, self.validation_fraction, run.rng("validation"))
+            train = train[~held]
+            stopping = EarlyStopping(run, W, labels, held, self.n_neighbors, self.n_iter_no_change)
+            if warm and not run.scores:  # the weights that it came with may prove the best
+                stopping.score()
+        batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
+        n_batches = len(batches)
+        epochs = (
+            _auto_epochs(self.optimizer, n_batches) if self.epochs == "auto" else int(self.epochs)
+        )
+        adversary, max_move = self._encoder(), 0.0  # a second network encodes the moved rows
+        if self.adversarial:
+            some = sample_rows(len(labels))
+            max_move = float(self.adversarial) * distance_between_classes(X[some], labels[some])
+
+        @lru_cache(maxsize=8)
+        def fixed_loss(number: int) -> Loss:
+            rows = train[batches[number]]
+            return self._batch_loss(encoder, X[rows], labels[rows])
+
+        def objective(step: int) -> Objective:
+            """The loss of one batch and its gradient, as a function of the weights."""
+            rows = train[batches[step]]
+            batch, y = X[rows], labels[rows]
+            fixed = self.mining == "input" and not self.redraw_batches
+            loss = fixed_loss(step % n_batches) if fixed else self._batch_loss(encoder, batch, y)
+            if not max_move:
+                return backpropagation(encoder, batch, loss)
+            # At full strength from the start, it can crush narrow codes to a point.
+            move = min(1, 2 * (step + 1) / (epochs * n_batches)) * max_move
+            return penalties.adversarial_backpropagation(encoder, adversary, batch, y, loss, move)
+
+        # Step 4: minimise the loss of one batch after another.
+        if self.optimizer == "cg":
+            total = epochs * n_batches * _LINE_SEARCHES
+            train_by_conjugate_gradient(
+                run, "fine-tune", W, objective, n_batches, _LINE_SEARCHES, total, stopping
+            )
+        else:
+            rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
+            decay = self.weight_decay
+            train_by_adam(run, "fine-tune", W, objective, n_batches, epochs, rate, decay, stopping)
+        if stopping:
+            stopping.restore_best()
 
     @classmethod
     def improved(cls, **overrides: Any) -> Self:

@@ -4,11 +4,14 @@ NCA lets each row pick one neighbour at random, nearer ones more often. It learn
 under which the pick is most likely to be of the row's class, so it is content if rows merely pair
 up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
 
-    The paper's step                                Where it is
-    Codes z = A x, and weights exp(-|z_i - z_j|^2)  `losses.knca`, in losses/_knca.py
-    Sums over all subsets of k neighbours           the recurrence in subsets.py
-    P(all k agree), or P(the majority agrees)       `losses.knca`
-    Maximise the log-likelihood over A              `KNCA.fit`, by `optimize.lbfgs`
+1. Encode the rows, z = A x, and give each pair the weight exp(-|z_i - z_j|^2).
+       A is a `Network` (network.py) with no hidden layer. The weights are in losses/_knca.py.
+2. Sum the products of those weights over all the subsets of k neighbours, by a recurrence.
+       In plain Python in subsets.py, and run by `_forward` in kernels/cpu/_subsets.py.
+3. From those sums, find the probability that all k neighbours, or a majority, are of a row's class.
+       losses/_knca.py, which calls `log_total` and `log_wins` in the same file of kernels.
+4. Maximise the log-likelihood over A. Its gradient comes from running the recurrence backwards.
+       `fit`, below, with `lbfgs` in optimize.py.
 """
 
 import math
@@ -182,7 +185,8 @@ class KNCA(Learner, ClassifierMixin):
 
         with self._training(checkpoint, X, labels) as run:
             # Start from codes of unit spread. If much wider, only the nearest row would count.
-            encoder = data.start(self.init, labels, self.n_components_, run.rng("weights"))
+            rng = run.rng("weights")
+            encoder = data.initial_encoder(self.init, labels, self.n_components_, rng)
             if isinstance(self.init, str):
                 some = slice(None) if size == len(X) else sample_rows(len(X), _AUTO_BATCH)
                 variance = float(encoder.forward(data.rows[some]).var(axis=0).sum())

@@ -3,13 +3,18 @@
 t-SNE finds an embedding in which each row would pick the same one neighbour as it does in the data.
 kt-SNE matches the choice of k neighbours at once.
 
-1. In the data, give each row's neighbours Gaussian weights (affinities.py). From them find P_ij,
-   the probability that j is in i's subset of k neighbours (the recurrence in subsets.py).
-2. In the embedding, Student-t weights give Q_ij in the same way. The loss is the KL divergence
-   between the two distributions over subsets, and its gradient needs only P - Q (losses/_ktsne.py).
+1. In the data, give each row's neighbours Gaussian weights. From them find P_ij, the probability
+   that j is in i's subset of k neighbours.
+       `find_affinities` in affinities.py. The recurrence over subsets is in plain Python in
+       subsets.py, and is run by kernels/cpu/_subsets.py.
+2. In the embedding, the Student-t weights 1 / (1 + |z_i - z_j|^2) give Q_ij in the same way. The
+   loss is the KL divergence of the two distributions over subsets. Its gradient needs only P - Q.
+       Read `exact_ktsne` in losses/_ktsne.py. In 2-D the default is `fast_ktsne`, which
+       approximates it with a tree.
 3. Start from the principal components, shrunk almost to a point.
 4. Descend on the loss, at first with the attraction exaggerated, so that groups form while they can
-   still move past each other (_training/embedding.py).
+   still move past each other.
+       _training/embedding.py. The start and the exaggeration are borrowed from t-SNE.
 """
 
 import math

@@ -166,7 +166,8 @@ class LMNN(Learner, ClassifierMixin):
             targets = kernels.active().to_device(find_targets(rows, labels, k))
 
             # Start with the targets a margin away. If much nearer, every row would be an impostor.
-            encoder = data.start(self.init, labels, self.n_components_, run.rng("weights"))
+            rng = run.rng("weights")
+            encoder = data.initial_encoder(self.init, labels, self.n_components_, rng)
             if isinstance(self.init, str):
                 encoder.parameters *= 1 / _typical_distance(encoder.forward(rows), targets)
             run.codes = lambda: linear.project(X, data.components(encoder))

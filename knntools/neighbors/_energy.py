@@ -43,8 +43,9 @@ def energy_shares(
         pull = sum over l of  d(q, l)
         E    = push_weight push + (1 - push_weight) pull.
 
-    The first hinge has no margin, as in the programs of both papers' authors: on validation rows
-    that was better for LMNN, and no worse for DNet-kNN.
+    The first hinge has no margin, as in the programs by the authors of LMNN and of DNet-kNN. On
+    validation rows that was better for LMNN, and no worse for DNet-kNN. The sums are made in
+    kernels/cpu/_energy.py.
 
     Equal energies go to the class whose targets are nearer on average, and then to the one whose
     nearest target has the lower index.

@@ -1,4 +1,4 @@
-"""The k-subset programme. `knntools.subsets` states the mathematics.
+"""The k-subset recurrence. `knntools.subsets` states the mathematics.
 
 Every array here has the queries on its last axis, so that each innermost loop does one step for
 many queries at once, in vector registers. `log_e[c, a]` is log e_a of the weights of group c.
@@ -88,8 +88,10 @@ def log_total(log_e: Array) -> tuple[Array, Array]:
 
 
 def log_wins(log_e: Array, own: int, least: int) -> tuple[Array, Array]:
-    """The same, for the subsets in which group `own` has `least` members or more, and more than
-    any other group."""
+    """The log weight of the subsets that group `own` wins, and its gradient.
+
+    It wins if it has `least` members or more, and more than any other group.
+    """
     gradient = np.zeros_like(log_e)
     return call(_log_wins, log_e, own, least, gradient), gradient
 
@@ -328,6 +330,7 @@ def _log_product(log_e: Array, skip: int, most: int, degree: int, gradient: Arra
 def _log_wins(log_e: Array, own: int, least: int, gradient: Array) -> Array:
     k, queries = log_e.shape[1] - 1, log_e.shape[2]
     total, share = np.full(queries, -np.inf), np.empty(queries)
+    # One case for each number of own votes: the others have fewer each, and the rest of the k.
     for votes in range(least, k + 1):
         term = np.zeros_like(gradient)
         term[own, votes] = 1.0
