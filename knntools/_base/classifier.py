@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, sample_rows
-from .._utils.checks import as_labels, as_weights, check_choice, warn
-from ..neighbors._energy import energy_shares, find_peers
-from ..neighbors._vote import Reference, vote_shares
+from .._utils.checks import as_labels, as_weights, check_choice, check_memory, warn
+from ..neighbors._duplicates import first_equal_rows
+from ..neighbors._energy import find_peers, lowest_energy
+from ..neighbors._index import Index
+from ..neighbors._vote import Voters, vote
 from .fields import Saved
 from .neighbors import NeighborsMixin
 from .scikit_learn import conversion_warning
@@ -45,8 +47,8 @@ class ClassifierMixin(NeighborsMixin):
         >>> model.predict([[1.5]]).tolist()
         ['a']
         """
-        shares = self.predict_proba(X)
-        return self.classes_[shares.argmax(axis=1)]
+        with self._in_use():
+            return self.classes_[self._decide(*self._queries(X))]
 
     def predict_proba(self, X: ArrayLike | None = None) -> Array:
         """Estimate the probability of each class.
@@ -70,23 +72,12 @@ class ClassifierMixin(NeighborsMixin):
         array([[0.75, 0.25]])
         """
         with self._in_use():
-            reference, k = self._reference(), min(int(self.n_neighbors), 2**53)
-            if X is None:
-                queries = self._codes
-                left_out = np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
-            else:
-                queries = self._encode(self._match_columns(X))
-                left_out = np.full(len(queries), -1)
-            self._check_enough_rows(float(reference.copies.sum()) - (X is None))
-
-            if self.decision == "vote":
-                by_distance = getattr(self, "weights", "uniform") == "distance"
-                return vote_shares(reference, queries, left_out, k, by_distance)
-            _warn_if_margin_swamps(reference.codes)
-            kept = self._peers, self._peer_distances
-            peers = kept if k == self._peers_k else find_peers(reference, k)
-            push_weight = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
-            return energy_shares(reference, peers, queries, left_out, k, push_weight)
+            queries, left_out = self._queries(X)
+            shape = len(queries), len(self.classes_)
+            job = f"A table of {shape[0]:,} rows by {shape[1]:,} classes"
+            check_memory(8 * shape[0] * shape[1], job, "Use predict, or pass the rows in parts.")
+            self._decide(queries, left_out, shares := np.zeros(shape))
+        return shares
 
     def score(
         self,
@@ -130,6 +121,35 @@ class ClassifierMixin(NeighborsMixin):
             )
         return float(np.average(predicted == y, weights=as_weights(sample_weight, len(y))))
 
+    def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
+        """Their codes, and the voter that each must leave out, or -1."""
+        self._check_enough_rows(float(self._weights.sum()) - (X is None))
+        if X is None:
+            return self._codes, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
+        queries = self._encode(self._match_columns(X))
+        return queries, np.full(len(queries), -1)
+
+    def _decide(self, queries: Array, left_out: Array, shares: Array | None = None) -> Array:
+        voters, k = self._cached("voters", self._voters), min(int(self.n_neighbors), 2**53)
+        if self.decision == "vote":
+            by_distance = getattr(self, "weights", "uniform") == "distance"
+            return vote(voters, queries, left_out, k, by_distance, shares)
+        _warn_if_margin_swamps(voters.index.X)
+        peers = self._peers, self._peer_distances
+        if k != self._peers_k:
+            peers = self._cached(("peers", k), lambda: self._find_peers(k))
+        push_weight = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
+        return lowest_energy(voters, peers, queries, left_out, k, push_weight, shares)
+
+    def _voters(self) -> Voters:
+        kept = self._weights > 0
+        index = self._index() if kept.all() else Index(self._codes[kept])
+        return Voters(index, self._weights[kept], self._labels[kept])
+
+    def _find_peers(self, k: int) -> tuple[Array, Array]:
+        kept = slice(None) if self._weights.all() else self._weights > 0
+        return find_peers(self._codes[kept], self._weights[kept], self._labels[kept], k)
+
     def _check_enough_rows(self, count: float) -> None:
         """Learners vote with all the rows if there are fewer than k; fit has warned of it."""
 
@@ -140,7 +160,7 @@ class ClassifierMixin(NeighborsMixin):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         # The kernels trust these numbers as indices.
-        labels = self._reference().labels
+        labels = self._labels[self._weights > 0]
         if not np.array_equal(np.unique(labels), np.arange(len(self.classes_))) or not len(labels):
             raise ValueError("labels do not match classes")
         if self._peers_k and (
@@ -156,20 +176,20 @@ class ClassifierMixin(NeighborsMixin):
         self._labels = np.full(n_rows, -1, dtype=np.int64)
         self.classes_, self._labels[kept] = np.unique(y[kept], return_inverse=True)
 
+    def _index_rows(self, X: Array) -> None:
+        """Keep the codes of the training rows. Equal rows get equal codes, despite any rounding."""
+        self._index_codes(self._encode(X)[first_equal_rows(X)])
+
     def _index_codes(self, codes: Array, peers_up_to: int = 2**16) -> None:
         """Keep the codes to search. Peers take quadratic time, so on many rows they wait."""
         with_peers = self.decision == "energy" or len(codes) <= peers_up_to
         self._codes = codes
         self._peers_k = int(self.n_neighbors) if with_peers else 0
         self._peers, self._peer_distances = (
-            find_peers(self._reference(), self._peers_k)
+            self._find_peers(self._peers_k)
             if with_peers
             else (np.empty((0, 0), dtype=np.int64), np.empty((0, 0)))
         )
-
-    def _reference(self) -> Reference:
-        kept = slice(None) if (self._weights > 0).all() else self._weights > 0
-        return Reference(self._codes[kept], self._labels[kept], self._weights[kept])
 
 
 def _as_column_or_labels(y: Any, n_rows: int) -> Array:

@@ -1,16 +1,23 @@
 """Holding the codes of the training rows, and searching among them."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from .. import kernels
 from .._utils.arrays import Array
-from .._utils.checks import check_integer
-from ..neighbors import kneighbors
+from .._utils.checks import check_integer, float_type
+from ..neighbors._index import Index
 from .estimator import Estimator
+
+T = TypeVar("T")
 
 
 class NeighborsMixin(Estimator):
+    __slots__ = ("_cache",)  # not among the attributes, since it is neither fitted nor saved
+    _cache: tuple[Array, dict[object, Any]]
+
     n_neighbors: int
 
     _codes: Annotated[Array, "f rows code"]
@@ -51,8 +58,24 @@ class NeighborsMixin(Estimator):
         with self._in_use():
             check_integer("n_neighbors", n_neighbors, 1, None)
             queries = None if X is None else self._encode(self._match_columns(X))
-            found = kneighbors(self._codes, n_neighbors or self.n_neighbors, queries)
-        return found if return_distance else found[1]
+            distances, indices = self._index().query(queries, int(n_neighbors or self.n_neighbors))
+        dtype = float_type(self._codes if queries is None else queries)
+        return (distances.astype(dtype, copy=False), indices) if return_distance else indices
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def _index(self) -> Index:
+        return self._cached("index", lambda: Index(self._codes))
+
+    def _cached(self, name: object, make: Callable[[], T]) -> T:
+        """Something that is made from the codes once for each device, and not at every call."""
+        if not hasattr(self, "_cache") or self._cache[0] is not self._codes:
+            self._cache = self._codes, {}
+        made, key = self._cache[1], (name, kernels.active())
+        if key not in made:
+            made[key] = make()
+        return made[key]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

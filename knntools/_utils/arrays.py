@@ -29,6 +29,12 @@ def strips(start: int, stop: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
+def ragged_range(counts: Array) -> tuple[Array, Array]:
+    """Every pair (i, j) with j < counts[i], in order, as two arrays."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
+
+
 def sample_rows(n: int, size: int = 2000) -> Array:
     """Some row numbers, always the same. They are random because a stride could follow a class."""
     return np.sort(np.random.default_rng(0).permutation(n)[:size])
@@ -51,6 +57,7 @@ def random_ranks(labels: Array, rng: np.random.Generator) -> Array:
     return order.argsort() - (sizes.cumsum() - sizes)[labels]
 
 
-def class_members(labels: Array) -> list[Array]:
-    """The rows of each class, given class numbers."""
-    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+def class_members(labels: Array, order: Array | None = None) -> list[Array]:
+    """The rows of each class, given class numbers. They come by index, or as in `order`."""
+    order = np.arange(len(labels)) if order is None else order
+    return np.split(group_by_class(order, labels), np.bincount(labels).cumsum()[:-1])

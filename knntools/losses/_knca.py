@@ -88,6 +88,7 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
         right, right_gradient = device.log_wins(polynomials.log_e, own, least)
         # Run the recurrence backwards, for the gradient with respect to each log weight.
         weights = polynomials.backward(total_gradient - right_gradient)
+        # The chain rule from there to the codes is in kernels/cpu/_pairs.py.
         return xp.maximum(total - right, 0).sum(), device.pair_gradient(points, rows, weights)
 
     most_draws = int(min(k, np.diff(bounds).max()))

@@ -8,6 +8,9 @@ marginals and Q the embedding's, the cross-entropy of the two distributions over
 
 and with G = (P - Q) w, its gradient at e_i is 2 sum over j of (G_ij + G_ji) (e_i - e_j).
 Exaggeration multiplies P in the gradient only, so the value is always the true one.
+
+The authors' slides print the weight as exp(-w_ij). We take that as a misprint, since only w_ij
+itself gives t-SNE at k = 1.
 """
 
 from collections.abc import Callable
@@ -107,7 +110,7 @@ def exact_ktsne(P: Any, k: int) -> EmbeddingLoss:
         attraction = -(p * log_w[pairs]).sum()
         log_e, G = partition_and_marginals(log_w, k)  # G starts as Q
         G[pairs] -= exaggeration * p
-        G *= w  # now (Q - P) w: `pair_gradient` turns the sign
+        G *= w  # now (Q - P) w: `pair_gradient`, in kernels/cpu/_pairs.py, turns the sign
         return log_e.sum() + attraction, device.pair_gradient(codes, rows, G)
 
     def loss(codes: Array, exaggeration: float) -> tuple[float, Array]:

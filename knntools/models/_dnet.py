@@ -4,16 +4,17 @@
        The stack: _training/pretraining.py. Eqs. 5 to 8: `ContrastiveDivergence.update` in rbm.py.
 2. Split the rows into batches. Give each row k targets, its nearest rows of its own class, and
    m impostors, its nearest rows of every other class (Section 4).
-       neighbors/_targets.py
+       _training/batches.py and neighbors/_targets.py.
 3. Ask that, in code space, each row's impostors be further off than its targets by a margin of 1.
        Eqs. 9 to 11: in plain Python in losses/_triple_hinge.py, and run by kernels/cpu/_hinge.py.
 4. Fine-tune the encoder on that loss, by backpropagation and conjugate gradient.
        `Network.backward` in network.py, and `conjugate_gradient` in optimize.py.
 5. Classify by a vote of the nearest training codes, or by the lowest energy (Section 5).
-       neighbors/_vote.py, and neighbors/_energy.py, which drops the margin from one of its hinges.
+       neighbors/_vote.py and neighbors/_energy.py. Our energy takes every row of another class as
+       an impostor, and drops the margin from one of its two hinges.
 
-`fit` takes steps 1 to 4, under those numbers, and the inherited `predict` takes step 5. Every other
-branch is an option beyond the paper.
+`fit` takes steps 1 to 4, under those numbers, and `predict` (_base/classifier.py) takes step 5.
+Every other branch is an option beyond the paper.
 """
 
 import math
@@ -292,7 +293,7 @@ class DNetKNN(Learner, ClassifierMixin):
         self.validation_scores_ = tuple(run.scores)
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
-        self._index_codes(self._encode(X))
+        self._index_rows(X)
         if self.epochs != 0 and not run.stopped:
             advice = "scale='auto' or more epochs"
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)

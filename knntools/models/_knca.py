@@ -9,9 +9,11 @@ up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
 2. Sum the products of those weights over all the subsets of k neighbours, by a recurrence.
        In plain Python in subsets.py, and run by `_forward` in kernels/cpu/_subsets.py.
 3. From those sums, find the probability that all k neighbours, or a majority, are of a row's class.
-       losses/_knca.py, which calls `log_total` and `log_wins` in the same file of kernels.
+       losses/_knca.py, which calls `log_total` and `log_wins` in kernels/cpu/_subsets.py.
 4. Maximise the log-likelihood over A. Its gradient comes from running the recurrence backwards.
-       `fit`, below, with `lbfgs` in optimize.py.
+       The gradient: `polynomials.backward` in losses/_knca.py. The search: `lbfgs` in optimize.py.
+5. Classify by a vote of the nearest training codes.
+       neighbors/_vote.py
 """
 
 import math
@@ -210,7 +212,7 @@ class KNCA(Learner, ClassifierMixin):
 
         # Keep the codes of the training rows, among which `predict` searches.
         self.components_ = data.components(encoder)
-        self._index_codes(self._encode(X))
+        self._index_rows(X)
         if self.max_iter and not run.stopped:
             warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
         return self

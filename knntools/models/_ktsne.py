@@ -3,8 +3,8 @@
 t-SNE finds an embedding in which each row would pick the same one neighbour as it does in the data.
 kt-SNE matches the choice of k neighbours at once.
 
-1. In the data, give each row's neighbours Gaussian weights. From them find P_ij, the probability
-   that j is in i's subset of k neighbours.
+1. In the data, give Gaussian weights to each row's 3 max(perplexity, k) nearest rows. From them
+   find P_ij, the probability that j is in i's subset of k neighbours.
        `find_affinities` in affinities.py. The recurrence over subsets is in plain Python in
        subsets.py, and is run by kernels/cpu/_subsets.py.
 2. In the embedding, the Student-t weights 1 / (1 + |z_i - z_j|^2) give Q_ij in the same way. The

@@ -15,7 +15,7 @@ from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linea
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_lbfgs
 from .._training.run import Callback
-from .._utils.arrays import Array
+from .._utils.arrays import Array, class_members
 from .._utils.checks import check_share
 from ..io._model_file import FilePath
 from ..losses._lmnn import LMNNLoss, target_distances
@@ -163,7 +163,8 @@ class LMNN(Learner, ClassifierMixin):
         with self._training(checkpoint, X, labels) as run:
             # Find the targets once, in the input.
             rows = data.rows[:]
-            targets = kernels.active().to_device(find_targets(rows, labels, k))
+            members = class_members(labels, run.rng("ties").permutation(len(labels)))
+            targets = kernels.active().to_device(find_targets(rows, members, k))
 
             # Start with the targets a margin away. If much nearer, every row would be an impostor.
             rng = run.rng("weights")
@@ -179,7 +180,7 @@ class LMNN(Learner, ClassifierMixin):
 
         # Keep the codes of the training rows, among which `predict` searches.
         self.components_ = data.components(encoder)
-        self._index_codes(self._encode(X))
+        self._index_rows(X)
         if self.max_iter and not run.stopped:
             warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
         return self

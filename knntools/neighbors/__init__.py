@@ -4,7 +4,7 @@ Inside the package, `_index` finds the neighbours, `_weights` says how much each
 `_vote` and `_energy` turn them into a class.
 """
 
-from ._index import kneighbors
+from ._kneighbors import kneighbors
 from ._targets import targets_and_impostors
 
 __all__ = ["kneighbors", "targets_and_impostors"]

@@ -12,27 +12,30 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div
 
-_TILE = 2048  # rows of X in one matrix product
+_TILE = 2048  # points in one matrix product
+_MAX_CANDIDATES = 2**22  # for one block of queries
 
 
 class LowerBounds:
-    """Lower bounds on (scale |q - x|)^2 for the rows x of X."""
+    """Lower bounds on (scale |q - x|)^2, for the `points` x among the rows of X.
 
-    def __init__(self, X: Array, queries: Array) -> None:
+    No value of X or of a query may be more than 2^20 times `largest`.
+    """
+
+    def __init__(self, X: Array, points: Array, largest: float) -> None:
         xp = kernels.active().xp
         # A median, because one far outlier would drag a mean away from all the other rows.
         self.centre = xp.median(X[:: ceil_div(len(X), 64)].astype(np.float64), axis=0)
         # A power of two scales without rounding, and keeps the squares within float32's range.
-        largest = max(abs(float(value)) for A in (X, queries) for value in (A.min(), A.max()))
         self.scale = 2.0 ** -max(math.frexp(largest)[1], -1000)
         # Rounding moves |q|^2 + |x|^2 - 2 q.x by less than this share of |q|^2 + |x|^2.
         self.slack = (X.shape[1] + 8) * 2.0**-22
         self.underflow = (X.shape[1] + 1) * 2.0**-124
 
         # One product gives |x|^2 - 2 q.x, if x gains a last column |x|^2 and -2q gains a 1.
-        self.lifted = xp.empty((len(X), X.shape[1] + 1), dtype=np.float32)
-        for rows in blocks(len(X)):
-            self.lifted[rows, :-1], self.lifted[rows, -1] = self._centred(X[rows])
+        self.lifted = xp.empty((len(points), X.shape[1] + 1), dtype=np.float32)
+        for rows in blocks(len(points)):
+            self.lifted[rows, :-1], self.lifted[rows, -1] = self._centred(X[points[rows]])
 
     def _centred(self, rows: Array) -> tuple[Array, Array]:
         """The rows, centred and scaled, and their squared lengths less the slack."""
@@ -47,20 +50,37 @@ class LowerBounds:
         lifted[:, :-1] = -2 * centred
         return lifted, lengths
 
-    def shortlist(self, queries: Array, size: int) -> tuple[Array, Array]:
-        """Each query's `size` rows of lowest bound, and a bound that holds for all the others."""
-        device = kernels.active()
-        xp = device.xp
-        if size >= len(self.lifted):
-            return xp.arange(len(self.lifted))[None], xp.full(len(queries), np.inf)
+    def candidates(self, queries: Array, k: int) -> tuple[Array, Array] | None:
+        """The pairs (query, point), in order, that may be as near as the query's k-th nearest.
 
-        lifted, lengths = self.lift(queries)
-        kept_scores = xp.full((len(queries), size), np.inf, dtype=np.float32)
-        kept = xp.zeros((len(queries), size), dtype=np.intp)
+        None means that there are too many to hold, and the queries must come in smaller blocks.
+        """
+        device, (lifted, lengths) = kernels.active(), self.lift(queries)
+        xp, n = device.xp, len(queries)
+        # If a point's bound is b, its squared distance is below stretch (b + 8 slack |q|^2). So the
+        # k-th least bound gives a limit, and a point whose bound is above that limit is too far.
+        stretch = 1 / (1 - 5 * self.slack) if self.slack < 0.1 else 1.0
+        margins = (stretch * (1 + 8 * self.slack) - 1) * lengths + 8 * self.underflow
+        margins += 0 if self.slack < 0.1 else np.inf  # among so many columns, no bound is of use
+
+        heaps = xp.full((n, k), np.inf, dtype=np.float32), xp.zeros((n, k), dtype=np.intp)
         width = min(_TILE * device.BLOCK_FACTOR, len(self.lifted))
-        buffer = xp.empty(len(queries) * width, dtype=np.float32)
+        buffer, work = xp.empty(n * width, dtype=np.float32), xp.empty((n, width), dtype=np.int32)
+        found, count = [], 0
         for tile in blocks(len(self.lifted), width):
-            scores = buffer[: len(queries) * (tile.stop - tile.start)].reshape(len(queries), -1)
+            scores = buffer[: n * (tile.stop - tile.start)].reshape(n, -1)
             device.matmul(lifted, self.lifted[tile].T, scores)
-            device.keep_smallest(scores, tile.start, kept_scores, kept)
-        return kept, kept_scores[:, 0] + lengths - self.underflow
+            i, j = device.near_smallest(scores, tile.start, heaps, stretch, margins, work)
+            found.append((i, j + tile.start, scores[i, j]))
+            if (count := count + len(i)) > _MAX_CANDIDATES and n > 1:
+                return None
+
+        i, j, scores = map(xp.concatenate, zip(*found, strict=True))
+        limits = (stretch * heaps[0][:, 0].astype(np.float64) + margins).astype(np.float32)
+        near = xp.flatnonzero(scores <= limits[i])
+        near = near[xp.argsort(i[near].astype(np.uint16), kind="stable")]
+        return i[near], j[near]
+
+
+def largest_value(X: Array) -> float:
+    return max(abs(float(X.min())), abs(float(X.max())))

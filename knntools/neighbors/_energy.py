@@ -6,34 +6,37 @@ from .. import kernels
 from .._utils.arrays import BLOCK_ROWS, Array, blocks, class_members
 from .._utils.checks import exact_float_type
 from ._index import Index
-from ._vote import Reference, break_ties, is_top
-from ._weights import ROUNDING, rows_to_fill
+from ._vote import Voters, put_ahead, vote
+from ._weights import ROUNDING
 
 
-def find_peers(reference: Reference, k: int) -> tuple[Array, Array]:
+def find_peers(codes: Array, copies: Array, labels: Array, k: int) -> tuple[Array, Array]:
     """Each row's nearest rows of its own class, and their squared distances; -1 pads.
 
     The lists are long enough to give k targets after the row itself and one more are left out.
     """
-    members = class_members(reference.labels)
-    widths = [rows_to_fill(reference.copies[rows], k + 2) for rows in members]
-    peers = np.full((len(reference.codes), max(widths)), -1, dtype=np.int64)
+    members = class_members(labels)
+    widths = [1 + int(np.sum(np.sort(copies[rows]).cumsum()[:-1] < k + 2)) for rows in members]
+    peers = np.full((len(codes), max(widths)), -1, dtype=np.int64)
     squared = np.zeros(peers.shape)
     for rows, width in zip(members, widths, strict=True):
-        distances, found = Index(reference.codes[rows]).query(reference.codes[rows], width)
+        distances, found = Index(codes[rows]).query(codes[rows], width)
         peers[rows, :width], squared[rows, :width] = rows[found], distances**2
     return peers, squared
 
 
-def energy_shares(
-    reference: Reference,
+def lowest_energy(
+    voters: Voters,
     peers: tuple[Array, Array],
     queries: Array,
     left_out: Array,
     k: int,
     push_weight: float = 1,
+    shares: Array | None = None,
 ) -> Array:
-    """softmax(-E), where E(q, c) is the loss that query q would add if it joined class c.
+    """Each query's class of lowest energy. If a table is given as `shares`, it gets softmax(-E).
+
+    E(q, c) is the loss that query q would add if it joined class c.
 
     Write d for the squared distance and h(z) = max(z, 0). In class c, the targets l of q are its
     k nearest rows of that class. With i and j running over the rows of other classes,
@@ -47,30 +50,37 @@ def energy_shares(
     validation rows that was better for LMNN, and no worse for DNet-kNN. The sums are made in
     kernels/cpu/_energy.py.
 
-    Equal energies go to the class whose targets are nearer on average, and then to the one whose
-    nearest target has the lower index.
+    Equal energies go to the class whose targets are nearer on average, and then to the vote.
     """
-    device = kernels.active()
-    order = np.argsort(reference.labels, kind="stable")
-    bounds = np.searchsorted(reference.labels[order], np.arange(int(reference.labels.max()) + 2))
+    device, n_classes = kernels.active(), voters.n_classes
+    order = np.argsort(voters.labels, kind="stable")
+    bounds = np.searchsorted(voters.labels[order], np.arange(n_classes + 1))
     position = np.append(np.argsort(order), -1)  # in the sorted order; -1 stays -1
     indices, squared = peers
-    tables = reference.codes[order], reference.copies[order], bounds, position[indices[order]]
+    tables = voters.index.X[order], voters.copies[order], bounds, position[indices[order]]
     training = [device.to_device(table) for table in (*tables, squared[order])]
-    push, pull, n_targets, nearest_target = sums = np.empty((4, len(queries), len(bounds) - 1))
-    for rows in blocks(len(queries), BLOCK_ROWS * device.BLOCK_FACTOR):
+
+    winners = np.empty(len(queries), np.intp)
+    for rows in blocks(len(queries), min(BLOCK_ROWS * device.BLOCK_FACTOR, 2**20 // n_classes)):
         block = device.to_device(queries[rows], exact_float_type(queries))
         skipped = device.to_device(position[left_out[rows]])
-        sums[:, rows] = device.to_host(device.class_energies(block, skipped, *training, k))
-    energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
-    shares = np.exp(energy.min(axis=1, keepdims=True) - energy)
-    shares /= shares.sum(axis=1, keepdims=True)
+        push, pull, n_targets = device.to_host(device.class_energies(block, skipped, *training, k))
+        energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
 
-    tied = _is_lowest(energy)
-    winners = _is_lowest(np.where(tied, pull / np.where(tied, n_targets, 1), np.inf))
-    rank = np.where(winners, order[nearest_target.astype(np.intp)], np.inf)
-    break_ties(shares, is_top(shares) | tied, rank)
-    return shares
+        leads = _is_lowest(energy)
+        leads = _is_lowest(np.where(leads, pull / np.where(leads, n_targets, 1), np.inf))
+        winners[rows] = leads.argmax(axis=1)
+        if len(tied := np.flatnonzero(leads.sum(axis=1) > 1)):
+            votes = np.zeros((len(tied), n_classes))
+            vote(voters, queries[rows][tied], left_out[rows][tied], k, shares=votes)
+            best = _is_lowest(np.where(leads[tied], 1 - votes, np.inf))
+            winners[rows][tied] = np.where(best, voters.precedence, n_classes).argmin(axis=1)
+        if shares is not None:
+            least = energy[np.arange(len(energy)), winners[rows]]
+            weights = np.exp(np.minimum(least[:, None] - energy, 0))
+            shares[rows] = weights / weights.sum(axis=1, keepdims=True)
+            put_ahead(shares[rows], winners[rows])
+    return winners
 
 
 def _is_lowest(values: Array) -> Array:

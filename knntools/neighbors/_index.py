@@ -2,123 +2,142 @@
 
 A search is exact, and has three steps:
 
-1. With a float32 matrix product, shortlist the rows that may be nearest to each query.
-2. Rank the shortlist by direct differences in float64.
-3. If the k-th distance is below the lower bound of every row left off the list, the answer is
-   proven. Otherwise (ties, or tight clusters far apart), rank all the rows by direct differences.
+1. Merge equal rows into one point, so that duplicates cost no time.
+2. With a float32 matrix product, list the points that may be as near as each query's k-th nearest.
+3. Measure those candidates by direct differences in float64.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._utils.arrays import Array, blocks
-from .._utils.checks import as_matrix, check_integer, check_memory, exact_float_type, float_type
-from ._bounds import LowerBounds
+from .._utils.arrays import Array, blocks, ceil_div, group_by_class, ragged_range
+from .._utils.checks import check_memory, exact_float_type
+from ._bounds import LowerBounds, largest_value
+from ._duplicates import first_equal_rows
 
-_SPARE = 6  # rows on a shortlist beyond k: enough for step 3 to succeed nearly always
 _QUERIES = 1024  # in one matrix product
 
 
-def kneighbors(X: ArrayLike, k: int, queries: ArrayLike | None = None) -> tuple[Array, Array]:
-    """Find the k nearest rows of X to each query, exactly, in Euclidean distance.
+class Neighborhoods(NamedTuple):
+    """Pairs of a query and a point, by query. They include every point that ties with the k-th.
 
-    Rows at equal distances come in order of index. The search takes O(n_samples n_queries
-    n_features) time, and memory for one copy of X.
-
-    Parameters
-    ----------
-    X : array-like of shape (n_samples, n_features)
-        The rows to search.
-    k : int
-        The number of neighbours.
-    queries : array-like of shape (n_queries, n_features), default=None
-        If None, each row of X is a query. It is left out of its own list, but its duplicates
-        are not.
-
-    Returns
-    -------
-    distances : ndarray of shape (n_queries, k)
-        Nearest first. They are float32 for float32 queries, and otherwise float64.
-    indices : ndarray of shape (n_queries, k)
-        The rows of X at those distances.
-
-    Examples
-    --------
-    >>> distances, indices = kneighbors([[0.0], [3.0], [4.0]], 1)
-    >>> distances.tolist(), indices.tolist()
-    ([[3.0], [1.0], [1.0]], [[1], [2], [1]])
-
-    The same search in plain NumPy:
-
-    >>> X, queries = np.random.default_rng(0).random((2, 50, 3))
-    >>> plain = np.linalg.norm(queries[:, None] - X, axis=2).argsort(axis=1)[:, :4]
-    >>> np.array_equal(kneighbors(X, 4, queries)[1], plain)
-    True
+    `nearest` (queries, k) says which pairs are each query's nearest, in order.
     """
-    X = as_matrix(X)
-    check_integer("k", k, 1)
-    available = len(X) - (queries is None)
-    if k > available:
-        raise ValueError(f"Cannot find {k} neighbours: there are {available} rows to choose from.")
-    if queries is not None:
-        queries = as_matrix(queries, "queries")
-        if queries.shape[1] != X.shape[1]:
-            raise ValueError(f"queries has {queries.shape[1]} columns, but X has {X.shape[1]}.")
-    distances, indices = Index(X).query(queries, int(k))
-    return distances.astype(float_type(X if queries is None else queries), copy=False), indices
+
+    query: Array
+    point: Array
+    distance: Array
+    nearest: Array
 
 
 class Index:
-    """Searches among the rows X (n, d), which are already checked. They may be on the device."""
+    """Searches among the rows X (n, d), which are already checked. They may be on the device.
 
-    def __init__(self, X: Array) -> None:
+    Rows at equal distances come in order of index or, given `rng`, in a random order. Equal rows
+    are one point: `point_of` gives each row's point, and `points` one row of each point.
+    """
+
+    def __init__(self, X: Array, rng: np.random.Generator | None = None) -> None:
         self.X = X
+        self._order = np.arange(len(X)) if rng is None else rng.permutation(len(X))
 
     def __len__(self) -> int:
         return len(self.X)
 
+    @cached_property
+    def point_of(self) -> Array:
+        """Points are numbered as they first appear in the order that breaks ties."""
+        originals, first = first_equal_rows(self.X), np.full(len(self), len(self))
+        np.minimum.at(first, originals[self._order], np.arange(len(self)))
+        return np.cumsum(np.bincount(first, minlength=len(self)))[first[originals]] - 1
+
+    @cached_property
+    def points(self) -> Array:
+        points = np.empty(self.point_of.max() + 1, np.intp)
+        points[self.point_of] = np.arange(len(self))
+        return points
+
     def query(self, queries: Array | None = None, k: int = 5) -> tuple[Array, Array]:
-        """The distances and indices of each query's k nearest rows, on the host.
+        """The distances and indices of each query's k nearest rows, nearest first, on the host.
 
-        Rows come in order of distance, and then of index. Without queries, each row is a query,
-        and is left out of its own list.
+        Without queries, each row is a query, and is left out of its own list.
         """
-        if queries is not None:
-            return self._nearest(queries, k)
-        distances, indices = self._nearest(self.X, k + 1)
-        others = indices != np.arange(len(self))[:, None]
-        others[others.all(axis=1), -1] = False  # earlier duplicates pushed the row off its own list
-        return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+        if k > (n := len(self) - (queries is None)):
+            raise ValueError(f"Cannot find {k} neighbours: there are {n} rows to choose from.")
+        if queries is None:
+            distances, indices = self.query(self.X, k + 1)
+            others = indices != np.arange(len(self))[:, None]
+            others[others.all(axis=1), -1] = False  # duplicates pushed the row off its own list
+            return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
-    def _nearest(self, queries: Array, k: int) -> tuple[Array, Array]:
         check_memory(
-            24 * len(queries) * k + 4 * self.X.size,
+            24 * len(queries) * k,
             f"Finding {k:,} neighbours for each of {len(queries):,} rows",
             "Ask for fewer neighbours, or pass the queries in parts.",
         )
-        device = kernels.active()
-        xp = device.xp
-        dtype = exact_float_type(self.X, queries)
-        X = device.to_device(self.X, dtype)
-        bounds = LowerBounds(X, queries)
-        every_row = xp.arange(len(X))[None]
-
-        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.intp)
-        for rows in blocks(len(queries), _QUERIES * device.BLOCK_FACTOR):
-            block = device.to_device(queries[rows], dtype)
-            shortlist, floor = bounds.shortlist(block, k + _SPARE)
-            squared, found = device.nearest_by_differences(block, X, bounds.scale, shortlist, k)
-            unproven = xp.flatnonzero(squared[:, -1] >= floor)
-            if len(unproven):
-                squared[unproven], found[unproven] = device.nearest_by_differences(
-                    block[unproven], X, bounds.scale, every_row, k
-                )
-            distances[rows] = np.sqrt(device.to_host(squared)) / bounds.scale
-            indices[rows] = device.to_host(found)
+        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        for rows, found in self.neighborhoods(queries, k):
+            nearest = found.distance[found.nearest], found.point[found.nearest]
+            distances[rows], indices[rows] = self._first_rows(*nearest, k)
         return distances, indices
+
+    def neighborhoods(self, queries: Array, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
+        """For each block of queries: its slice, and its k nearest points, with all their ties."""
+        device, k = kernels.active(), min(k, len(self.points))
+        X, points, largest, bounds = self._on_device
+        if (furthest := largest_value(queries)) > 2**20 * largest:
+            bounds = LowerBounds(X, points, furthest)
+
+        start, size = 0, min(_QUERIES * device.BLOCK_FACTOR, ceil_div(2**19, k))
+        while start < len(queries):
+            left = len(queries) - start
+            rows = slice(start, start + ceil_div(left, ceil_div(left, size)))
+            block = device.to_device(queries[rows], exact_float_type(queries))
+            if (pairs := bounds.candidates(block, k)) is None:
+                size = ceil_div(len(block), 4)
+                continue
+            query, point = pairs
+            starts = device.xp.searchsorted(query, device.xp.arange(len(block) + 1))
+            found = device.nearest_by_differences(block, X, bounds.scale, starts, points[point], k)
+            query, point, squared, nearest = map(device.to_host, (*pairs, *found))
+            yield rows, Neighborhoods(query, point, np.sqrt(squared) / bounds.scale, nearest)
+            start = rows.stop
+
+    @cached_property
+    def _on_device(self) -> tuple[Array, Array, float, LowerBounds]:
+        check_memory(4 * self.X.size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")
+        to_device = kernels.active().to_device
+        X, points = to_device(self.X, exact_float_type(self.X)), to_device(self.points)
+        largest = largest_value(X)
+        return X, points, largest, LowerBounds(X, points, largest)
+
+    @cached_property
+    def _members(self) -> tuple[Array, Array, Array]:
+        """The rows, as positions in `_order`, point by point; and each point's start and size."""
+        sizes = np.bincount(self.point_of)
+        positions = group_by_class(np.arange(len(self)), self.point_of[self._order])
+        return positions, sizes.cumsum() - sizes, sizes
+
+    def _first_rows(self, distances: Array, points: Array, k: int) -> tuple[Array, Array]:
+        """From each query's nearest points to its k nearest rows."""
+        if len(self.points) == len(self):
+            return distances, self.points[points]
+        positions, starts, sizes = self._members
+        # A level is a run of points at one distance. Its rows come after those of earlier levels.
+        is_new = np.diff(distances, axis=1, prepend=-1) > 0
+        before = sizes[points].cumsum(axis=1) - sizes[points]
+        room = k - np.maximum.accumulate(before * is_new, axis=1)
+        counts = np.clip(room, 0, sizes[points])
+        pair, member = ragged_range(counts.ravel())
+        position = positions[starts[points.ravel()[pair]] + member]
+        order = np.argsort(is_new.cumsum()[pair] * len(self) + position)
+        totals = counts.sum(axis=1)
+        chosen = order[(totals.cumsum() - totals)[:, None] + np.arange(k)]
+        return distances.ravel()[pair[chosen]], self._order[position[chosen]]
 
     def pairs_within(self, radii: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
         """The pairs of rows (i, j) that are nearer than radii[i], and a few just beyond.
@@ -132,7 +151,7 @@ class Index:
         # With the widest radii first, half of the distance matrix serves both rows of each pair.
         order = xp.argsort(-radii, kind="stable")
         X, groups, n = self.X[order], groups[order], len(self)
-        bounds = LowerBounds(X, X)
+        bounds = LowerBounds(X, xp.arange(n), largest_value(X))
         queries, lengths = bounds.lift(X)
         with np.errstate(over="ignore"):
             reach = (radii[order] * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow
@@ -157,7 +176,7 @@ class PrecomputedIndex(Index):
 
     def query(self, queries: Array | None = None, k: int = 5) -> tuple[Array, Array]:
         if queries is not None:
-            indices = np.argsort(queries, axis=1, kind="stable")[:, :k].copy()
+            indices = self._order[np.argsort(queries[:, self._order], axis=1, kind="stable")[:, :k]]
             return np.take_along_axis(queries, indices, axis=1).astype(np.float64), indices
         distances, indices = np.empty((len(self), k)), np.empty((len(self), k), np.intp)
         for rows in blocks(len(self), 2**22 // len(self)):

@@ -10,12 +10,17 @@ from ._index import Index
 
 
 def targets_and_impostors(
-    X: ArrayLike, y: ArrayLike, k: int, m: int, *, max_impostors: int | None = None
+    X: ArrayLike,
+    y: ArrayLike,
+    k: int,
+    m: int,
+    *,
+    max_impostors: int | None = None,
+    random_state: int | np.random.Generator | None = None,
 ) -> tuple[Array, Array]:
     """Find each row's nearest rows of its own class, and of every other class.
 
-    Distances are Euclidean, and rows at equal distances come in order of index. The search takes
-    O(n_samples^2 n_features) time.
+    Distances are Euclidean. The search takes O(n_samples^2 n_features) time.
 
     Parameters
     ----------
@@ -29,6 +34,9 @@ def targets_and_impostors(
         The number of impostors for each row, from each other class.
     max_impostors : int, default=None
         If a row has more impostors than this, it keeps only the nearest, in order of distance.
+    random_state : int or Generator, default=None
+        The seed that orders rows at equal distances. If None, they come in order of index, which
+        favours the early rows of a sorted table.
 
     Returns
     -------
@@ -54,7 +62,10 @@ def targets_and_impostors(
     check_integer("k", k, 1)
     check_integer("m", m, 1)
     check_integer("max_impostors", max_impostors, 1, None)
-    k, m, members = int(k), int(m), class_members(labels)
+    order = np.arange(len(X))
+    if random_state is not None:
+        np.random.default_rng(random_state).shuffle(order)
+    k, m, members = int(k), int(m), class_members(labels, order)
     width = (len(members) - 1) * m
     kept = width if max_impostors is None else min(width, int(max_impostors))
     check_memory(
@@ -63,16 +74,16 @@ def targets_and_impostors(
         "Lower k or m, or set max_impostors.",
     )
 
-    targets = find_targets(X, labels, k)
+    targets = find_targets(X, members, k)
     if kept == width:
         return targets, _impostors_by_class(X, labels, members, m)
-    return targets, _nearest_impostors(X, members, m, kept)
+    return targets, _nearest_impostors(X, members, m, kept, order.argsort())
 
 
-def find_targets(X: Array, labels: Array, k: int) -> Array:
-    """The targets alone, for checked rows and class numbers."""
+def find_targets(X: Array, members: list[Array], k: int) -> Array:
+    """The targets alone, given the rows of each class in the order that breaks ties."""
     targets = np.full((len(X), k), -1, dtype=np.intp)
-    for rows in class_members(labels):
+    for rows in members:
         if found := min(k, len(rows) - 1):
             targets[rows, :found] = rows[Index(X[rows]).query(k=found)[1]]
     return targets
@@ -99,7 +110,7 @@ def _impostors_by_class(X: Array, labels: Array, members: list[Array], m: int) -
     return impostors.reshape(len(X), -1)
 
 
-def _nearest_impostors(X: Array, members: list[Array], m: int, kept: int) -> Array:
+def _nearest_impostors(X: Array, members: list[Array], m: int, kept: int, rank: Array) -> Array:
     distances = [np.full((len(X), kept), np.inf)]
     indices = [np.full((len(X), kept), -1, dtype=np.intp)]
     for rows in members:
@@ -112,7 +123,7 @@ def _nearest_impostors(X: Array, members: list[Array], m: int, kept: int) -> Arr
         if rows is members[-1] or sum(part.shape[1] for part in indices) >= 2 * kept:
             distance, found = np.hstack(distances), np.hstack(indices)
             for block in blocks(len(X)):
-                order = np.lexsort((found[block], distance[block]))
+                order = np.lexsort((rank[found[block]], distance[block]))
                 distance[block] = np.take_along_axis(distance[block], order, axis=1)
                 found[block] = np.take_along_axis(found[block], order, axis=1)
             distances, indices = [distance[:, :kept]], [found[:, :kept]]

@@ -1,65 +1,101 @@
-"""The vote: each neighbour gives its weight to its class. Labels are class numbers from 0."""
+"""The vote: each neighbour gives its weight to its class. Labels are class numbers from 0.
 
-from typing import NamedTuple
+A tied vote goes to the class of the nearer neighbour. If that is a tie too, it goes to the larger
+class. No rule here depends on the names of the classes or on the order of the rows.
+"""
+
+from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, ragged_range
+from ._duplicates import row_keys
 from ._index import Index
-from ._weights import ROUNDING, neighbor_weights
+from ._weights import ROUNDING, Reference, Weights, least_by_query, neighbor_weights
 
 _NUDGE = 1e-9  # added to the winner of a tie, so that the prediction is always the argmax
 
 
-class Reference(NamedTuple):
-    """The rows that decide: codes (n, d), labels (n,) and positive sample weights (n,)."""
+class Voters(Reference):
+    """Reference rows with labels. The rows of one class at one point cast one ballot together."""
 
-    codes: Array
-    labels: Array
-    copies: Array
+    def __init__(self, index: Index, copies: Array, labels: Array) -> None:
+        super().__init__(index, copies)
+        self.labels, self.n_classes = labels, int(labels.max()) + 1
+        keys = index.point_of * self.n_classes + labels
+        ballots, self._ballot_of = np.unique(keys, return_inverse=True)
+        self._ballot_labels = ballots % self.n_classes
+        self._ballot_copies = np.bincount(self._ballot_of, copies)
+        self._counts = np.bincount(ballots // self.n_classes)  # of ballots, at each point
+        self._starts = self._counts.cumsum() - self._counts
+
+    def ballots(self, weights: Weights, left_out: Array) -> tuple[Array, Array, Array, Array]:
+        """The query, class, distance and weight of each ballot at the neighbouring points."""
+        pair, number = ragged_range(self._counts[weights.point])
+        ballot, query = self._starts[weights.point[pair]] + number, weights.query[pair]
+        is_own = ballot == self._ballot_of[left_out][query]
+        copies = self._ballot_copies[ballot] - is_own * self.left_out_copies(left_out)[query]
+        cast = copies * weights.weight[pair]
+        found = query, self._ballot_labels[ballot], weights.distance[pair], cast
+        query, label, distance, cast = (column[cast > 0] for column in found)
+        return query, label, distance, cast
+
+    @cached_property
+    def precedence(self) -> Array:
+        """Each class's rank when all else is equal: by its size, and then by a sum of its codes."""
+        keys = row_keys(self.index.X)
+        order = np.lexsort((self.copies, keys))  # so that the sums round alike in any order of rows
+        labels, copies = self.labels[order], self.copies[order]
+        sizes, sums = np.bincount(labels, copies), np.bincount(labels, copies * keys[order])
+        first_rows = np.unique(self.labels, return_index=True)[1]  # for classes that are identical
+        return np.lexsort((first_rows, sums, -sizes)).argsort()
 
 
-def vote(labels: Array, weights: Array, n_classes: int) -> Array:
-    """Each class's share, from the labels and weights of each query's neighbours, nearest first.
-
-    A tie goes to the class of the nearest neighbour.
-    """
-    shares, query = np.zeros((len(labels), n_classes)), np.arange(len(labels))[:, None]
-    np.add.at(shares, (query, labels), weights)
-    rank = np.full(shares.shape, np.inf)  # of each class's nearest neighbour
-    np.minimum.at(rank, (query, labels), np.where(weights > 0, np.arange(labels.shape[1]), np.inf))
-    break_ties(shares, is_top(shares), rank)
-    return shares
-
-
-def vote_shares(
-    reference: Reference, queries: Array, left_out: Array, k: int, by_distance: bool = False
+def vote(
+    voters: Voters,
+    queries: Array,
+    left_out: Array,
+    k: int,
+    by_distance: bool = False,
+    shares: Array | None = None,
 ) -> Array:
-    """Search, weigh and vote. `neighbor_weights` describes the arguments."""
-    codes, labels, copies = reference
-    shares = np.empty((len(queries), labels.max() + 1))
-    found = neighbor_weights(Index(codes), copies, queries, left_out, k, by_distance)
-    for rows, indices, weights in found:
-        shares[rows] = vote(labels[indices], weights, shares.shape[1])
-    return shares
+    """Each query's class. If a table of zeros is given as `shares`, it gets each class's share.
+
+    `neighbor_weights` describes the other arguments.
+    """
+    winners = np.empty(len(queries), np.intp)
+    for rows, weights in neighbor_weights(voters, queries, left_out, k, by_distance):
+        query, label, distance, weight = voters.ballots(weights, left_out[rows])
+        # Only the classes that get a vote are tallied, since there may be thousands of others.
+        tallies, tally_of = np.unique(query * voters.n_classes + label, return_inverse=True)
+        totals = np.bincount(tally_of, weight)
+        share = totals[tally_of] / np.bincount(tallies // voters.n_classes, totals)[query]
+
+        leads = share >= -least_by_query(query, -share)[query] - ROUNDING
+        closest = least_by_query(query, np.where(leads, distance, np.inf))
+        leads &= distance <= closest[query] * (1 + ROUNDING)
+        winners[rows] = least_by_query(query, np.where(leads, label, voters.n_classes))
+        if (leads & (label != winners[rows][query])).any():
+            ranks = np.where(leads, voters.precedence[label], voters.n_classes)
+            winners[rows] = voters.precedence.argsort()[least_by_query(query, ranks)]
+        if shares is not None:
+            shares[rows][query, label] = share
+            put_ahead(shares[rows], winners[rows])
+    return winners
+
+
+def put_ahead(shares: Array, winners: Array) -> None:
+    """In place: where several classes have the top share, put the winner just ahead."""
+    top = shares.max(axis=1)
+    tied = np.flatnonzero((shares >= top[:, None] - ROUNDING).sum(axis=1) > 1)
+    shares[tied, winners[tied]] = top[tied] + _NUDGE
+    shares[tied] /= shares[tied].sum(axis=1, keepdims=True)
 
 
 def vote_accuracy(codes: Array, labels: Array, k: int, held: Array | None = None) -> float:
     """The accuracy of a plain vote: leave-one-out, or on the `held` rows by a vote of the rest."""
-    voters, tested = (slice(None), slice(None)) if held is None else (~held, held)
+    others, tested = (slice(None), slice(None)) if held is None else (~held, held)
     left_out = np.arange(len(codes)) if held is None else np.full(held.sum(), -1)
-    reference = Reference(codes[voters], labels[voters], np.ones(len(codes))[voters])
-    shares = vote_shares(reference, codes[tested], left_out, k)
-    return float(np.mean(shares.argmax(axis=1) == labels[tested]))
-
-
-def is_top(shares: Array) -> Array:
-    return shares >= shares.max(axis=1, keepdims=True) - ROUNDING
-
-
-def break_ties(shares: Array, top: Array, rank: Array) -> None:
-    """In place: where several classes are `top`, put the one of lowest `rank` just ahead."""
-    rows = np.flatnonzero(top.sum(axis=1) > 1)
-    winners = np.where(top[rows], rank[rows], np.inf).argmin(axis=1)
-    shares[rows, winners] = shares[rows].max(axis=1) + _NUDGE
-    shares[rows] /= shares[rows].sum(axis=1, keepdims=True)
+    labels = np.unique(labels, return_inverse=True)[1]  # a sample of rows may lack some classes
+    voters = Voters(Index(codes[others]), np.ones(len(codes))[others], labels[others])
+    return float(np.mean(vote(voters, codes[tested], left_out, k) == labels[tested]))

@@ -1,45 +1,85 @@
 """How much each of a query's nearest rows counts. Classes play no part here.
 
-A query has k places to fill. A reference row of sample weight w counts as w copies of itself, so it
-can fill several places, or a part of one.
+A query has k places to fill, and the nearest rows fill them first. Rows that tie for the last
+places share them equally, so the order of the rows never matters. A row of sample weight w counts
+as w copies of itself, so it can fill several places, or a part of one.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.arrays import Array, blocks
-from ._index import Index
+from .._utils.arrays import Array
+from ._index import Index, Neighborhoods
 
-ROUNDING = 1e-12  # sums that are this close to each other count as equal
+ROUNDING = 1e-12  # numbers that are this close to each other, as a share, count as equal
+
+
+class Reference:
+    """The rows that decide: an index of their codes, and their positive sample weights."""
+
+    def __init__(self, index: Index, copies: Array) -> None:
+        self.index, self.copies = index, copies
+        self.point_copies = np.bincount(index.point_of, copies)
+        self._least_filled = np.cumsum(np.sort(self.point_copies))
+
+    def points_to_fill(self, places: int) -> int:
+        """How many points are sure to fill that many places, whichever points they are."""
+        return int(np.searchsorted(self._least_filled, places)) + 1
+
+    def left_out_copies(self, left_out: Array) -> Array:
+        """How much is taken away by leaving out one copy of each of these rows. -1 is no row."""
+        return np.minimum(self.copies[left_out], 1) * (left_out >= 0)
+
+
+class Weights(NamedTuple):
+    """Pairs of a query and a point, by query. `weight` is that of one copy of a row there."""
+
+    query: Array
+    point: Array
+    distance: Array
+    weight: Array
 
 
 def neighbor_weights(
-    index: Index, copies: Array, queries: Array, left_out: Array, k: int, by_distance: bool = False
-) -> Iterator[tuple[slice, Array, Array]]:
-    """For each block of queries: its slice, and its neighbours' indices and weights, nearest first.
+    reference: Reference, queries: Array, left_out: Array, k: int, by_distance: bool = False
+) -> Iterator[tuple[slice, Weights]]:
+    """For each block of queries: its slice, and the weights of its neighbours.
 
-    A query's weights sum to 1. `copies` holds the sample weights. For each query, `left_out` names
-    a row of which one copy is ignored, or is -1: that is how a row avoids being its own neighbour.
+    For each query, `left_out` names a row of which one copy is ignored, or is -1. That is how a
+    training row avoids being its own neighbour.
     """
-    width = rows_to_fill(copies, k + int(left_out.max() >= 0))
-    for rows in blocks(len(queries), 2**22 // width):
-        distances, indices = index.query(queries[rows], width)
-        offered = np.maximum(copies[indices] - (indices == left_out[rows, None]), 0)
-        filled = np.zeros_like(offered)  # by the nearer rows
-        np.cumsum(offered[:, :-1], axis=1, out=filled[:, 1:])
-        weights = np.where(k - filled > k * ROUNDING, np.minimum(k - filled, offered), 0)
+    width = reference.points_to_fill(k + int(left_out.max() >= 0))
+    for rows, found in reference.index.neighborhoods(queries, width):
+        own = left_out[rows][found.query]
+        is_own = found.point == reference.index.point_of[own]
+        copies = reference.point_copies[found.point] - is_own * reference.left_out_copies(own)
+        weight = _shares_of_places(found, copies, k)
+        query, point, distance, weight = (a[weight > 0] for a in (*found[:3], weight))
         if by_distance:
-            weights *= _closeness(np.where(weights > 0, distances, np.inf))
-        yield rows, indices, weights / weights.sum(axis=1, keepdims=True)
+            weight *= _closeness(query, distance)
+        yield rows, Weights(query, point, distance, weight)
 
 
-def rows_to_fill(copies: Array, places: int) -> int:
-    """How many rows are sure to fill that many places, whichever rows they are."""
-    return min(int(np.searchsorted(np.cumsum(np.sort(copies)), places)) + 1, len(copies))
+def _shares_of_places(found: Neighborhoods, copies: Array, k: int) -> Array:
+    """1 for a point inside the k-th distance, 0 beyond it, and a fraction at it."""
+    filled = copies[found.nearest].cumsum(axis=1)
+    last = (filled[:, :-1] < k * (1 - ROUNDING)).sum(axis=1)
+    radius = found.distance[found.nearest[np.arange(len(last)), last]][found.query]
+    inside = found.distance < radius * (1 - ROUNDING)
+    tied = ~inside & (found.distance <= radius * (1 + ROUNDING))
+    places_left = k - np.bincount(found.query, copies * inside)
+    share = places_left / np.maximum(np.bincount(found.query, copies * tied), places_left)
+    return np.where(inside, 1, tied * share[found.query]) * (copies > 0)
 
 
-def _closeness(distances: Array) -> Array:
-    """1 / distance, relative to the nearest. Rows at distance zero take the whole vote."""
-    closest = distances.min(axis=1, keepdims=True)
-    return np.where(distances == 0, 1, closest / np.where(distances == 0, 1, distances))
+def _closeness(query: Array, distance: Array) -> Array:
+    """1 / distance, relative to the nearest. Rows at distance zero take the whole weight."""
+    closest = least_by_query(query, distance)[query]
+    return np.where(distance == 0, 1, closest / np.where(distance == 0, 1, distance))
+
+
+def least_by_query(query: Array, values: Array) -> Array:
+    """The least value of each query, for values that come query by query."""
+    return np.minimum.reduceat(values, np.flatnonzero(np.diff(query, prepend=-1)))

@@ -1,4 +1,4 @@
-"""The energy of giving a query each class. `energy_shares` in `neighbors` states the formula.
+"""The energy of giving a query each class. `lowest_energy` in `neighbors` states the formula.
 
 Training rows are sorted by class: class c is rows bounds[c] to bounds[c + 1]. A row of weight w
 stands for w copies. `peers` lists each row's nearest rows of its own class, itself among them.
@@ -20,12 +20,12 @@ def class_energies(
     peer_distances: Array,
     k: int,
 ) -> Array:
-    """Four arrays of shape (queries, classes): the hinge, the sum of the squared distances to the
-    targets, the number of targets, and the row of the nearest one.
+    """Three arrays of shape (queries, classes): the hinge, the sum of the squared distances to the
+    targets, and the number of targets.
 
     Query q is judged without one copy of training row left_out[q], or with all if that is -1.
     """
-    out = np.zeros((4, len(queries), len(bounds) - 1))
+    out = np.zeros((3, len(queries), len(bounds) - 1))
     work = len(codes) * (codes.shape[1] + len(bounds) * k)
     perimeters = 1 + peer_distances.max(axis=1)  # no query invades a row from further off
     training = codes, weights, bounds, peers, peer_distances, perimeters, k
@@ -66,21 +66,19 @@ def _next_nearest(distances: Array, first: int, last: int, previous: int) -> int
 @jit()
 def _own_triples(
     distances: Array, copies: Array, first: int, last: int, k: int
-) -> tuple[float, float, float, int]:
+) -> tuple[float, float, float]:
     """The hinge of the query's targets in rows first..last against all the other rows."""
     energy = pull = taken = 0.0
-    target = nearest = _next_nearest(distances, first, last, -1)
+    target = _next_nearest(distances, first, last, -1)
     while target >= 0 and taken < k:
         share = min(copies[target], k - taken)
-        if taken == 0:
-            nearest = target  # the row before it, if any, was left out
         perimeter = distances[target]
         energy += share * _hinge_sum(perimeter, distances[:first], copies[:first])
         energy += share * _hinge_sum(perimeter, distances[last:], copies[last:])
         pull += share * distances[target]
         taken += share
         target = _next_nearest(distances, first, last, target)
-    return energy, pull, taken, nearest
+    return energy, pull, taken
 
 
 @jit()
@@ -129,7 +127,7 @@ def _energies(
                 if distances[i] < perimeters[i]:
                     invaded[c] += _invasion(i, distances[i], copies, peers, peer_distances, k)
         for c in range(n_classes):
-            energy, out[1, q, c], out[2, q, c], out[3, q, c] = _own_triples(
+            energy, out[1, q, c], out[2, q, c] = _own_triples(
                 distances, copies, bounds[c], bounds[c + 1], k
             )
             for other in range(n_classes):

@@ -8,32 +8,44 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, ragged_range
 from ._launch import jit, launch
 
 _CHUNK = 128
 
 
-def keep_smallest(scores: Array, first: int, kept_scores: Array, kept: Array) -> None:
-    """In place: offer each row's scores, numbered from `first`, to that row's heap.
+def near_smallest(
+    scores: Array,
+    first: int,
+    heaps: tuple[Array, Array],
+    stretch: float,
+    margins: Array,
+    work: Array,
+) -> tuple[Array, Array]:
+    """Offer each row's scores, numbered from `first`, to its heap. Return the rows and columns of
+    the scores that are at most stretch x the largest in the heap + the row's margin.
 
-    Start `kept_scores` at infinity. `kept_scores[:, 0]` is always the largest score kept.
+    `heaps` holds the values, which start at infinity, and their indices. `work` is an int32 buffer
+    at least as large as `scores`.
     """
-    launch(_keep_smallest, len(scores), scores.shape[1], scores, first, kept_scores, kept)
+    counts = np.zeros(len(scores), np.intp)
+    shared = scores, first, *heaps, stretch, margins, work, counts
+    launch(_near_smallest, len(scores), scores.shape[1], *shared)
+    rows, slots = ragged_range(counts)
+    return rows, work[rows, slots]
 
 
 def nearest_by_differences(
-    queries: Array, X: Array, scale: float, candidates: Array, k: int
+    queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
 ) -> tuple[Array, Array]:
-    """Each query's k nearest candidate rows of X, by sum((scale (q - x))^2) in float64.
+    """sum((scale (q - x))^2) in float64 for each candidate, and where each query's k least are.
 
-    `candidates` has a row for each query, or one row for all. Returns those sums and the indices.
+    Query i has the rows candidates[starts[i] : starts[i + 1]] of X, which are at least k.
     """
-    squared = np.full((len(queries), k), np.inf)
-    indices = np.full((len(queries), k), -1, dtype=np.intp)
-    work = candidates.shape[1] * (X.shape[1] + 30)
-    launch(_nearest, len(queries), work, queries, X, scale, candidates, squared, indices)
-    return squared, indices
+    squared, nearest = np.empty(len(candidates)), np.full((len(queries), k), -1, dtype=np.intp)
+    work = len(candidates) // len(queries) * (X.shape[1] + 30)
+    launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, squared, nearest)
+    return squared, nearest
 
 
 @jit()
@@ -62,24 +74,41 @@ def _replace_top(values: Array, indices: Array, size: int, value: Any, index: in
 def _any_below(row: Array, first: int, last: int, limit: Any) -> bool:
     found = False
     for j in range(np.uintp(first), np.uintp(last)):  # unsigned: no test for a negative index
-        found |= row[j] < limit
+        found |= row[j] <= limit
     return found
 
 
 @jit()
-def _keep_smallest(
-    start: int, stop: int, scores: Array, first: int, kept_scores: Array, kept: Array
+def _near_smallest(
+    start: int,
+    stop: int,
+    scores: Array,
+    first: int,
+    heap_values: Array,
+    heap_indices: Array,
+    stretch: float,
+    margins: Array,
+    work: Array,
+    counts: Array,
 ) -> None:
     for i in range(start, stop):
-        row, values, indices = scores[i], kept_scores[i], kept[i]
+        row, values, indices, found, count = scores[i], heap_values[i], heap_indices[i], work[i], 0
+        limit = np.float32(stretch * values[0] + margins[i])
         for chunk in range(0, len(row), _CHUNK):
             end = min(chunk + _CHUNK, len(row))
             # Nearly every chunk holds nothing of interest, and that test vectorises.
-            if not _any_below(row, chunk, end, values[0]):
+            if not _any_below(row, chunk, end, limit):
                 continue
             for j in range(chunk, end):
-                if row[j] < values[0]:
-                    _replace_top(values, indices, len(values), row[j], first + j)
+                if row[j] <= limit:
+                    found[count], count = j, count + 1
+                    if row[j] < values[0]:
+                        _replace_top(values, indices, len(values), row[j], first + j)
+                        limit = np.float32(stretch * values[0] + margins[i])
+        for j in found[:count]:  # the limit has fallen since the first ones were found
+            if row[j] <= limit:
+                found[counts[i]] = j
+                counts[i] += 1
 
 
 @jit(reorder=True)
@@ -103,16 +132,18 @@ def _nearest(
     queries: Array,
     X: Array,
     scale: float,
+    starts: Array,
     candidates: Array,
     squared: Array,
-    indices: Array,
+    nearest: Array,
 ) -> None:
+    values = np.empty(nearest.shape[1])
     for i in range(start, stop):
-        values, found = squared[i], indices[i]
-        for j in candidates[i % len(candidates)]:
-            distance = _squared_distance(queries[i], X[j], scale)
-            if _after(values[0], found[0], distance, j):
-                _replace_top(values, found, len(values), distance, j)
+        values[:], found = np.inf, nearest[i]
+        for j in range(starts[i], starts[i + 1]):
+            squared[j] = _squared_distance(queries[i], X[candidates[j]], scale)
+            if _after(values[0], found[0], squared[j], j):
+                _replace_top(values, found, len(values), squared[j], j)
         for last in range(len(values) - 1, 0, -1):  # heapsort
             value, index = values[last], found[last]
             values[last], found[last] = values[0], found[0]

@@ -21,7 +21,7 @@ def class_energies(
     k: int,
 ) -> Array:
     n_classes = len(bounds) - 1
-    out = xp.empty((4, len(queries), n_classes))
+    out = xp.empty((3, len(queries), n_classes))
     codes, perimeters = codes.astype(np.float64), 1 + peer_distances.max(axis=1)
     for rows in blocks(len(queries), 2**26 // len(codes)):
         # Queries are on the last axis, so that a warp reads one training row at a time.
@@ -29,7 +29,7 @@ def class_energies(
         copies = weights[:, None] - (xp.arange(len(codes))[:, None] == left_out[rows])
         xp.maximum(copies, 0, out=copies)
         threads = distances.shape[1], n_classes
-        invaded, block = xp.empty(threads), xp.empty((4, *threads))
+        invaded, block = xp.empty(threads), xp.empty((3, *threads))
         shared = distances, copies, bounds, k, invaded
         launch(_invade, threads, *shared, peers, peer_distances, perimeters)
         launch(_add_own_triples, threads, *shared, block)
@@ -65,7 +65,7 @@ def _add_own_triples(
     (x, y), (nx, ny) = cuda.grid(2), cuda.gridsize(2)
     for c in range(y, len(bounds) - 1, ny):
         for q in range(x, len(invaded), nx):
-            energy, out[1, q, c], out[2, q, c], out[3, q, c] = _own_triples(
+            energy, out[1, q, c], out[2, q, c] = _own_triples(
                 distances[:, q], copies[:, q], bounds[c], bounds[c + 1], k
             )
             for other in range(len(bounds) - 1):

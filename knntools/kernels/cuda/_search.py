@@ -4,30 +4,36 @@ import math
 
 from numpy import float32, float64, int32
 
-from ..._utils.arrays import Array, blocks
+from ..._utils.arrays import Array
 from ..cpu import _search as cpu
 from ._launch import TILE, cuda, from_cpu, kernel, launch, xp
 
 _replace_top = from_cpu(cpu._replace_top)
 
 
-def keep_smallest(scores: Array, first: int, kept_scores: Array, kept: Array) -> None:
-    launch(_keep_smallest, (TILE, len(scores)), scores, first, kept_scores, kept, tiled=True)
+def near_smallest(
+    scores: Array,
+    first: int,
+    heaps: tuple[Array, Array],
+    stretch: float,
+    margins: Array,
+    work: Array,
+) -> tuple[Array, Array]:
+    launch(_keep_smallest, (TILE, len(scores)), scores, first, *heaps, tiled=True)
+    limits = (stretch * heaps[0][:, 0].astype(float64) + margins).astype(float32)
+    found = xp.flatnonzero(scores <= limits[:, None])
+    return found // scores.shape[1], found % scores.shape[1]
 
 
 def nearest_by_differences(
-    queries: Array, X: Array, scale: float, candidates: Array, k: int
+    queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
 ) -> tuple[Array, Array]:
-    squared, indices = xp.empty((len(queries), k)), xp.empty((len(queries), k), dtype=int)
-    # In order of index, which a stable sort then keeps among equal distances.
-    candidates = xp.broadcast_to(xp.sort(candidates, axis=1), (len(queries), candidates.shape[1]))
-    for rows in blocks(len(queries), 2**24 // candidates.shape[1]):
-        block = xp.ascontiguousarray(candidates[rows])
-        distances = xp.empty(block.shape)
-        launch(_measure, (block.shape[1], len(block)), queries[rows], X, scale, block, distances)
-        best = xp.arange(len(block))[:, None], xp.argsort(distances, axis=1, kind="stable")[:, :k]
-        squared[rows], indices[rows] = distances[best], block[best]
-    return squared, indices
+    squared = xp.empty(len(candidates))
+    owners = xp.searchsorted(starts, xp.arange(len(candidates)) + 1) - 1
+    launch(_measure, (len(squared), 1), queries, X, scale, owners, candidates, squared, tiled=True)
+    order = xp.argsort(squared, kind="stable")
+    order = order[xp.argsort(owners[order], kind="stable")]
+    return squared, order[starts[:-1, None] + xp.arange(k)]
 
 
 @kernel()
@@ -49,13 +55,14 @@ def _keep_smallest(scores: Array, first: int, kept_scores: Array, kept: Array) -
 
 
 @kernel()
-def _measure(queries: Array, X: Array, scale: float, candidates: Array, out: Array) -> None:
+def _measure(
+    queries: Array, X: Array, scale: float, owners: Array, candidates: Array, out: Array
+) -> None:
     """Candidates lie anywhere, so a thread reads a whole row: it uses all of each cache line."""
-    (x, y), (nx, ny) = cuda.grid(2), cuda.gridsize(2)
-    for i in range(y, out.shape[0], ny):
-        for slot in range(x, out.shape[1], nx):
-            j, total = candidates[i, slot], 0.0
-            for column in range(X.shape[1]):
-                difference = (float64(queries[i, column]) - float64(X[j, column])) * scale
-                total += difference * difference
-            out[i, slot] = total
+    (x, _), (nx, _) = cuda.grid(2), cuda.gridsize(2)
+    for slot in range(x, len(out), nx):
+        i, j, total = owners[slot], candidates[slot], 0.0
+        for column in range(X.shape[1]):
+            difference = (float64(queries[i, column]) - float64(X[j, column])) * scale
+            total += difference * difference
+        out[slot] = total
