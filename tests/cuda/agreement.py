@@ -21,6 +21,7 @@ def check(tolerance, *variants):
         for variant in variants or [()]:
             name = "-".join([function.__name__, *(getattr(v, "__name__", str(v)) for v in variant)])
             CHECKS[name] = function, variant, tolerance
+        return function
 
     return register
 
@@ -68,6 +69,12 @@ def sampling(n, device, binary):
     z, bias, states = there(z, z[0].copy(), np.empty_like(z))
     kernels.active().activate_and_sample(z, bias, binary, 2**63 + 5, states)
     return z, states.mean(axis=0) if binary else states  # a draw on the edge may fall either way
+
+
+@check(1e-4, (np.float32,), (np.float64,))
+def cross_entropy(n, device, dtype):
+    logits = 10 * data(n, 7, dtype)[0]
+    return losses.cross_entropy(*there(logits, np.random.default_rng(0).random((n, 7), dtype)))
 
 
 @check(1e-5)
@@ -139,8 +146,12 @@ _FITS = {
     "KTSNE": lambda: knntools.KTSNE(n_neighbors=1, perplexity=3, max_iter=3),
 }
 
+# Later ones gain so little that rounding in the loss decides their steps.
+_LINE_SEARCHES = {"DeepAutoencoder": 1, "DNetKNN": 2}
 
-@check(0.05, *((name,) for name in _FITS))
+
+@check(0.05, ("RBM",))  # of its many draws, one on the edge may fall either way
+@check(0.01, *((name,) for name in _FITS if name != "RBM"))
 @kernels.using("cpu")  # an estimator must choose its own device
 def fit(n, device, name):
     """Fits are short, because training magnifies the differences in rounding."""
@@ -150,7 +161,7 @@ def fit(n, device, name):
     def callback(step):
         seen.append(step.codes())
         assert isinstance(losses.cross_entropy([[0.0]], [[1.0]])[1], np.ndarray)
-        return name == "DNetKNN" and step.iteration == 2
+        return step.stage == "fine-tune" and step.iteration == _LINE_SEARCHES.get(name)
 
     with tempfile.TemporaryDirectory() as folder:
         if name == "KNNClassifier":
@@ -162,11 +173,22 @@ def fit(n, device, name):
         moved = knntools.load(Path(folder, "model.npz"))
     moved.set_params(device="cpu" if device == "cuda" else "cuda")
 
-    methods = [m for m in ("transform", "predict_proba", "free_energy") if hasattr(model, m)]
+    methods = [m for m in ("transform", "free_energy") if hasattr(model, m)] or ["predict_proba"]
     results = [getattr(each, method)(X) for each in (model, moved) for method in methods]
+    if hasattr(model, "transform") and hasattr(model, "predict_proba"):
+        # Rounding can swap two neighbours, so each vote is checked against its own codes.
+        voter = knntools.KNNClassifier(model.n_neighbors).fit(results[0], y)
+        for each, codes in zip((model, moved), results, strict=True):
+            np.testing.assert_allclose(each.predict_proba(X), voter.predict_proba(codes), atol=1e-6)
     if hasattr(model, "inverse_transform"):
         results.append(model.inverse_transform(results[0]))
     if name == "RBM":
         results += [model.sample(3, steps=1), model.partial_fit(X).components_]
     assert all(isinstance(result, np.ndarray) for result in results + seen)
-    return results + seen[-1:]
+    results += seen[-1:]
+    if name == "DeepAutoencoder":
+        results.append(seen[-1] - seen[-2])  # the step is small beside the codes
+    if name == "improved":
+        # No loss sees where the codes are centred, so Adam moves that by the sign of the rounding.
+        return [codes - codes.mean(axis=0) for codes in results]
+    return results
