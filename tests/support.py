@@ -61,6 +61,32 @@ def blobs(n=90, columns=5, classes=3, seed=0, apart=3.0):
     return centres[y] + np.random.default_rng(seed).normal(size=(n, columns)), y
 
 
+def hidden_classes(n=120, classes=3, seed=0, spread=0.05):
+    """Classes that only training finds: a fine grid, beside four directions of loud noise.
+
+    The grid lies aslant, so that no scaling of the columns brings it out. `spread` is that of a
+    class, as a share of the grid's step.
+    """
+    rng, y = np.random.default_rng(seed), np.arange(n) % classes
+    grid = (y[:, None] // 3 ** np.arange(len(np.base_repr(classes - 1, 3)))) % 3 - 1
+    signal = 0.75 * (grid + spread * rng.normal(size=grid.shape))
+    X = np.hstack([signal, rng.uniform(-3, 3, (n, 4))])
+    return X @ np.linalg.qr(np.vander(np.linspace(-1, 1, X.shape[1]), increasing=True))[0].T, y
+
+
+def untrained(model):
+    """A new estimator like this one, whose fit stops at the weights that training starts from."""
+    parameters = model.get_params()
+    return type(model)(**parameters | {"max_iter" if "max_iter" in parameters else "epochs": 0})
+
+
+def assert_learned(model, train, test, least=0.9):
+    """The model, fitted to `train`, gets `test` right, and would not have without training."""
+    before, after = untrained(model).fit(*train).score(*test), model.score(*test)
+    assert before < least - 0.2, f"The data are too easy: {before:.2f} without training."
+    assert after > least, f"Training took the accuracy from {before:.2f} only to {after:.2f}."
+
+
 def output(model, X):
     """All that a model says about some rows, as one array."""
     methods = [name for name in ("transform", "predict_proba") if hasattr(model, name)]
