@@ -5,20 +5,36 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
+from knntools.models import _fine_tuning
 from knntools.models._early_stopping import hold_out
 from knntools.models._run import Run
 
-from support import blobs, each, may_not_learn, quick
+from support import assert_learned, blobs, each, may_not_learn, quick
 
 RECIPES = [DNetKNN, DNetKNN.improved]
 
 
+def script_scores(monkeypatch, scores):
+    """Make these the validation scores. Returns a list, which gains the codes behind each."""
+    seen = []
+
+    def accuracy(codes, *_):
+        seen.append(codes.copy())
+        return scores[len(seen) - 1]
+
+    monkeypatch.setattr(_fine_tuning, "held_out_accuracy", accuracy)
+    return seen
+
+
 @pytest.mark.jit
 def test_the_improved_recipe_beats_the_pixels():
-    digits = datasets.load("digits")
-    train, test = (digits.X[:900], digits.y[:900]), (digits.X[900:], digits.y[900:])
+    # On clean digits it wins by only a few rows, so these lie on backgrounds that it must ignore.
+    digits, rng = datasets.load("digits"), np.random.default_rng(0)
+    X = digits.X + 4 * rng.normal(size=(len(digits.X), 8)) @ rng.normal(size=(8, 64))
+    train, test = (X[::2], digits.y[::2]), (X[1::2], digits.y[1::2])
     model = DNetKNN.improved(hidden_layers=(128, 128), epochs=60, random_state=0).fit(*train)
-    assert model.score(*test) > KNNClassifier().fit(*train).score(*test)
+    assert KNNClassifier().fit(*train).score(*test) < 0.5
+    assert_learned(model, train, test, least=0.75)
 
 
 @pytest.mark.jit
@@ -37,13 +53,22 @@ def test_the_tsne_penalty_keeps_the_structure_within_classes():
 
 @each(RECIPES)
 @pytest.mark.jit
-def test_early_stopping_keeps_the_best_weights(cls):
-    X, y = blobs(200, apart=0.5)
-    model = quick(cls, early_stopping=True, validation_fraction=0.3, n_iter_no_change=3, epochs=60)
-    scores = model.fit(X, y).validation_scores_
-    assert len(scores) == np.argmax(scores) + 4 < 60
-    assert scores[-1] < max(scores)
+def test_early_stopping_keeps_the_best_weights(cls, monkeypatch):
+    # A tie does not renew the patience, but its weights are the ones kept.
+    scores = 0.5, 0.7, 0.6, 0.7, 0.6
+    seen, (X, y) = script_scores(monkeypatch, scores), blobs(200, apart=0.5)
+    model = quick(cls, early_stopping=True, n_iter_no_change=3, epochs=20).fit(X, y)
+    assert model.validation_scores_ == scores
+    kept = [np.array_equal(codes, model.transform(X)) for codes in seen]
+    assert kept == [False, False, False, True, False]
 
+
+@each(RECIPES)
+@pytest.mark.jit
+def test_the_validation_score_is_a_vote_on_the_held_out_rows(cls):
+    X, y = blobs(200, apart=0.5)
+    model = quick(cls, early_stopping=True, validation_fraction=0.3, epochs=4).fit(X, y)
+    scores = model.validation_scores_
     held, codes = hold_out(y, 0.3, Run(0, False, None, None).rng("validation")), model.transform(X)
     assert KNNClassifier().fit(codes[~held], y[~held]).score(codes[held], y[held]) == max(scores)
     assert len(model.predict()) == len(X)
@@ -70,7 +95,9 @@ def test_every_class_gives_its_share_and_still_trains():
 def test_two_warm_fits_are_one_long_one(tmp_path):
     X, y = blobs(apart=0.5)
     quick(DNetKNN, epochs=1, warm_start=True).fit(X, y).save(tmp_path / "half.npz")
-    model = load(tmp_path / "half.npz").fit(X, y)
+    model = load(tmp_path / "half.npz")
+    half = model.transform(X)
+    assert not np.allclose(model.fit(X, y).transform(X), half)
     assert_allclose(model.transform(X), quick(DNetKNN, epochs=2).fit(X, y).transform(X))
     assert {step["stage"] for step in model.history_} == {"fine-tune"}
 
@@ -135,10 +162,10 @@ def test_patience_waits_for_adams_warm_up():
     assert len(model.validation_scores_) == 10 + 5
 
 
-def test_early_stopping_can_keep_the_weights_of_a_warm_start():
-    X, y = blobs(300, apart=1)
-    model = quick(DNetKNN.improved, early_stopping=True, warm_start=True).fit(X, y)
-    before = model.transform(X)
-    model.set_params(learning_rate=0.99, epochs=1).fit(X, y)
-    assert model.validation_scores_[1] < model.validation_scores_[0]
+def test_early_stopping_can_keep_the_weights_of_a_warm_start(monkeypatch):
+    X, y = blobs(apart=1)
+    model = quick(DNetKNN.improved, warm_start=True).fit(X, y)
+    before, seen = model.transform(X), script_scores(monkeypatch, [0.9, 0.8])
+    model.set_params(early_stopping=True, epochs=1).fit(X, y)
+    assert [np.array_equal(codes, before) for codes in seen] == [True, False]
     assert_array_equal(model.transform(X), before)
