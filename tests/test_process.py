@@ -89,21 +89,22 @@ def test_ctrl_c_leaves_the_estimator_as_it_was_and_the_next_fit_works(moment):
                 sys.stdin.readline()
 
         sys.addaudithook(lambda event, arguments: event == "import" and reach(arguments[0]))
-        X, y = blobs()
+        X, y = hidden_classes()
         model = quick(DNetKNN, callback=lambda step: reach("training"))
         before = dict(vars(model))
         try:
             model.fit(X, y)
         except KeyboardInterrupt:
             print("unchanged", vars(model) == before, flush=True)
-        print(model.fit(X, y).score(X, y))
+        assert_learned(model.fit(X, y), (X, y), hidden_classes(seed=1))
+        print("learned")
     """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(**python_command(code), **pipes) as child:
         assert child.stdout.readline() == "ready\n"
         child.send_signal(signal.SIGINT)
         assert child.stdout.readline() == "unchanged True\n"
-        assert child.communicate("\n", timeout=200)[0] == "1.0\n"
+        assert child.communicate("\n", timeout=200)[0] == "learned\n"
 
 
 @needs_posix

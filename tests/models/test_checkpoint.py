@@ -9,7 +9,15 @@ from knntools.io import _model_file
 from knntools.models import _linear
 from knntools.models._checkpoint import Checkpoint
 
-from support import blobs, needs_posix, output, python_command, quick
+from support import (
+    assert_learned,
+    blobs,
+    hidden_classes,
+    needs_posix,
+    output,
+    python_command,
+    quick,
+)
 
 FITS = [
     (RBM, {}),
@@ -36,7 +44,7 @@ def without_seconds(history):
 def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     monkeypatch.setattr(_linear, "_ROUND", 2)
-    X, y = blobs(apart=0.7)
+    X, y = hidden_classes(spread=0.3)  # which overlap, so that training never runs out of work
     whole, before, after = quick(cls, **options).fit(X, y), [], []
 
     def interrupt(step):
@@ -51,6 +59,8 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, mo
     assert_array_equal(output(resumed, X), output(whole, X))
     assert without_seconds(resumed.history_) == without_seconds(whole.history_)
     assert len(after) < len(whole.history_)
+    if hasattr(resumed, "score"):
+        assert_learned(resumed, (X, y), hidden_classes(300, seed=1), least=0.8)
 
 
 @needs_posix
@@ -62,10 +72,11 @@ def test_a_killed_fit_resumes_even_without_a_seed(tmp_path):
         def kill(step):
             if step.stage == "fine-tune":
                 os.kill(os.getpid(), signal.SIGKILL)
-        quick(DNetKNN, random_state=None, callback=kill).fit(*blobs(), checkpoint="run.npz")
+        X, y = hidden_classes()
+        quick(DNetKNN, random_state=None, callback=kill).fit(X, y, checkpoint="run.npz")
     """
     assert subprocess.run(**python_command(code), cwd=tmp_path).returncode == -signal.SIGKILL
-    X, y = blobs()
+    X, y = hidden_classes()
     resumed = quick(DNetKNN, random_state=None).fit(X, y, checkpoint=tmp_path / "run.npz")
     whole = quick(DNetKNN, random_state=resumed._seed).fit(X, y)
     assert_array_equal(output(resumed, X), output(whole, X))
@@ -74,12 +85,14 @@ def test_a_killed_fit_resumes_even_without_a_seed(tmp_path):
 @pytest.mark.parametrize(("cls", "options"), FITS)
 @pytest.mark.jit
 def test_a_finished_checkpoint_gives_the_model_without_training(cls, options, tmp_path):
-    X, y = blobs()
+    X, y = hidden_classes()
     steps = []
     first = quick(cls, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
     again = quick(cls, callback=steps.append, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
     assert_array_equal(output(again, X), output(first, X))
     assert steps == []
+    if hasattr(again, "score"):
+        assert_learned(again, (X, y), hidden_classes(300, seed=1), least=0.8)
 
 
 def test_a_file_from_another_fit_is_refused_and_kept(tmp_path):
@@ -109,11 +122,11 @@ def test_an_unwritable_checkpoint_fails_before_training(tmp_path):
 
 @pytest.mark.jit
 def test_a_file_from_before_a_parameter_existed_stands_for_its_default(tmp_path):
-    path = tmp_path / "run.npz"
-    quick(DNetKNN).fit(*blobs(), checkpoint=path)
+    path, train = tmp_path / "run.npz", hidden_classes()
+    quick(DNetKNN).fit(*train, checkpoint=path)
     header, arrays = _model_file.read(path)
     del header["parameters"]["optimizer"]
     _model_file.write(path, header, arrays)
     with pytest.raises(ValueError, match="optimizer='cg', not 'adam'"):
-        quick(DNetKNN, optimizer="adam").fit(*blobs(), checkpoint=path)
-    assert quick(DNetKNN).fit(*blobs(), checkpoint=path).score() > 0.9
+        quick(DNetKNN, optimizer="adam").fit(*train, checkpoint=path)
+    assert_learned(quick(DNetKNN).fit(*train, checkpoint=path), train, hidden_classes(seed=1))

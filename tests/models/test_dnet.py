@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import DNetKNN, KNNClassifier, datasets
+from knntools import DNetKNN, KNNClassifier
 from knntools.losses import triple_hinge
 from knntools.models._run import Run
 from knntools.models._supervised import deal, dealer
 from knntools.neighbors import targets_and_impostors
 
-from support import blobs, quick
+from support import assert_learned, blobs, each, hidden_classes, output, quick, untrained
 
 pytestmark = pytest.mark.jit
 
@@ -21,6 +21,16 @@ def rings(n, seed):
     y, angle = np.arange(n) % 2, rng.uniform(0, 2 * np.pi, n)
     circle = np.column_stack([np.cos(angle), np.sin(angle)])
     return np.hstack([circle * (1 + y[:, None]), rng.uniform(-2, 2, (n, 4))]), y
+
+
+def test_the_rings_defeat_plain_knn_and_the_starting_weights():
+    train, test = rings(300, 0), rings(300, 1)
+    starts = [
+        untrained(DNetKNN(5, hidden_layers=(40,), activation=activation, random_state=0))
+        for activation in ("logistic", "relu")
+    ]
+    for model in KNNClassifier(), *starts:
+        assert model.fit(*train).score(*test) < 0.85
 
 
 @pytest.mark.parametrize(
@@ -40,7 +50,6 @@ def rings(n, seed):
 def test_it_beats_plain_knn(options):
     train, test = rings(300, 0), rings(300, 1)
     model = DNetKNN(5, hidden_layers=(40,), random_state=0, **options).fit(*train)
-    assert KNNClassifier().fit(*train).score(*test) < 0.82
     assert model.score(*test) > 0.9
     assert model.set_params(decision="energy").score(*test) > 0.9
 
@@ -91,12 +100,14 @@ def test_the_automatic_network_follows_the_size_of_the_data(n, columns, layers):
     "options", [{"pretrain_epochs": 0}, {"hidden_layers": ()}, {"scale": None}]
 )
 def test_other_recipes_learn(options):
-    assert quick(DNetKNN, **options).fit(*blobs()).score(*blobs(seed=1)) > 0.95
+    train, test = hidden_classes(), hidden_classes(seed=1)
+    assert_learned(quick(DNetKNN, **options).fit(*train), train, test)
 
 
 def test_many_classes():
-    X, y = blobs(600, columns=8, classes=60)
-    assert quick(DNetKNN, n_components=8, hidden_layers=(40,)).fit(X, y).score() > 0.9
+    train, test = (hidden_classes(600, classes=60, seed=seed) for seed in (0, 1))
+    model = quick(DNetKNN, n_components=8, hidden_layers=(40,))
+    assert_learned(model.fit(*train), train, test)
 
 
 def test_batches_share_out_every_row_and_class():
@@ -109,12 +120,11 @@ def test_batches_share_out_every_row_and_class():
     assert all(len(rows) == 25 and 4 <= np.sum(labels[rows] == 2) <= 5 for rows in batches)
 
 
-@pytest.mark.parametrize("make", [DNetKNN, DNetKNN.improved])
-def test_one_wild_value_does_not_squash_its_column(make):
-    wine = datasets.load("wine")
-    X = wine.X.copy()
-    X[0] = 1e6
-    assert make(random_state=0).fit(X[::2], wine.y[::2]).score(X[1::2], wine.y[1::2]) > 0.93
+@each([DNetKNN, DNetKNN.improved])
+def test_one_wild_value_does_not_squash_its_column(cls):
+    (X, y), test = hidden_classes(240), hidden_classes(seed=1)
+    X[0, 1], X[1, 3] = 1e6, -1e6
+    assert_learned(quick(cls).fit(X, y), (X, y), test)
 
 
 @pytest.mark.parametrize("sizes", [[6] * 300, [3000, 2, 9, 30, 1]])
@@ -128,14 +138,14 @@ def test_rows_of_small_classes_are_dealt_together(sizes):
 
 
 def test_more_classes_than_rows_in_a_batch():
-    train, test = (blobs(160, columns=8, classes=20, seed=seed, apart=1.5) for seed in (0, 1))
-    model = quick(DNetKNN.improved, n_components=4, batch_size=16, learning_rate=0.005)
-    assert (
-        model.fit(*train).score(*test) > model.set_params(epochs=0).fit(*train).score(*test) + 0.1
-    )
+    train, test = (hidden_classes(320, classes=20, seed=seed) for seed in (0, 1))
+    model = quick(DNetKNN.improved, n_components=4, batch_size=16, learning_rate=0.01)
+    assert_learned(model.fit(*train), train, test, least=0.7)
 
 
 def test_a_pickle_from_before_a_parameter_existed():
-    model = quick(DNetKNN).fit(*blobs())
+    X, y = blobs()
+    model = quick(DNetKNN).fit(X, y)
+    expected = output(model, X)
     del model.activation, model._activation, model.optimizer
-    assert pickle.loads(pickle.dumps(model)).score(*blobs(seed=1)) > 0.95
+    assert_array_equal(output(pickle.loads(pickle.dumps(model)), X), expected)

@@ -5,12 +5,20 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.model_selection import cross_val_score
 
-from knntools import KTSNE, DNetKNN, KNNClassifier, datasets
+from knntools import KTSNE, DNetKNN, KNNClassifier
 
 import support
-from support import blobs, each, may_not_learn, output, quick
+from support import (
+    assert_learned,
+    blobs,
+    each,
+    hidden_classes,
+    may_not_learn,
+    output,
+    quick,
+    untrained,
+)
 
 # The improved recipe shares a class with the paper's, but little of its training.
 ESTIMATORS, CLASSIFIERS, LEARNERS, SUPERVISED_LEARNERS = (
@@ -27,29 +35,33 @@ UNITS = {
 }
 
 
-def accuracy(model, X, y):
-    """On the second half of the rows, after a fit to the first."""
-    (X, X_test), (y, y_test) = np.split(X, 2), np.split(y, 2)
-    model.fit(X, y)
-    if hasattr(model, "score"):
-        return model.score(X_test, y_test)
-    return KNNClassifier().fit(model.transform(X), y).score(model.transform(X_test), y_test)
+def assert_copes(cls, change):
+    """With changed rows, a fit to one half finds the classes in the other."""
+    supervised = cls in SUPERVISED_LEARNERS
+    # Without labels, only plain classes can be found. There, learning nothing gives a warning.
+    X, y = hidden_classes(480) if supervised else blobs(240)
+    train, test = zip(np.split(change(X), 2), np.split(y, 2), strict=True)
+    model = quick(cls).fit(*train)
+    if supervised:
+        assert_learned(model, train, test)
+    elif cls is KNNClassifier:
+        assert model.score(*test) > 0.95
+    else:
+        voter = KNNClassifier().fit(model.transform(train[0]), train[1])
+        assert voter.score(model.transform(test[0]), test[1]) > 0.95
 
 
 @each(ESTIMATORS)
 @pytest.mark.parametrize("units", UNITS)
 @pytest.mark.jit
 def test_units_and_offsets_do_not_matter(cls, units):
-    X, y = blobs(240, apart=2)
-    assert accuracy(quick(cls), UNITS[units](X), y) > 0.95
+    assert_copes(cls, UNITS[units])
 
 
 @each(SUPERVISED_LEARNERS)
 @pytest.mark.jit
 def test_columns_in_different_units(cls):
-    wine = datasets.load("wine")
-    model = quick(cls) if cls == DNetKNN.improved else cls(random_state=0)
-    assert cross_val_score(model, wine.X, wine.y, cv=5).mean() >= 0.94
+    assert_copes(cls, lambda X: X * [1e-4, 1, 1e4, 0.01, 100])
 
 
 @each(SUPERVISED_LEARNERS)
@@ -197,21 +209,22 @@ def test_labels_with_nothing_to_learn_from_are_refused(cls):
 @pytest.mark.parametrize("decision", ["vote", "energy"])
 @pytest.mark.jit
 def test_small_classes_get_one_warning(cls, decision):
-    X, y = blobs()
+    X, y = hidden_classes(240)
     y[:3] = 7, 7, 8
-    X[:2] += 6
-    X[2] -= 6
+    X[:2], X[2] = X[:2] / 10 + 1, -1  # to either side of the other classes
     with pytest.warns(UserWarning, match=r"2 of the 5 classes \(7, 8\)") as warnings:
         model = quick(cls, decision=decision).fit(X, y)
     assert len(warnings) == 1
     assert warnings[0].filename == __file__
-    assert model.score(*blobs(seed=1)) > 0.9
+    test = hidden_classes(seed=1)
+    assert model.score(*test) > 0.9
+    with pytest.warns(UserWarning, match="2 of the 5 classes"):
+        assert untrained(quick(cls)).fit(X, y).score(*test) < 0.7
 
 
 ODD_DATA = {
     "constant columns": lambda X: np.hstack([X, np.full((len(X), 2), 0.1), 0 * X]),
-    "more columns than rows": lambda X: blobs(len(X), columns=200)[0],
-    "duplicates": lambda X: X[np.arange(len(X)) % 6],
+    "duplicates": lambda X: X[np.arange(len(X)) // 6 * 6 + np.arange(len(X)) % 3],
 }
 
 
@@ -219,8 +232,16 @@ ODD_DATA = {
 @pytest.mark.parametrize("kind", ODD_DATA)
 @pytest.mark.jit
 def test_odd_data_are_learned(cls, kind):
-    X, y = blobs(120)
-    assert accuracy(quick(cls), ODD_DATA[kind](X), y) > 0.95
+    assert_copes(cls, ODD_DATA[kind])
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize(("distinct", "columns"), [(6, 5), (120, 200)])
+@pytest.mark.jit
+def test_few_distinct_rows_or_many_columns_do_not_spoil_plain_classes(cls, distinct, columns):
+    X, y = (part[np.arange(120) % distinct] for part in blobs(120, columns))
+    said = output(quick(cls).fit(X[:60], y[:60]), X)
+    assert KNNClassifier().fit(said[:60], y[:60]).score(said[60:], y[60:]) > 0.95
 
 
 @each(LEARNERS)

@@ -111,8 +111,8 @@ def test_precomputed_distances_give_the_euclidean_map(tmp_path):
     given = load(tmp_path / "map.npz")
     assert_allclose(given.embedding_, plain.embedding_, atol=1e-6)
     assert_allclose(given.transform(cdist(new, X)), plain.transform(new), atol=1e-5)
-    from_pca = quick(KTSNE, metric="precomputed").fit_transform(cdist(X, X))
-    assert metrics.knn_accuracy(from_pca, y) == 1
+    from_pca = quick(KTSNE, metric="precomputed", max_iter=0).fit_transform(cdist(X, X))
+    assert metrics.knn_accuracy(from_pca, y) > 0.95  # the start alone has the classes
 
 
 @pytest.mark.parametrize(

@@ -6,41 +6,41 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from knntools import KNCA, LMNN, KNNClassifier, losses
+from knntools import KNCA, LMNN, losses
 from knntools.models._training import objective
 from knntools.neighbors import targets_and_impostors
 from knntools.network import Network
 from knntools.optimize import check_gradient
 
 import naive
-from support import blobs, each
+from support import assert_learned, blobs, each, hidden_classes
 
 both = each([KNCA, LMNN])
 
 
-def hidden_direction(n, seed):
-    """The classes differ along one slanted direction, in which the data vary least."""
-    rng = np.random.default_rng(seed)
-    y, X = np.arange(n) % 3, rng.normal(size=(n, 6))
-    X[:, 0] = 0.3 * y + 0.05 * X[:, 0]
-    return X @ np.linalg.qr(np.random.default_rng(7).normal(size=(6, 6)))[0], y
-
-
 @both
-@pytest.mark.parametrize("init", ["pca", "lda", "identity", "random"])
+@pytest.mark.parametrize("init", ["pca", "identity", "random"])
 @pytest.mark.parametrize("size", [None, 2])
 @pytest.mark.jit
 def test_the_direction_that_matters_is_found(cls, init, size):
-    train, test = hidden_direction(240, 0), hidden_direction(240, 1)
-    assert KNNClassifier().fit(*train).score(*test) < 0.6
-    assert cls(size, init=init, random_state=0).fit(*train).score(*test) > 0.9
+    train, test = hidden_classes(), hidden_classes(300, seed=1)
+    assert_learned(cls(size, init=init, random_state=0).fit(*train), train, test)
 
 
-@pytest.mark.parametrize("options", [{"batch_size": 100}, {"objective": "majority"}])
+@both
+@pytest.mark.parametrize(("size", "max_iter"), [(1, 0), (2, 100), (None, 100)])
+@pytest.mark.jit
+def test_lda_starts_in_that_direction_and_training_keeps_it(cls, size, max_iter):
+    model = cls(size, init="lda", max_iter=max_iter).fit(*hidden_classes())
+    assert model.score(*hidden_classes(seed=1)) > 0.9
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 50}, {"objective": "majority"}])
 @pytest.mark.jit
 def test_other_recipes_of_knca(options):
-    model = KNCA(random_state=0, **options).fit(*hidden_direction(300, 0))
-    assert model.score(*hidden_direction(300, 1)) > 0.97
+    train, test = hidden_classes(), hidden_classes(300, seed=1)
+    model = KNCA(random_state=0, **options).fit(*train)
+    assert_learned(model, train, test, least=0.97)
     assert model.n_iter_ <= model.max_iter
 
 

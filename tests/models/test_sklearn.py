@@ -14,7 +14,17 @@ from sklearn.utils import estimator_checks
 
 from knntools import DNetKNN, KNNClassifier
 
-from support import ESTIMATORS, LEARNERS, blobs, each, may_not_learn, quick
+from support import (
+    ESTIMATORS,
+    LEARNERS,
+    SUPERVISED_LEARNERS,
+    blobs,
+    each,
+    hidden_classes,
+    may_not_learn,
+    quick,
+    untrained,
+)
 
 
 @each([*ESTIMATORS, DNetKNN.improved])
@@ -50,10 +60,17 @@ def test_the_checks_that_check_estimator_leaves_out(cls, check):
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.jit
 def test_grid_search_over_a_pipeline(cls, routing):
-    pipeline = make_pipeline(StandardScaler(), quick(cls), KNNClassifier())
-    search = GridSearchCV(pipeline, {f"{cls.__name__.lower()}__n_components": [2, 4]}, cv=2)
-    with sklearn.config_context(enable_metadata_routing=routing):
-        assert search.fit(*blobs(180)).best_score_ > 0.9
+    def best_score(model, data):
+        pipeline = make_pipeline(StandardScaler(), model, KNNClassifier())
+        search = GridSearchCV(pipeline, {f"{cls.__name__.lower()}__n_components": [2, 4]}, cv=2)
+        with sklearn.config_context(enable_metadata_routing=routing):
+            return search.fit(*data).best_score_
+
+    if cls in SUPERVISED_LEARNERS:
+        assert best_score(untrained(quick(cls)), hidden_classes(240)) < 0.7
+        assert best_score(quick(cls), hidden_classes(240)) > 0.9
+    else:
+        assert best_score(quick(cls), blobs(180)) > 0.9
 
 
 @each(LEARNERS)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import KNCA, RBM, DeepAutoencoder, DNetKNN, _rows
 
-from support import blobs, may_not_learn, output, quick
+from support import assert_learned, blobs, hidden_classes, may_not_learn, output, quick
 
 
 @pytest.mark.parametrize(
@@ -22,16 +22,21 @@ from support import blobs, may_not_learn, output, quick
 )
 @pytest.mark.jit
 def test_streaming_changes_nothing_but_rounding(cls, options, monkeypatch):
-    X, y = blobs()
+    X, y = hidden_classes(240)
     kept = output(quick(cls, **options).fit(X, y), X)
     monkeypatch.setattr(_rows, "_KEPT_BYTES", 0)
-    assert_allclose(output(quick(cls, **options).fit(X, y), X), kept, atol=1e-3)
+    streamed = quick(cls, **options).fit(X, y)
+    assert_allclose(output(streamed, X), kept, atol=1e-3)
+    if hasattr(streamed, "score"):
+        assert_learned(streamed, (X, y), hidden_classes(seed=1))
 
 
 @pytest.mark.jit
 def test_knca_can_start_from_a_sample(monkeypatch):
     monkeypatch.setattr(_rows, "_KEPT_BYTES", 0)
-    assert quick(KNCA, max_iter=3, batch_size=500).fit(*blobs(2100)).score(*blobs(seed=1)) > 0.95
+    train = hidden_classes(2100, classes=9)
+    model = quick(KNCA, n_components=2, max_iter=15, batch_size=200).fit(*train)
+    assert_learned(model, train, hidden_classes(classes=9, seed=1))
 
 
 @may_not_learn
