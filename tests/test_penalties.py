@@ -75,7 +75,7 @@ def test_the_tsne_penalty_is_the_divergence_within_each_class():
         w = 1 / (1 + cdist(codes[rows], codes[rows], "sqeuclidean")) - np.eye(10)
         Q = w / w.sum(axis=1, keepdims=True)
         expected += np.sum(P[P > 0] * np.log(P[P > 0] / Q[P > 0]))
-    loss = penalties.with_tsne(no_loss, X, y, 0.5)
+    loss = penalties.with_tsne(no_loss, X, y, 0.5, np.random.default_rng(0))
     assert loss(codes)[0] == pytest.approx(0.5 * expected)
     assert check_gradient(loss, codes) < 1e-6
 

@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import time
+import traceback
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +29,12 @@ SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 CARD = "cpu" if SIMULATED else "cuda"  # for PyTorch
 
 
+failures = []
+
+
 def row(work, result, target, met):
+    if not met:
+        failures.append(work)
     print(f"| {work} | {result} | {target} | {'met' if met else 'FAILED'} |", flush=True)
 
 
@@ -38,6 +44,7 @@ def compare(names, sizes):
             worst = max(disagreement(name, n) for n in ([23] if SIMULATED else sizes))
             row(name, f"{worst:.2g} of the tolerance", "under 1", worst < 1)
         except Exception as error:
+            traceback.print_exc()
             row(name, repr(error)[:200], "under 1", False)
 
 
@@ -169,12 +176,12 @@ def main(names):
     for name in names or parts:
         command, limit = [sys.executable, __file__, "--here", name], SECONDS[parts[name]]
         try:
-            subprocess.run(command, stderr=subprocess.PIPE, text=True, timeout=limit, check=True)
+            if status := subprocess.run(command, timeout=limit).returncode:
+                row(name, f"exit status {status}", "", False)
         except subprocess.TimeoutExpired:
             row(name, f"stopped after {limit} s", "", False)
-        except subprocess.CalledProcessError as error:
-            row(name, [str(error), *error.stderr.strip().splitlines()][-1], "", False)
 
 
 if __name__ == "__main__":
     main(sys.argv[1:])
+    sys.exit(1 if failures else 0)

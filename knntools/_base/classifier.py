@@ -1,6 +1,6 @@
 """Classifying by the nearest training codes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from ..neighbors._index import Index
 from ..neighbors._vote import Voters, vote
 from .fields import Saved
 from .neighbors import NeighborsMixin
-from .scikit_learn import conversion_warning
+from .scikit_learn import change_request, conversion_warning
 
 
 class ClassifierMixin(NeighborsMixin):
@@ -120,6 +120,30 @@ class ClassifierMixin(NeighborsMixin):
                 "strings cannot be compared with numbers."
             )
         return float(np.average(predicted == y, weights=as_weights(sample_weight, len(y))))
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Tell scikit-learn's router which optional arguments to pass to `score`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For each argument: True to pass it, which is the default, False not to, None to refuse
+            it, or the name under which the router is given it.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier().set_score_request(sample_weight=False)
+        >>> model.get_metadata_routing().score.requests
+        {'sample_weight': False}
+        """
+        change_request(self, "score", aliases)
+        return self
 
     def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
         """Their codes, and the voter that each must leave out, or -1."""

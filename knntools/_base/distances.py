@@ -20,23 +20,38 @@ def refuse_sparse_distances(X: Any, metric: str) -> None:
         )
 
 
-def check_rows(X: Array, metric: str) -> None:
-    if metric == "precomputed" and X.min() < 0:
+def check_rows(X: Array, metric: str, width: int) -> None:
+    """`width` is that of the space in which the training rows are kept."""
+    # A distance that is worked out by subtraction can round to just below zero.
+    if metric == "precomputed" and X.min() < -1e-6 * X.max():
         row, column = np.unravel_index(X.argmin(), X.shape)
         raise ValueError(
             f"Negative values in data: the distance at row {row}, column {column} is {X.min():g}."
         )
-    if metric == "cosine":
+    if metric == "cosine" and width == X.shape[1]:
         for row in np.flatnonzero(~X.any(axis=1))[:1]:
-            raise ValueError(f"Row {row} is all zeros, so it has no cosine distance to any row.")
+            raise ValueError(
+                f"Row {row} is all zeros, so it is equally far from every training row, and has no "
+                "place among them. Leave it out, or fit with such a row."
+            )
 
 
-def to_space(X: Array, metric: str, scaling: Scaling) -> Array:
+def training_space(X: Array, metric: str, scaling: Scaling) -> Array:
+    width = X.shape[1] + (metric == "cosine" and not X.any(axis=1).all())
+    check_rows(X, metric, width)
+    if metric == "precomputed":
+        _check_square(X)
+    return to_space(X, metric, scaling, width)
+
+
+def to_space(X: Array, metric: str, scaling: Scaling, width: int) -> Array:
     """Rows between which the metric is Euclidean. Precomputed distances stay as they are."""
-    check_rows(X, metric)
     if metric == "cosine":
-        # On the unit sphere, the squared distance is twice the cosine distance.
+        # On the unit sphere, the squared distance is twice the cosine distance. A row of zeros has
+        # no direction, so it gets one of its own, in an extra column.
         rows = np.divide(X, scaling.span, dtype=np.float64, order="C")
+        if width > X.shape[1]:
+            rows = np.column_stack([rows, ~X.any(axis=1)])
         rows /= np.abs(rows).max(axis=1, keepdims=True)
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
     if scaling.name == "columns":
@@ -44,11 +59,13 @@ def to_space(X: Array, metric: str, scaling: Scaling) -> Array:
     return X.astype(float_type(X), copy=False)
 
 
-def make_index(space: Array, metric: str) -> Index:
-    return PrecomputedIndex(space) if metric == "precomputed" else Index(space)
+def make_index(space: Array, metric: str, seed: int) -> Index:
+    """The seed orders the rows that are at equal distances."""
+    kind = PrecomputedIndex if metric == "precomputed" else Index
+    return kind(space, np.random.default_rng(seed))
 
 
-def check_square(distances: Array) -> None:
+def _check_square(distances: Array) -> None:
     if distances.shape[0] != distances.shape[1]:
         raise ValueError(f"Precomputed distances must be square, but have shape {distances.shape}.")
     for row in np.flatnonzero(distances.diagonal() > 1e-3 * distances.max())[:1]:
@@ -58,10 +75,11 @@ def check_square(distances: Array) -> None:
         )
 
 
-def first_equal_rows(distances: Array, indices: Array) -> Array:
-    """For each row, the first row at a distance of zero from it, which is often itself."""
-    rows = np.arange(len(indices))
-    first = np.where(distances[:, 0] == 0, np.minimum(indices[:, 0], rows), rows)
-    while (first != first[first]).any():  # precomputed zeros can form chains
-        first = first[first]
+def first_rows_at_zero(distances: Array, indices: Array) -> Array:
+    """For each row, the first row that distances of zero join it to. That is often itself."""
+    first, before = np.arange(len(indices)), np.empty(0, np.intp)
+    nearest = np.where(distances[:, 0] == 0, indices[:, 0], first)
+    while not np.array_equal(first, before):  # precomputed zeros can form chains
+        before, first = first, np.minimum(first, first[nearest])
+        np.minimum.at(first, nearest, before)
     return first

@@ -16,7 +16,13 @@ from ..io import _model_file
 from ..io._columns import Columns
 from ..io._model_file import FilePath
 from .fields import Saved, export_fields
-from .scikit_learn import describe_mismatch, metadata_request, not_fitted_error, tags
+from .scikit_learn import (
+    change_request,
+    describe_mismatch,
+    metadata_request,
+    not_fitted_error,
+    tags,
+)
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -105,7 +111,7 @@ class Estimator:
         Returns
         -------
         sklearn.utils.metadata_routing.MetadataRequest
-            A request for each of them.
+            A request for each of them, as `set_fit_request` and `set_score_request` left it.
 
         Examples
         --------
@@ -114,6 +120,30 @@ class Estimator:
         {'sample_weight': True}
         """
         return metadata_request(self)
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Tell scikit-learn's router which optional arguments to pass to `fit`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For each argument: True to pass it, which is the default, False not to, None to refuse
+            it, or the name under which the router is given it.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier().set_fit_request(sample_weight=False)
+        >>> model.get_metadata_routing().fit.requests
+        {'sample_weight': False}
+        """
+        change_request(self, "fit", aliases)
+        return self
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one .npz file, which `knntools.load` reads.

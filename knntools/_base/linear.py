@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._training.projections import STARTS, named_start
+from .._training.checkpoint import is_from_first_release
+from .._training.projections import STARTS, named_start, principal_coordinates
 from .._training.rows import LazyRows, Rows, room_for
 from .._utils import checks
 from .._utils.arrays import Array, blocks, sample_rows
+from ..io._model_file import FilePath
 from ..kernels.rows import apply_in_blocks
 from ..network import Network, set_layer, zero_parameters
 from .scaling import Scaling
@@ -22,55 +24,84 @@ ADVICE = "scale='auto', another init or more n_components"
 
 
 class Standardized:
-    """The scaled rows of X, centred and of total variance 1.
+    """The `train` rows of X, scaled, centred and of total variance 1, for an encoder to `size`.
 
     That last factor changes no ranking, but lets the optimiser take steps of a sensible size.
-    `rows` are on the device. `units` is what each column was divided by.
+    `rows` are on the device.
+
+    Every gradient lies in the span of the rows. So if there are fewer rows than columns, and the
+    encoder starts `in_span`, it is trained on the rows' coordinates there, which is much smaller.
     """
 
-    def __init__(self, X: Array, scaling: Scaling, batch_size: int) -> None:
+    def __init__(
+        self, X: Array, train: Array, scaling: Scaling, size: int, batch_size: int, in_span: bool
+    ) -> None:
         # All the rows set the centre and the start, unless they are too many to hold.
-        self._sampled = sample_rows(len(X), max(room_for(X) // (8 * X.shape[1]), batch_size, 2000))
-        whole, to_device = len(self._sampled) == len(X), kernels.active().to_device
+        (n, d), room = (len(train), X.shape[1]), max(room_for(X) // (8 * X.shape[1]), 2000)
+        self._sampled, self._size = sample_rows(n, max(room, batch_size)), size
+        whole, to_device = len(self._sampled) == n, kernels.active().to_device
+        in_span = in_span and whole and n < d
+        # L-BFGS holds about 30 copies of the weights, and the start needs a few square matrices.
+        weights = n * min(n, size) if in_span else d * size
+        tables = len(self._sampled) * d + 8 * batch_size * size + (len(X) + d) * size
+        checks.check_memory(
+            8 * (tables + 30 * weights + 4 * min(n, d) ** 2),
+            f"An encoder from {d:,} to {size:,} columns on {n:,} rows",
+            "Lower n_components, or use fewer columns (by PCA, say).",
+        )
+
         scale = partial(scaling.apply, dtype=np.float64, limit=np.inf)
-        self._sample = S = scale(X if whole else X[self._sampled])
+        S = scale(X if len(self._sampled) == len(X) else X[train[self._sampled]])
         S -= (first := S[0].copy())  # which makes a constant column exactly zero
         S -= (mean := S.mean(axis=0))
         spread = math.sqrt(sum(np.vdot(S[b], S[b]) / len(S) for b in blocks(len(S)))) or 1
         S /= spread
+        self._units, self._constant = scaling.span * spread, np.equal(*scaling.limits(X))
 
-        lazy = LazyRows(lambda rows: to_device((scale(rows) - first - mean) / spread), X)
-        self.rows: Rows = to_device(S) if whole else lazy
-        self.units, self._constant = scaling.span * spread, np.equal(*scaling.limits(X))
+        self._wide = S if in_span and S.any() else None
+        self._sample = S if self._wide is None else kernels.sheltered(principal_coordinates, S)
+        lazy = LazyRows(lambda rows: to_device((scale(X[rows]) - first - mean) / spread), train)
+        self.rows: Rows = to_device(self._sample) if whole else lazy
 
     def initial_encoder(
-        self, init: str | ArrayLike, labels: Array, size: int, rng: np.random.Generator
+        self, init: str | ArrayLike, labels: Array, rng: np.random.Generator
     ) -> Network:
         """An encoder for these rows, from the name of a start or from a matrix of components."""
         if isinstance(init, str):
-            W = named_start(init, self._sample, labels[self._sampled], size, rng)
+            size = min(self._size, self._sample.shape[1])
+            W = kernels.sheltered(named_start, init, self._sample, labels[self._sampled], size, rng)
         else:
-            W = checks.as_matrix(init, "init").T * self.units[:, None]
-        W[self._constant] = 0  # a constant column tells nothing, whatever it holds later
+            W = checks.as_matrix(init, "init").T * self._units[:, None]
+        if self._wide is None:
+            W[self._constant] = 0  # a constant column tells nothing, whatever it holds later
         encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
         set_layer(encoder, 0, W)
         return encoder
 
     def components(self, encoder: Network) -> Array:
-        """The encoder's matrix, in the units of the input."""
-        return np.ascontiguousarray(kernels.active().to_host(encoder.layers[0][0]).T / self.units)
+        """The encoder's matrix, in the columns and the units of the input."""
+        W = kernels.active().to_host(encoder.layers[0][0])
+        if self._wide is not None:
+            W = self._wide.T @ (self._sample / (self._sample**2).sum(axis=0) @ W)
+        components = np.zeros((self._size, len(W)))
+        components[: W.shape[1]] = W.T / self._units
+        return components
 
 
-def check_parameters(n_components: object, init: object, max_iter: object, tol: object) -> None:
+def starts_in_span(init: str | ArrayLike, checkpoint: FilePath | None) -> bool:
+    return (
+        isinstance(init, str) and init in ("pca", "lda") and not is_from_first_release(checkpoint)
+    )
+
+
+def check_parameters(n_components: object, init: object, tol: object) -> None:
     checks.check_integer("n_components", n_components, 1, None)
-    checks.check_integer("max_iter", max_iter, 0)
     checks.check_number("tol", tol, 0, math.inf)
     checks.check_init(init, *STARTS)
 
 
-def code_width(X: Array, n_components: int | None, init: str | ArrayLike, batch_size: int) -> int:
-    """Settle the number of components, and refuse a fit that cannot be held in memory."""
-    n_rows, width = X.shape
+def code_width(width: int, n_components: int | None, init: str | ArrayLike) -> int:
+    """Settle the number of components, for rows of `width` columns."""
     size = width if n_components is None else int(n_components)
     if not isinstance(init, str):
         size = np.shape(init)[0] if n_components is None else size
@@ -78,13 +109,6 @@ def code_width(X: Array, n_components: int | None, init: str | ArrayLike, batch_
             raise ValueError(f"init must be of shape {(size, width)}, not {np.shape(init)}.")
     if size > width:
         raise ValueError(f"n_components={size} is more than the {width} feature(s) of X.")
-    # L-BFGS holds about 30 copies of the weights, and the start needs a few square matrices.
-    tables = batch_size * (width + 8 * size) + n_rows * size
-    checks.check_memory(
-        8 * (tables + 30 * width * size + 4 * min(n_rows, width) ** 2),
-        f"An encoder from {width:,} to {size:,} columns on {n_rows:,} rows",
-        "Lower n_components, or use fewer columns (by PCA, say).",
-    )
     return size
 
 

@@ -10,7 +10,6 @@ from .._training.rows import Rows, training_rows
 from .._utils.arrays import Array, blocks, sample_rows
 from .._utils.checks import as_matrix, float_type
 from ..kernels.rows import RowFunction, apply_in_blocks
-from ..neighbors._vote import vote_accuracy
 
 
 class Scaling(NamedTuple):
@@ -41,7 +40,7 @@ class Scaling(NamedTuple):
         return low, high
 
     def tame_limits(self, X: Array) -> tuple[Array, Array]:
-        """The same without wild outliers, in float32."""
+        """The same without outliers, in float32."""
         low, high = self.apply(np.stack(range_without_outliers(X)), np.float32)
         return low, high
 
@@ -117,18 +116,10 @@ def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scali
     return _scaling(scale, low, span)
 
 
-def for_neighbors(X: Array, labels: Array, scale: str | None, k: int) -> Scaling:
-    """The scaling of a supervised model: under "auto", the one under which kNN does better."""
-    rows = sample_rows(len(X))
-    sample = X[rows].astype(np.float64)
+def by_range(X: Array, scale: str | None) -> Scaling:
+    """The scaling that brings all but the outliers into [0, 1]."""
     low, high = range_without_outliers(X)
-    if scale != "auto":
-        return _scaling(scale, low, high - low)
-
-    def accuracy(scaling: Scaling) -> float:
-        return vote_accuracy((sample - scaling.offset) / scaling.span, labels[rows], k)
-
-    return max((_scaling(name, low, high - low) for name in ("columns", "global")), key=accuracy)
+    return _scaling(scale, low, high - low)
 
 
 def centred(scaling: Scaling, X: Array) -> Scaling:
@@ -141,14 +132,8 @@ def centred(scaling: Scaling, X: Array) -> Scaling:
     return Scaling(scaling.name, offset, scaling.span * spread)
 
 
-def for_embedding(X: Array, scale: str | None) -> Scaling:
-    """The scaling of kt-SNE, to which one factor for all the columns makes no difference."""
-    low, high = range_without_outliers(X)
-    return _scaling("global" if scale == "auto" else scale, low, high - low)
-
-
 def range_without_outliers(X: Array) -> tuple[Array, Array]:
-    """One wild value would squash the rest of its column, so it is left outside [0, 1]."""
+    """One far value would squash the rest of its column, so it is left outside [0, 1]."""
     (low, high), sample = _range(X), X[sample_rows(len(X))].astype(np.float64)
     bottom = np.quantile(sample, 0.02, axis=0, method="higher")
     top = np.quantile(sample, 0.98, axis=0, method="lower")

@@ -3,6 +3,7 @@
 scikit-learn is imported only in functions that it alone calls.
 """
 
+import copy
 import importlib
 import inspect
 import sys
@@ -52,14 +53,27 @@ def tags(classifies: bool, transforms: bool) -> Any:
     )
 
 
-def metadata_request(estimator: object) -> Any:
+def metadata_request(estimator: Any) -> Any:
+    """Every optional argument of `fit` and `score` is asked for, unless the user has said not."""
     from sklearn.utils.metadata_routing import MetadataRequest
 
+    if hasattr(estimator, "_metadata_request"):  # under this name, scikit-learn's clone keeps it
+        return copy.deepcopy(estimator._metadata_request)
     request = MetadataRequest(owner=type(estimator).__name__)
     for method in {"fit", "score"} & set(dir(estimator)):
         for name in inspect.signature(getattr(estimator, method)).parameters.keys() - {"X", "y"}:
             getattr(request, method).add_request(param=name, alias=True)
     return request
+
+
+def change_request(estimator: Any, method: str, aliases: dict[str, bool | str | None]) -> None:
+    request = metadata_request(estimator)
+    known = getattr(request, method).requests
+    if unknown := aliases.keys() - known:
+        raise TypeError(f"{method} has no argument {min(unknown)!r}. It has {sorted(known)}.")
+    for name, alias in aliases.items():
+        getattr(request, method).add_request(param=name, alias=alias)
+    estimator._metadata_request = request
 
 
 def as_output(kind: str | None, codes: Array, names: Array, X: Any) -> Any:

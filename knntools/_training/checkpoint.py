@@ -15,6 +15,15 @@ from ..io._model_file import FilePath
 
 # Parameters that may change between a run and its resumption: training does not depend on them.
 _INCIDENTAL = {"callback", "decision", "device", "n_jobs", "verbose"}
+# A default that has changed still resumes the checkpoints that its first value made.
+_FIRST_DEFAULTS = {("KNCA", "max_iter"): 100}
+_REVISION = 1  # of the rules by which rows are prepared. The first release wrote none.
+
+
+def is_from_first_release(path: FilePath | None) -> bool:
+    return (
+        path is not None and Path(path).exists() and not _model_file.read(path)[0].get("revision")
+    )
 
 
 class Checkpoint:
@@ -35,6 +44,7 @@ class Checkpoint:
                 digest.update(np.ascontiguousarray(array[rows]).data)
         # Through JSON and back, so that it compares equal to what a file holds.
         self._identity = json.loads(_model_file.to_json(description | {"data": digest.hexdigest()}))
+        self._identity["revision"] = 0 if is_from_first_release(path) else _REVISION
         self._next_write = 0.0
 
     def read(self) -> tuple[dict[str, Any], dict[str, Array]] | None:
@@ -64,6 +74,8 @@ class Checkpoint:
             return f"it belongs to a {header['estimator']}"
         for name, value in self._identity["parameters"].items():
             old = header["parameters"].get(name, self._defaults[name])  # if the file predates it
+            if not self._identity["revision"] and value == self._defaults[name]:
+                value = _FIRST_DEFAULTS.get((header["estimator"], name), value)
             if name not in _INCIDENTAL and old != value:
                 return f"it was made with {name}={old!r}, not {value!r}"
         if header["data"] != self._identity["data"]:

@@ -12,6 +12,7 @@ from .projections import principal_axes
 from .run import Run
 
 _START_SPREAD = 1e-4
+_NEAR_COPY = 4  # a row is a near copy if it is this many times nearer than the last neighbour
 
 
 def tiny_start(init: str, X: Array, n_components: int, rng: np.random.Generator) -> Array:
@@ -21,7 +22,7 @@ def tiny_start(init: str, X: Array, n_components: int, rng: np.random.Generator)
         return _START_SPREAD * noise
     centred = X - X.mean(axis=0, dtype=np.float64)
     centred /= np.abs(centred).max() or 1
-    start = centred @ principal_axes(centred, n_components)
+    start = centred @ kernels.sheltered(principal_axes, centred, n_components)
     # A little noise lets data of too few dimensions unfold.
     return _START_SPREAD * (start / (start[:, 0].std() or 1) + 0.01 * noise)
 
@@ -98,12 +99,15 @@ def _take_step(state: Array, gradient: Array, rate: float, momentum: float) -> N
     points -= xp.einsum("ij->j", points) / len(points)
 
 
-def place_new_rows(P: Array, neighbours: Array) -> Array:
-    """Places (m, d) for new rows, given their marginals (m, K) and their neighbours' places.
+def place_new_rows(P: Array, distances: Array, neighbours: Array) -> Array:
+    """Places for new rows, given the marginals, distances and places of their nearest rows.
 
     Each row minimises its own attraction, sum of P_j log(1 + d_j), from the best of its nearest
     neighbours' places. So it joins the group that holds most of its neighbours, where their mean
     could lie in the empty space between two groups.
+
+    A training row need not lie at that minimum. So a row that is far nearer to some training rows
+    than to the rest is drawn on to their places, and reaches them as its distance falls to zero.
     """
 
     def squared(points: Array) -> Array:
@@ -116,4 +120,10 @@ def place_new_rows(P: Array, neighbours: Array) -> Array:
     for _ in range(30):  # each weighted mean lowers the attraction
         weights = P / (1 + squared(points))
         points = np.einsum("ij,ijc->ic", weights, neighbours) / weights.sum(axis=1)[:, None]
-    return points
+
+    nearness = distances[:, -1:] / np.maximum(distances, 1e-50 * distances[:, -1:] + 1e-300)
+    pulls = np.maximum(nearness - _NEAR_COPY, 0) ** 2
+    points = (points + np.einsum("ij,ijc->ic", pulls, neighbours)) / (1 + pulls.sum(axis=1))[
+        :, None
+    ]
+    return np.where(distances[:, :1] == 0, neighbours[:, 0], points)

@@ -7,6 +7,8 @@ The adversarial term moves each row a fixed distance, in the direction that most
 were not moved. That widens the margin in the input, which growing the codes cannot fake.
 """
 
+import numpy as np
+
 from .. import kernels
 from .._utils.arrays import Array, class_members
 from ..affinities import find_affinities, max_perplexity
@@ -19,12 +21,12 @@ from ..optimize import Objective
 _PERPLEXITY = 30
 
 
-def with_tsne(loss: Loss, X: Array, labels: Array, weight: float) -> Loss:
+def with_tsne(loss: Loss, X: Array, labels: Array, weight: float, rng: np.random.Generator) -> Loss:
     """`loss`, plus `weight` times the KL divergence of t-SNE within each class of the rows X."""
     classes = []
     for rows in class_members(labels):
         if len(rows) > 2:  # in a pair, each row has no choice of neighbour
-            P = find_affinities(Index(X[rows]), 1, min(_PERPLEXITY, max_perplexity(len(rows))))
+            P = find_affinities(Index(X[rows], rng), 1, min(_PERPLEXITY, max_perplexity(len(rows))))
             classes.append((rows, exact_ktsne(P.to_sparse(), 1), P.entropy))
 
     def both(codes: Array) -> tuple[float, Array]:

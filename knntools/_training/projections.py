@@ -21,9 +21,19 @@ def principal_axes(X: Array, size: int) -> Array:
         found = np.linalg.svd(X, full_matrices=False)[2][:size].T
     else:
         found = np.linalg.eigh(X.T @ X)[1][:, ::-1][:, :size]
-    # The sign of each axis is arbitrary, and must not be left to the rounding.
-    found = found * np.sign(found[np.abs(found).argmax(axis=0), np.arange(found.shape[1])])
-    return np.pad(found, [(0, 0), (0, size - found.shape[1])])
+    return np.pad(_fix_signs(found), [(0, 0), (0, size - found.shape[1])])
+
+
+def principal_coordinates(X: Array) -> Array:
+    """The rows of a wide X on its principal axes, which keeps every distance between them."""
+    variances, axes = np.linalg.eigh(X @ X.T)
+    kept = np.flatnonzero(variances >= 1e-12 * variances[-1])[::-1]
+    return _fix_signs(axes[:, kept]) * np.sqrt(variances[kept])
+
+
+def _fix_signs(axes: Array) -> Array:
+    """The sign of each axis is arbitrary, and must not be left to the rounding."""
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
 
 
 def discriminant_axes(X: Array, labels: Array, size: int) -> Array:
@@ -32,7 +42,7 @@ def discriminant_axes(X: Array, labels: Array, size: int) -> Array:
     There are at most c - 1. The rest are principal axes, since a column of zeros never moves.
     """
     basis = principal_axes(X, min(X.shape))
-    counts = np.bincount(labels)
+    _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     means = np.stack([X[labels == c].mean(axis=0) for c in range(len(counts))]) @ basis
     between = (means.T * counts) @ means
     total = basis.T @ (X.T @ (X @ basis)) if len(X) < X.shape[1] else basis.T @ (X.T @ X) @ basis
@@ -44,5 +54,5 @@ def discriminant_axes(X: Array, labels: Array, size: int) -> Array:
 
     projected = X @ found
     rest = X - projected @ np.linalg.lstsq(projected, X)[0] if count < size else X[:1]
-    found /= np.linalg.norm(found, axis=0).mean()
+    found /= np.linalg.norm(found, axis=0).mean() if count else 1
     return np.hstack([found, principal_axes(rest, size - count)])

@@ -1,1 +1,1 @@
-"""Checks on input, and blocks of rows."""
+"""Checks on input, blocks of rows, and the limits of the machine."""

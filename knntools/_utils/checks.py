@@ -5,16 +5,15 @@ Some messages hold a set phrase that scikit-learn's `check_estimator` looks for.
 
 import math
 import numbers
-import os
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .arrays import Array, blocks
+from .system import memory_in_use, memory_limit
 
 # Larger values overflow when they are squared and summed.
 _LARGEST = 1e150
@@ -242,22 +241,9 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def check_memory(n_bytes: int, job: str, advice: str) -> None:
-    """Refuse a job that cannot fit, before the system kills the process for trying."""
-    if n_bytes > 2**26 and n_bytes > (limit := memory_limit()):
+    """Refuse a job that cannot fit beside what is already held, before the system kills us."""
+    if n_bytes > 2**26 and n_bytes > (limit := memory_limit()) - (used := memory_in_use()):
         raise MemoryError(
-            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, and this machine has "
-            f"{limit / 1e9:,.1f} GB. {advice}"
+            f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory. This process may use "
+            f"{limit / 1e9:,.1f} GB, and already holds {used / 1e9:,.1f} GB. {advice}"
         )
-
-
-def memory_limit() -> float:
-    """Bytes of physical memory, or the container's limit if lower. Infinite if unknown."""
-    if not hasattr(os, "sysconf"):
-        return math.inf
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        try:
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-        except (OSError, ValueError):
-            continue
-    return min(limits)

@@ -20,6 +20,7 @@ from typing import Any
 from .._utils.arrays import Array
 from .._utils.checks import as_matrix
 from . import _threads
+from ._threads import sheltered as sheltered
 
 __all__: list[str] = []
 
@@ -80,4 +81,4 @@ def _cuda_problem() -> str | None:
 @cache
 def import_slow(name: str) -> ModuleType:
     """Import a large module, in such a way that Ctrl-C cannot leave it half imported."""
-    return _threads.sheltered(importlib.import_module, name)
+    return sheltered(importlib.import_module, name)

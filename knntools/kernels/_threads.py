@@ -12,8 +12,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from .._utils.system import usable_cores
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MAX_THREADS = 1024  # the pool starts a thread only when it has work for one
+_VARIABLES = "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"
 
 n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _pool: ThreadPoolExecutor
@@ -21,7 +26,7 @@ _pool: ThreadPoolExecutor
 
 def _renew_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(thread_name_prefix="knntools")
+    _pool = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="knntools")
 
 
 _renew_pool()
@@ -31,14 +36,18 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count() -> int:
-    """None and -1 mean all usable cores, -2 all but one, and so on."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    wanted = n_jobs.get() or -1
-    return min(wanted, 1024) if wanted > 0 else max(1, (cores or 1) + 1 + wanted)
+    """-1 means all usable cores, -2 all but one, and so on.
+
+    None is -1, within any limit in the environment. That is how joblib shares out the cores.
+    """
+    if (wanted := n_jobs.get()) is not None:
+        return min(wanted, _MAX_THREADS) if wanted > 0 else max(1, usable_cores() + 1 + wanted)
+    limits = [os.environ.get(name, "").partition(",")[0].strip() for name in _VARIABLES]
+    return min([usable_cores(), *(int(n) for n in limits if n.isdecimal() and int(n))])
 
 
 def sheltered(function: Callable[..., T], *args: Any) -> T:
-    """Call a function that must not be left half done, such as importing or running Numba.
+    """Call a function that must not be left half done, or that is too busy to hear Ctrl-C.
 
     Ctrl-C reaches only the main thread, so it ends the wait while the work carries on.
     """

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._base import Learner, Saved, Seed, all_or_nothing, scaling
+from .._base.preparation import without_wild_values
 from .._training import deep
 from .._training.checks import warn_if_reconstruction_is_poor
 from .._training.line_search import train_by_conjugate_gradient
@@ -61,7 +62,8 @@ class DeepAutoencoder(Learner):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------
@@ -152,7 +154,8 @@ class DeepAutoencoder(Learner):
         ('pretrain 1', 'fine-tune')
         """
         # Check and scale the input.
-        X, self.n_components_ = self._learn_columns(X), int(self.n_components)
+        X = without_wild_values(self._learn_columns(X), checkpoint)
+        self.n_components_ = int(self.n_components)
         self.hidden_layers_ = deep.choose_hidden_layers(self.hidden_layers, *X.shape)
         deep.check_room(self._sizes, len(X), self.batch_size, copies=2)
         self._scaling = scaling.for_density(X, self.scale)

@@ -19,7 +19,7 @@ Every other branch is an option beyond the paper.
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -27,11 +27,12 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling
+from .._base.preparation import choose_scaling, without_repeats, without_wild_values
 from .._training import deep, penalties
 from .._training.adam import train_by_adam
 from .._training.batches import StratifiedBatches
 from .._training.checks import training_labels, warn_if_nothing_learned
-from .._training.early_stopping import EarlyStopping, hold_out
+from .._training.early_stopping import EarlyStopping, Validation, hold_out
 from .._training.line_search import train_by_conjugate_gradient
 from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
@@ -46,6 +47,7 @@ from ..optimize import Objective
 
 _LINE_SEARCHES = 20  # for each batch in each epoch
 _MAX_IMPOSTORS = 500  # for each row, however many classes there are
+_KEPT_ROWS = 2**17  # whose targets and impostors are kept between epochs: at most 0.5 GB
 
 
 class DNetKNN(Learner, ClassifierMixin):
@@ -63,7 +65,7 @@ class DNetKNN(Learner, ClassifierMixin):
         (200, 200), or (512, 512, 512) with "relu".
     activation : {"logistic", "relu"}, default="logistic"
         The hidden units. "relu" starts from random weights, with no pretraining. It centres the
-        scaled data, and clips wild outliers while it trains.
+        scaled data, and clips outliers while it trains.
     n_neighbors : int, default=5
         The number of neighbours, k, for the targets and for the decision.
     n_impostors : int, default=30
@@ -122,7 +124,8 @@ class DNetKNN(Learner, ClassifierMixin):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------
@@ -269,11 +272,16 @@ class DNetKNN(Learner, ClassifierMixin):
         labels = training_labels(self._labels, self.classes_, self.n_neighbors)
         if len(unlabeled) and (warm or self.activation == "relu"):
             warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
+        X = without_wild_values(X, checkpoint, labels)
+        unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
+        train = without_repeats(X, labels, self.n_neighbors, checkpoint)
         old_weights = [self._encoder_parameters] if warm else []
         if warm:
             self._reuse_encoder()
         else:
-            self._choose_encoder_and_scaling(X, labels, len(X) + len(unlabeled))
+            self._choose_encoder(len(X) + len(unlabeled))
+            found = choose_scaling(X, labels, train, self.scale, self.n_neighbors, checkpoint)
+            self._scaling = scaling.centred(found, X) if self.activation == "relu" else found
 
         with self._training(checkpoint, X, labels, unlabeled, *old_weights) as run:
             if not warm and self.activation == "relu":
@@ -287,9 +295,9 @@ class DNetKNN(Learner, ClassifierMixin):
                 pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary)
                 del rows
 
-            # Steps 2 to 4. Rectified units never saturate, so a wild value must be clipped.
+            # Steps 2 to 4. Rectified units never saturate, so outliers must be clipped.
             limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
-            self._fine_tune(run, self._scaling.training_rows(X, limits), labels, warm)
+            self._fine_tune(run, self._scaling.training_rows(X, limits), labels, train, warm)
         self.validation_scores_ = tuple(run.scores)
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
@@ -299,14 +307,16 @@ class DNetKNN(Learner, ClassifierMixin):
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
         return self
 
-    def _batch_loss(self, encoder: Network, X: Array, y: Array) -> Loss:
+    def _batch_loss(self, encoder: Network, X: Array, y: Array, rng: np.random.Generator) -> Loss:
         """The loss of one batch, as a function of its codes."""
         loss: Loss
         if self.objective == "margin":
             # Step 2: find the targets and the impostors.
             space = encoder.forward(X) if self.mining == "code" else X
             k, m = self.n_neighbors, self.n_impostors
-            lists = targets_and_impostors(space, y, k, m, max_impostors=_MAX_IMPOSTORS)
+            lists = targets_and_impostors(
+                space, y, k, m, max_impostors=_MAX_IMPOSTORS, random_state=rng
+            )
             targets, impostors = map(kernels.active().to_device, lists)
             # Step 3: the hinge on every triple of a row, a target and an impostor.
             loss = partial(triple_hinge, targets=targets, impostors=impostors)
@@ -314,15 +324,16 @@ class DNetKNN(Learner, ClassifierMixin):
             loss = partial(mcml, y=y)
         else:
             loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
-        return penalties.with_tsne(loss, X, y, self.tsne_weight) if self.tsne_weight else loss
+        return penalties.with_tsne(loss, X, y, self.tsne_weight, rng) if self.tsne_weight else loss
 
-    def _fine_tune(self, run: Run, X: Rows, labels: Array, warm: bool) -> None:
-        encoder, train, stopping = self._encoder(), np.arange(len(labels)), None
+    def _fine_tune(self, run: Run, X: Rows, labels: Array, train: Array, warm: bool) -> None:
+        encoder, stopping = self._encoder(), None
         W = encoder.parameters
         if self.early_stopping:
-            held = hold_out(labels, self.validation_fraction, run.rng("validation"))
+            held = hold_out(labels[train], self.validation_fraction, run.rng("validation"))
+            validation = Validation(train, labels[train], held, self.n_neighbors)
+            stopping = EarlyStopping(run, W, validation, self.n_iter_no_change)
             train = train[~held]
-            stopping = EarlyStopping(run, W, labels, held, self.n_neighbors, self.n_iter_no_change)
             if warm and not run.scores:  # the weights that it came with may prove the best
                 stopping.score()
         batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
@@ -335,17 +346,18 @@ class DNetKNN(Learner, ClassifierMixin):
             some = sample_rows(len(labels))
             max_move = float(self.adversarial) * distance_between_classes(X[some], labels[some])
 
-        @lru_cache(maxsize=8)
-        def fixed_loss(number: int) -> Loss:
-            rows = train[batches[number]]
-            return self._batch_loss(encoder, X[rows], labels[rows])
+        fixed = self.mining == "input" and not self.redraw_batches
+        losses: dict[int, Loss] = {}  # of the batches that never change
 
         def objective(step: int) -> Objective:
             """The loss of one batch and its gradient, as a function of the weights."""
-            rows = train[batches[step]]
+            number, rows = step % n_batches if fixed else step, train[batches[step]]
             batch, y = X[rows], labels[rows]
-            fixed = self.mining == "input" and not self.redraw_batches
-            loss = fixed_loss(step % n_batches) if fixed else self._batch_loss(encoder, batch, y)
+            loss = losses.get(number) or self._batch_loss(
+                encoder, batch, y, run.rng("ties", number)
+            )
+            if fixed and number * len(rows) < _KEPT_ROWS:
+                losses[number] = loss
             if not max_move:
                 return backpropagation(encoder, batch, loss)
             # At full strength from the start, it can crush narrow codes to a point.
@@ -364,6 +376,7 @@ class DNetKNN(Learner, ClassifierMixin):
             train_by_adam(run, "fine-tune", W, objective, n_batches, epochs, rate, decay, stopping)
         if stopping:
             stopping.restore_best()
+            stopping.warn_if_worse_than(X)
 
     @classmethod
     def improved(cls, **overrides: Any) -> Self:
@@ -397,16 +410,13 @@ class DNetKNN(Learner, ClassifierMixin):
         }
         return cls(**recipe | overrides)
 
-    def _choose_encoder_and_scaling(self, X: Array, labels: Array, n_rows: int) -> None:
+    def _choose_encoder(self, n_rows: int) -> None:
         self._activation, self.n_components_ = self.activation, int(self.n_components)
         self.hidden_layers_ = deep.choose_hidden_layers(
-            self.hidden_layers, n_rows, X.shape[1], self.activation
+            self.hidden_layers, n_rows, self.n_features_in_, self.activation
         )
         deep.check_room(self._sizes, n_rows, self.batch_size)
         self._encoder_parameters = zero_parameters(self._sizes)
-        self._scaling = scaling.for_neighbors(X, labels, self.scale, self.n_neighbors)
-        if self.activation == "relu":
-            self._scaling = scaling.centred(self._scaling, X)
 
     def _reuse_encoder(self) -> None:
         layers = self.hidden_layers_ if isinstance(self.hidden_layers, str) else self.hidden_layers

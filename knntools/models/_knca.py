@@ -22,13 +22,14 @@ from typing import Annotated, Self
 
 from numpy.typing import ArrayLike
 
-from .._base import ClassifierMixin, Learner, Seed, all_or_nothing, linear, scaling
+from .._base import ClassifierMixin, Learner, Seed, all_or_nothing, linear
+from .._base.preparation import choose_scaling, without_repeats, without_wild_values
 from .._training.batches import StratifiedBatches
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_conjugate_gradient, train_by_lbfgs
 from .._training.run import Callback
-from .._utils.arrays import Array, sample_rows
-from .._utils.checks import check_choice, check_integer, check_number
+from .._utils.arrays import Array, ceil_div, sample_rows
+from .._utils.checks import check_choice, check_integer, check_number, warn
 from ..io._model_file import FilePath
 from ..losses import knca
 from ..network import backpropagation
@@ -59,8 +60,9 @@ class KNCA(Learner, ClassifierMixin):
         (n_components, n_features) is used as it is.
     weight_decay : float, default=0.0
         The L2 cost on the matrix, for each row, in the units of the scaled data.
-    max_iter : int, default=100
-        The most line searches, over all the batches.
+    max_iter : int or "auto", default="auto"
+        The most line searches, over all the batches. "auto" is 100, or more if it takes more to
+        reach every batch.
     tol : float, default=1e-5
         L-BFGS stops when a line search lowers the loss by less than this share.
     batch_size : int or "auto", default="auto"
@@ -79,7 +81,8 @@ class KNCA(Learner, ClassifierMixin):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------
@@ -125,7 +128,7 @@ class KNCA(Learner, ClassifierMixin):
         decision: str = "vote",
         init: str | ArrayLike = "pca",
         weight_decay: float = 0.0,
-        max_iter: int = 100,
+        max_iter: int | str = "auto",
         tol: float = 1e-5,
         batch_size: int | str = "auto",
         scale: str | None = "auto",
@@ -180,17 +183,21 @@ class KNCA(Learner, ClassifierMixin):
         X, k = self._learn_columns(X), self.n_neighbors
         self._learn_classes(y, len(X))
         labels = training_labels(self._labels, self.classes_, k)
-        size = min(len(X), _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
-        self.n_components_ = linear.code_width(X, self.n_components, self.init, size)
-        self._scaling = scaling.for_neighbors(X, labels, self.scale, k)
-        data = linear.Standardized(X, self._scaling, size)
+        X = without_wild_values(X, checkpoint, labels)
+        train = without_repeats(X, labels, k, checkpoint)
+        self._scaling = choose_scaling(X, labels, train, self.scale, k, checkpoint)
+        self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
+        size = min(len(train), _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
+        max_iter = _line_searches(self.max_iter, ceil_div(len(train), size))
+        in_span = linear.starts_in_span(self.init, checkpoint)
+        data = linear.Standardized(X, train, self._scaling, width, size, in_span)
 
         with self._training(checkpoint, X, labels) as run:
             # Start from codes of unit spread. If much wider, only the nearest row would count.
-            rng = run.rng("weights")
-            encoder = data.initial_encoder(self.init, labels, self.n_components_, rng)
+            labels = labels[train]
+            encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
             if isinstance(self.init, str):
-                some = slice(None) if size == len(X) else sample_rows(len(X), _AUTO_BATCH)
+                some = slice(None) if size == len(train) else sample_rows(len(train), _AUTO_BATCH)
                 variance = float(encoder.forward(data.rows[some]).var(axis=0).sum())
                 encoder.parameters *= 1 / (math.sqrt(variance) or 1)
             run.codes = lambda: linear.project(X, data.components(encoder))
@@ -201,11 +208,11 @@ class KNCA(Learner, ClassifierMixin):
                 return backpropagation(encoder, data.rows[rows], loss, self.weight_decay)
 
             A = encoder.parameters
-            if size == len(X):
-                train_by_lbfgs(run, A, objective(slice(None)), self.max_iter, self.tol)
+            if size == len(train):
+                train_by_lbfgs(run, A, objective(slice(None)), max_iter, self.tol)
             else:
                 batches = StratifiedBatches(run, labels, size, redraw=True)
-                schedule = len(batches), _LINE_SEARCHES, self.max_iter
+                schedule = len(batches), _LINE_SEARCHES, max_iter
                 train_by_conjugate_gradient(
                     run, "fit", A, lambda i: objective(batches[i]), *schedule
                 )
@@ -213,7 +220,7 @@ class KNCA(Learner, ClassifierMixin):
         # Keep the codes of the training rows, among which `predict` searches.
         self.components_ = data.components(encoder)
         self._index_rows(X)
-        if self.max_iter and not run.stopped:
+        if max_iter and not run.stopped:
             warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
         return self
 
@@ -240,7 +247,20 @@ class KNCA(Learner, ClassifierMixin):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        linear.check_parameters(self.n_components, self.init, self.max_iter, self.tol)
+        linear.check_parameters(self.n_components, self.init, self.tol)
+        check_integer("max_iter", self.max_iter, 0, "auto")
         check_choice("objective", self.objective, "all", "majority")
         check_number("weight_decay", self.weight_decay, 0, math.inf)
         check_integer("batch_size", self.batch_size, 3, "auto")
+
+
+def _line_searches(max_iter: int | str, n_batches: int) -> int:
+    one_epoch = _LINE_SEARCHES * n_batches
+    if isinstance(max_iter, str):
+        return max(100, one_epoch)
+    if 0 < (reached := ceil_div(max_iter, _LINE_SEARCHES)) < n_batches:
+        warn(
+            f"max_iter={max_iter} reaches only {reached} of the {n_batches} batches, so some rows "
+            f"are never trained on. Use max_iter='auto', or at least {one_epoch}."
+        )
+    return max_iter

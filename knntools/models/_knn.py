@@ -12,8 +12,9 @@ from .._utils.checks import check_choice, check_memory, exact_float_type
 class KNNClassifier(ClassifierMixin):
     """Classify by the k nearest training rows, in exact Euclidean distance, without rescaling.
 
-    Rows at equal distances count in order of index. A tied vote goes to the class of the nearer
-    neighbour, so the names of the classes never matter. No parameter needs a new fit to change.
+    Rows that tie at the k-th distance share the remaining votes, and a tied vote goes to the class
+    of the nearer neighbour. So neither the order of the rows nor the names of the classes matter.
+    No parameter needs a new fit to change.
 
     Parameters
     ----------
@@ -26,7 +27,8 @@ class KNNClassifier(ClassifierMixin):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------

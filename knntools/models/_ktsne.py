@@ -24,6 +24,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import Learner, Saved, Seed, all_or_nothing, distances, scaling
+from .._base.preparation import without_wild_values
 from .._training.embedding import gradient_descent, place_new_rows, tiny_start
 from .._training.run import Callback
 from .._utils import checks
@@ -55,6 +56,7 @@ class KTSNE(Learner):
         takes "fast" wherever it can, since that is quicker even on a hundred rows.
     metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
         The distance in the data. Under "precomputed", X is a dense square matrix of distances.
+        Under "cosine", rows of zeros share a place, and are at distance 1 from all other rows.
     init : {"pca", "random"} or array-like of shape (n_samples, n_components), default="pca"
         The starting embedding. An array is used as it is.
     max_iter : int, default=750
@@ -76,7 +78,8 @@ class KTSNE(Learner):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------
@@ -192,23 +195,24 @@ class KTSNE(Learner):
         distances.refuse_sparse_distances(X, self.metric)
         X = self._learn_columns(X)
         self._choose_settings(X)
-        self._scaling = scaling.for_embedding(X, self.scale)
-        space, k = distances.to_space(X, self.metric, self._scaling), self.n_neighbors_
-        if self.metric == "precomputed":
-            distances.check_square(space)
+        if self.metric == "euclidean":  # the other metrics have no columns to compare
+            X = without_wild_values(X, checkpoint)
+        self._scaling = scaling.by_range(X, "global" if self.scale == "auto" else self.scale)
+        space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
         self._rows = np.array(space[:, :0] if self.metric == "precomputed" else space, order="C")
 
-        # Step 1: the data's marginals P.
-        affinities = find_affinities(distances.make_index(space, self.metric), k, self.perplexity_)
-        P, entropy = affinities.to_sparse(), affinities.entropy
-        originals = distances.first_equal_rows(affinities.distances, affinities.indices)
-        del affinities
-
-        # Step 2: the cross-entropy of P and Q. Less the entropy of P, it is the KL divergence.
-        loss = exact_ktsne(P, k) if self.method_ == "exact" else fast_ktsne(P, k)
-
-        # Steps 3 and 4: start, and descend.
         with self._training(checkpoint, X) as run:
+            # Step 1: the data's marginals P.
+            index = distances.make_index(space, self.metric, run.seed)
+            affinities = find_affinities(index, k, self.perplexity_)
+            P, entropy = affinities.to_sparse(), affinities.entropy
+            originals = distances.first_rows_at_zero(affinities.distances, affinities.indices)
+            del index, affinities
+
+            # Step 2: the cross-entropy of P and Q. Less the entropy of P, it is the KL divergence.
+            loss = exact_ktsne(P, k) if self.method_ == "exact" else fast_ktsne(P, k)
+
+            # Steps 3 and 4: start, and descend.
             start = self._start(space, run.rng("start"))
             schedule = self.max_iter, self.early_exaggeration, self.learning_rate
             points = gradient_descent(run, start, loss, entropy, originals, k, *schedule)
@@ -255,7 +259,7 @@ class KTSNE(Learner):
     def transform(self, X: ArrayLike) -> Any:
         """Place new rows, each by itself, among the places of its nearest training rows.
 
-        A row that equals a training row gets that row's place.
+        A row that equals a training row gets that row's place, and a near copy lands beside it.
 
         Parameters
         ----------
@@ -279,17 +283,16 @@ class KTSNE(Learner):
         return super().transform(X)
 
     def _encode(self, X: Array) -> Array:
-        index = distances.make_index(self._rows, self._metric)
+        index = distances.make_index(self._rows, self._metric, self._seed)
         perplexity = min(self.perplexity_, _PLACING_PERPLEXITY)
 
         def place(rows: Array) -> Array:
-            queries = distances.to_space(rows, self._metric, self._scaling)
+            queries = distances.to_space(rows, self._metric, self._scaling, self._rows.shape[1])
             found = find_affinities(index, self.n_neighbors_, perplexity, queries)
             nearby = self.embedding_[found.indices].astype(np.float64)
-            points = place_new_rows(found.marginals, nearby)
-            return np.where(found.distances[:, :1] == 0, nearby[:, 0], points)
+            return place_new_rows(found.marginals, found.distances, nearby)
 
-        distances.check_rows(X, self._metric)
+        distances.check_rows(X, self._metric, self._rows.shape[1])
         return apply_in_blocks(place, X)
 
     def _choose_settings(self, X: Array) -> None:
@@ -343,9 +346,10 @@ class KTSNE(Learner):
     def _check_loaded(self) -> None:
         checks.check_choice("metric", self._metric, *distances.METRICS)
         n, width = self._rows.shape
+        extra = (0, 1) if self._metric == "cosine" else (0,)  # a column that marks rows of zeros
         if (
             self.embedding_.shape[1] != self.n_components_
-            or (n if self._metric == "precomputed" else width) != self.n_features_in_
+            or (n if self._metric == "precomputed" else width) - self.n_features_in_ not in extra
             or not (1 <= self.n_neighbors_ < n and 1 <= self.perplexity_ < n)
         ):
             raise ValueError("the embedding does not match its settings")

@@ -11,12 +11,13 @@ from typing import Annotated, Self
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear, scaling
+from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear
+from .._base.preparation import choose_scaling, without_repeats, without_wild_values
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_lbfgs
 from .._training.run import Callback
 from .._utils.arrays import Array, class_members
-from .._utils.checks import check_share
+from .._utils.checks import check_integer, check_share
 from ..io._model_file import FilePath
 from ..losses._lmnn import LMNNLoss, target_distances
 from ..neighbors._targets import find_targets
@@ -59,7 +60,8 @@ class LMNN(Learner, ClassifierMixin):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------
@@ -156,19 +158,21 @@ class LMNN(Learner, ClassifierMixin):
         X, k = self._learn_columns(X), int(self.n_neighbors)
         self._learn_classes(y, len(X))
         labels = training_labels(self._labels, self.classes_, k)
-        self.n_components_ = linear.code_width(X, self.n_components, self.init, len(X))
-        self._scaling = scaling.for_neighbors(X, labels, self.scale, k)
-        data = linear.Standardized(X, self._scaling, len(X))
+        X = without_wild_values(X, checkpoint, labels)
+        train = without_repeats(X, labels, k, checkpoint)
+        self._scaling = choose_scaling(X, labels, train, self.scale, k, checkpoint)
+        self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
+        in_span = linear.starts_in_span(self.init, checkpoint)
+        data = linear.Standardized(X, train, self._scaling, width, len(train), in_span)
 
         with self._training(checkpoint, X, labels) as run:
             # Find the targets once, in the input.
-            rows = data.rows[:]
+            rows, labels = data.rows[:], labels[train]
             members = class_members(labels, run.rng("ties").permutation(len(labels)))
             targets = kernels.active().to_device(find_targets(rows, members, k))
 
             # Start with the targets a margin away. If much nearer, every row would be an impostor.
-            rng = run.rng("weights")
-            encoder = data.initial_encoder(self.init, labels, self.n_components_, rng)
+            encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
             if isinstance(self.init, str):
                 encoder.parameters *= 1 / _typical_distance(encoder.forward(rows), targets)
             run.codes = lambda: linear.project(X, data.components(encoder))
@@ -208,7 +212,8 @@ class LMNN(Learner, ClassifierMixin):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        linear.check_parameters(self.n_components, self.init, self.max_iter, self.tol)
+        linear.check_parameters(self.n_components, self.init, self.tol)
+        check_integer("max_iter", self.max_iter, 0)
         check_share("push_weight", self.push_weight)
 
 

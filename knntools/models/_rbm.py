@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._base import Learner, Saved, Seed, all_or_nothing, scaling
 from .._base.learner import draw_seed
+from .._base.preparation import without_wild_values
 from .._training.checks import warn_if_reconstruction_is_poor
 from .._training.pretraining import auto_epochs, train_epoch
 from .._training.rows import Rows
@@ -57,7 +58,8 @@ class RBM(Learner):
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
-        Threads for the kernels. None uses every core. BLAS has its own setting.
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
 
     Attributes
     ----------
@@ -159,7 +161,7 @@ class RBM(Learner):
         (8, 4)
         """
         # Check and scale the input.
-        X = self._learn_columns(X)
+        X = without_wild_values(self._learn_columns(X), checkpoint)
         self._choose_units_and_scaling(X)
         rows, epochs = self._scaled_rows(X), self.epochs
         if isinstance(epochs, str):
@@ -199,7 +201,7 @@ class RBM(Learner):
         2
         """
         done = self.n_iter_ if self.__sklearn_is_fitted__() else 0
-        X = self._match_columns(X) if done else self._learn_columns(X)
+        X = without_wild_values(self._match_columns(X) if done else self._learn_columns(X), None)
         if not done:
             self._choose_units_and_scaling(X)
         with self._training(None, X) as run:

@@ -177,7 +177,8 @@ class PrecomputedIndex(Index):
     def query(self, queries: Array | None = None, k: int = 5) -> tuple[Array, Array]:
         if queries is not None:
             indices = self._order[np.argsort(queries[:, self._order], axis=1, kind="stable")[:, :k]]
-            return np.take_along_axis(queries, indices, axis=1).astype(np.float64), indices
+            distances = np.take_along_axis(queries, indices, axis=1).astype(np.float64)
+            return distances.clip(0), indices  # some may have rounded to below zero
         distances, indices = np.empty((len(self), k)), np.empty((len(self), k), np.intp)
         for rows in blocks(len(self), 2**22 // len(self)):
             block = self.X[rows].copy()

@@ -55,11 +55,17 @@ def missing() -> str | None:
         return None
     if os.environ.get("CUPY_TF32", "0") != "0":
         return "CUPY_TF32 is set, and exact neighbours need products in full float32"
+    if np.lib.NumpyVersion(xp.__version__) < "14.1.0":  # its sort can be wrong if memory is short
+        return f"CuPy is at version {xp.__version__}, and 14.1 or later is needed"
     try:
         count = xp.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
         return f"CUDA found no usable GPU ({error})"
-    return None if count else "CUDA found no GPU"
+    if not count:
+        return "CUDA found no GPU"
+    if (capability := int(xp.cuda.Device(0).compute_capability)) < 75:
+        return f"the GPU has compute capability {capability / 10}, and CUDA 13 needs 7.5 or more"
+    return None
 
 
 @contextmanager

@@ -1,0 +1,61 @@
+"""The rows that a learner trains on: without wild values, and without needless repeats.
+
+A checkpoint is resumed under the rules that made it, since its weights suit only those. The first
+release trained on the rows as they came.
+"""
+
+import numpy as np
+
+from .._training.checkpoint import is_from_first_release
+from .._utils.arrays import Array, sample_rows
+from ..io._model_file import FilePath
+from ..neighbors._duplicates import first_equal_rows
+from ..neighbors._index import Index
+from ..neighbors._vote import vote_accuracy
+from . import scaling
+from .outliers import tame
+
+
+def without_wild_values(
+    X: Array, checkpoint: FilePath | None, labels: Array | None = None, name: str = "X"
+) -> Array:
+    return X if is_from_first_release(checkpoint) else tame(X, labels, name)
+
+
+def without_repeats(X: Array, labels: Array, k: int, checkpoint: FilePath | None) -> Array:
+    """The numbers of the rows to train on.
+
+    Repeats would be each other's nearest neighbours under any distance, and so would teach
+    nothing. Equal rows are thinned to the fewest that keep their classes in the same proportion.
+    """
+    rows, n_classes = np.arange(len(X)), labels.max() + 1
+    originals = rows if is_from_first_release(checkpoint) else first_equal_rows(X)
+    if np.mean(originals != rows) <= 0.1:  # so few do no harm
+        return rows
+    keys = originals * n_classes + labels
+    groups, group_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    rarest = np.full(len(X), len(X))  # at each distinct row, the size of its smallest group
+    np.minimum.at(rarest, groups // n_classes, sizes)
+    ranks = np.argsort(group_of, kind="stable").argsort() - (sizes.cumsum() - sizes)[group_of]
+    kept = ranks < np.rint(sizes[group_of] / rarest[originals])
+    too_few = np.bincount(labels, kept) <= k  # such a class needs its repeats as neighbours
+    return rows[kept | too_few[labels]]
+
+
+def choose_scaling(
+    X: Array, labels: Array, train: Array, scale: str | None, k: int, checkpoint: FilePath | None
+) -> scaling.Scaling:
+    """Under "auto", the scaling under which plain kNN does better on some of the `train` rows."""
+    if scale != "auto":
+        return scaling.by_range(X, scale)
+    rows = train[sample_rows(len(train))]
+    sample, choices = X[rows], [scaling.by_range(X, name) for name in ("columns", "global")]
+    accuracy = _first_release_accuracy if is_from_first_release(checkpoint) else vote_accuracy
+    return max(choices, key=lambda s: accuracy((sample - s.offset) / s.span, labels[rows], k))
+
+
+def _first_release_accuracy(codes: Array, labels: Array, k: int) -> float:
+    """Leave-one-out, with rows at equal distances taken in order of index."""
+    votes = labels[Index(codes).query(k=min(k, len(codes) - 1))[1]]
+    counts = np.stack([(votes == vote[:, None]).sum(axis=1) for vote in votes.T], axis=1)
+    return float(np.mean(votes[np.arange(len(votes)), counts.argmax(axis=1)] == labels))
