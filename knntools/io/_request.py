@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TextIO
 
 import numpy as np
 
@@ -92,34 +91,17 @@ class Request:
     def _read_sheet(self, path: FilePath, as_text: TextPositions) -> Sheet:
         source, options = _source.describe(path), self._options()
 
-        def read(stream: TextIO, head: str) -> Sheet:
-            if self.delimiter is None and is_libsvm(head):
-                return read_libsvm(source, stream)
-            return read_delimited(source, stream, options, as_text)
-
         with _source.open_bytes(path) as file:
-            if not (kind := _array_files.array_format(_source.peek(file))):
-                return _source.read_text(source, file, self.encoding, read)
-            arrays = _array_files.read_arrays(source, file, kind)
-        return _array_files.to_sheet(source, arrays, kind, self.variable, self.label)
+            if kind := _array_files.array_format(_source.peek(file)):
+                arrays = _array_files.read_arrays(source, file, kind)
+                return _array_files.to_sheet(source, arrays, kind, self.variable, self.label)
+            with _source.open_text(source, file, self.encoding) as (stream, head):
+                if self.delimiter is None and is_libsvm(head):
+                    return read_libsvm(source, stream)
+                return read_delimited(source, stream, options, as_text)
 
     def _read_labels(self, path: FilePath, n_rows: int) -> Array:
         source = _source.describe(path)
-
-        def read(stream: TextIO, _: str) -> Array:
-            cells = stream.read().rstrip().split("\n")
-            cells = cells[1:] if len(cells) == n_rows + 1 and cells[0] not in cells[1:] else cells
-            if len(cells) == 1 < n_rows:
-                cells = cells[0].replace(",", " ").split()
-            if (
-                sum(bool(set(cell) & set(",;\t")) and not cell.startswith('"') for cell in cells)
-                > len(cells) / 2
-            ):
-                raise ValueError(f"{source} has several columns, but should have one label a line.")
-            return Text.tidy(
-                [cell.strip().strip('"') for cell in cells], np.arange(len(cells))
-            ).cells()
-
         with _source.open_bytes(path) as file:
             if kind := _array_files.array_format(_source.peek(file)):
                 arrays = _array_files.read_arrays(source, file, kind)
@@ -127,7 +109,8 @@ class Request:
                     raise ValueError(f"{source} should hold one array, not {listed(list(arrays))}.")
                 y = _array_files.as_label_array(source, *arrays.values())
             else:
-                y = _source.read_text(source, file, self.encoding, read)
+                with _source.open_text(source, file, self.encoding) as (stream, _):
+                    y = _split_labels(source, stream.read(), n_rows)
         if len(y) != n_rows:
             raise ValueError(f"{source} has {len(y):,} labels, but the data have {n_rows:,} rows.")
         return y
@@ -205,6 +188,16 @@ class Data:
     def warn_of_unlabelled(self) -> None:
         if count := int(np.sum(~self.labelled)):
             warn(f"{self.sheet.source}: {count:,} row(s) have no label, and belong to no class.")
+
+
+def _split_labels(source: str, text: str, n_rows: int) -> Array:
+    cells = text.rstrip().split("\n")
+    cells = cells[1:] if len(cells) == n_rows + 1 and cells[0] not in cells[1:] else cells
+    if len(cells) == 1 < n_rows:
+        cells = cells[0].replace(",", " ").split()
+    if 2 * sum(bool(set(c) & set(",;\t")) and not c.startswith('"') for c in cells) > len(cells):
+        raise ValueError(f"{source} has several columns, but should have one label a line.")
+    return Text.tidy([cell.strip().strip('"') for cell in cells], np.arange(len(cells))).cells()
 
 
 def _as_list(references: Reference | Sequence[Reference] | None) -> list[Reference]:

@@ -1,4 +1,4 @@
-"""Open a data file, and tell its format and encoding from its content, never from its name."""
+"""Open a data file, and tell its format from its content, never from its name."""
 
 import codecs
 import gzip
@@ -9,21 +9,16 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, TextIO, TypeVar
+from typing import IO, TextIO
 
+from .._utils.checks import warn
 from ._model_file import FilePath
 
-T = TypeVar("T")
-
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _EXPORT = "Export the table as CSV."
+_NOT_TEXT = f"is of no known format or encoding. {_EXPORT} If it is text, set --encoding."
 _FOREIGN = {
     b"PK\x03\x04": "a workbook or a zip archive. Export the sheet as CSV, or unpack the archive.",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Export the sheet as CSV.",
@@ -70,43 +65,42 @@ def peek(file: IO[bytes]) -> bytes:
     return head
 
 
-def read_text(
-    source: str, file: IO[bytes], encoding: str | None, read: Callable[[TextIO, str], T]
-) -> T:
-    """Call `read(stream, head)`, with the first encoding under which it meets no bad byte."""
+@contextmanager
+def open_text(source: str, file: IO[bytes], encoding: str | None) -> Iterator[tuple[TextIO, str]]:
+    """The file as a stream of text, and its first few thousand characters."""
     start = peek(file)
     for signature, what in _FOREIGN.items():
         if start.startswith(signature):
             raise ValueError(f"{source} is {what}")
-    for name in [encoding] if encoding else _likely_encodings(start):
-        try:
-            name = "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
-            head = start.decode(name, errors="ignore")
-        except LookupError:
-            raise ValueError(f"There is no text encoding named {name!r}.") from None
-        if re.search(r"[\x00-\x08]", head):
-            raise ValueError(
-                f"{source} is not text, and not of a format that knntools reads. {_EXPORT}"
-            )
+    name = encoding or _find_encoding(source, file)
+    try:
+        name = "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+        head = start.decode(name, errors="ignore")
+        if re.search(r"[\x00-\x08]", head) or re.fullmatch(r"[^\0-~]{4,}", head):
+            raise ValueError(f"{source} {_NOT_TEXT}")
         if re.match(r"""\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|<table)""", head, re.IGNORECASE):
             raise ValueError(f"{source} is JSON, XML or HTML. {_EXPORT}")
-        file.seek(0)
-        stream = io.TextIOWrapper(file, encoding=name)
-        try:
-            return read(stream, head)
-        except UnicodeError:
-            continue
-        finally:
-            stream.detach()
-    raise ValueError(f"{source} is not valid {name} text. Name its encoding with --encoding.")
+    except LookupError:
+        raise ValueError(f"There is no text encoding named {name!r}.") from None
+    try:
+        with io.TextIOWrapper(file, encoding=name) as stream:
+            yield stream, head
+    except UnicodeError:
+        raise ValueError(
+            f"{source} is not valid {name} text. Name its encoding with --encoding."
+        ) from None
 
 
-def _likely_encodings(start: bytes) -> list[str]:
-    for mark, name in _MARKS.items():
-        if start.startswith(mark):
-            return [name]
-    # Without a mark, UTF-16 shows as a zero in every other byte.
-    for offset, name in enumerate(["utf-16-be", "utf-16-le"]):
-        if start[offset::2].count(0) > len(start) / 3 and 0 not in start[1 - offset :: 2][:100]:
-            return [name]
-    return ["utf-8", "cp1252"]
+def _find_encoding(source: str, file: IO[bytes]) -> str:
+    from charset_normalizer import from_bytes
+
+    # A whole file may be too large to hold. Blocks of plain ASCII would add nothing.
+    sample = file.read(2**16)
+    while (len(sample) < 2**20 or not sample[-4:].isascii()) and (block := file.read(2**16)):
+        sample += b"" if block.isascii() else block
+    file.seek(0)
+    if not (match := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()):
+        raise ValueError(f"{source} {_NOT_TEXT}")
+    if match.encoding == "cp1252" and re.search(rb"[\xc2-\xf4][\x80-\xbf]", sample):
+        warn(f"{source} was read as Windows-1252, but seems to hold UTF-8. Check --encoding.")
+    return match.encoding

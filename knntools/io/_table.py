@@ -12,10 +12,25 @@ from ._sheet import Reference
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The rows X (n, d), their labels y (n,) or None, and the names of the d columns.
+    """A table as numbers, ready for an estimator. `read_table` returns one.
 
-    `columns` is how the file's columns were encoded. `X_unlabeled` holds the rows that were kept
-    out of X for having no label.
+    Attributes
+    ----------
+    X : ndarray of shape (n_rows, n_features)
+        The rows, with no missing values.
+    y : ndarray of shape (n_rows,) or None
+        Their labels, or None if there are none. Labels from a text file stay text.
+    feature_names : list of str
+        A name for each column of `X`. A category is named like "colour=red".
+    columns : Columns
+        How the columns were encoded. Pass it to `read_table` to encode another table in the
+        same way.
+    X_unlabeled : ndarray of shape (n_unlabeled, n_features)
+        The rows that were kept out of `X` because they have no label.
+
+    See Also
+    --------
+    read_table : Read a data file.
     """
 
     X: Array
@@ -39,21 +54,68 @@ def read_table(
     encoding: str | None = None,
     variable: str | None = None,
 ) -> Table:
-    """Read delimited text, LIBSVM, .npy, .npz, .mat or IDX, gzipped or not; "-" is standard input.
+    """Read a data file as a table of numbers.
 
-    Missing values are filled, text columns are one-hot encoded, and identifiers are left out,
-    each with a warning. A file that is damaged or ambiguous raises ValueError. Its message names
-    options as the command line does: --header is `header=` here. docs/files.md has the rules.
+    The file may be delimited text, LIBSVM, .npy, .npz, .mat or IDX, gzipped or not. Its format
+    is told from its content. Missing values are filled with the median or the commonest
+    category, text is one-hot encoded, and identifiers are left out, each with a warning.
 
     Parameters
     ----------
-    label : the column of the labels, by name or position; or their array in an .npz or .mat file.
-    columns : the `.columns` of a training table, to encode this file in the same way. Every row
-        is then kept, with "" for a missing label.
-    label_file : a second file that holds the labels, in place of `label`.
-    drop, text : columns to leave out, and columns to treat as categories whatever they hold.
-    delimiter, decimal, header, encoding : for text files in which they cannot be worked out.
-    variable : the array that holds the rows, in an .npz or .mat file of several.
+    path : str or path-like
+        The file. "-" is standard input.
+    label : str or int, default=None
+        The column of the labels, by name or position (-1 is the last). In an .npz or .mat file,
+        it may name an array; the default there is "y", "label(s)" or "target(s)".
+    columns : Columns, default=None
+        The `columns` of a training table, or a model's `columns_`, to encode this file in the
+        same way. Every row is then kept, with "" for a missing label.
+    label_file : str or path-like, default=None
+        A second file that holds the labels: one array, or text with one label a line.
+    drop : str, int or list of them, default=()
+        Columns to leave out.
+    text : str, int or list of them, default=()
+        Columns to treat as categories, whatever they hold.
+    delimiter : str, default=None
+        One character, "tab" or "space". None works it out.
+    decimal : {".", ","}, default=None
+        The decimal mark. None works it out.
+    header : bool, default=None
+        Whether the first row holds names. None works it out.
+    encoding : str, default=None
+        Any encoding that Python knows. None chooses among UTF-8, UTF-16, UTF-32 and Windows-1252.
+    variable : str, default=None
+        The array that holds the rows, in an .npz or .mat file. None takes the one named "X",
+        "data" or "features", or else the only table.
+
+    Returns
+    -------
+    Table
+        It has the rows `X`, the labels `y`, `feature_names`, `columns` and `X_unlabeled`.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or ambiguous. The message names options as the command line does:
+        --header is `header` here.
+    OSError
+        If the file cannot be opened.
+    MemoryError
+        If the table would not fit in memory.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "plants.csv")
+    ...     _ = path.write_text("width;height;kind\\n1,5;2;fern\\n2,5;4;oak\\n")
+    ...     train = read_table(path, label="kind")
+    ...     _ = path.write_text("Height,Width\\n3,2\\n")
+    ...     test = read_table(path, columns=train.columns)
+    >>> train.X.tolist(), train.y.tolist()
+    ([[1.5, 2.0], [2.5, 4.0]], ['fern', 'oak'])
+    >>> test.X.tolist()
+    [[2.0, 3.0]]
     """
     if columns is not None and not isinstance(columns, Columns):
         raise ValueError(f"columns must be the .columns of another table, not {columns!r}.")

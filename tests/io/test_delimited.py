@@ -232,3 +232,19 @@ def test_published_files(name, label, shape, n_classes):
         table = read_table(Path(os.environ["KNNTOOLS_DATA"], name), label)
     assert (table.X.shape, len(set(table.y))) == (shape, n_classes)
     assert np.isfinite(table.X).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("filler", ["tea", "thé"])
+def test_an_accent_far_down_a_long_file(read, encoding, filler):
+    content = "x,y\n" + f"1.5,{filler}\n" * 150_000 + "2.5,café\n"
+    assert read(content.encode(encoding), "y").y[-2:].tolist() == [filler, "café"]
+
+
+def test_a_named_encoding_is_used(read):
+    assert read("x,y\n1,кот\n2,пёс\n".encode("cp1251"), "y", encoding="cp1251").y[0] == "кот"
+
+
+def test_a_mix_of_encodings_gets_a_notice(read):
+    with pytest.warns(UserWarning, match="seems to hold UTF-8"):
+        read(joined().encode() + joined(rows=ROWS).encode("cp1252"), "kind")
