@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from .._utils.arrays import Array, blocks
-from ..io._atomic import atomic_write, check_destination
+from ..io._atomic import atomic_write, check_destination, naming_errors
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number
 
@@ -69,7 +69,10 @@ def write_results(
             "results": [dict(zip(names, row, strict=True)) for row in _rows(columns)]
         }
     else:
-        with ExitStack() as stack:
+        with (
+            naming_errors("standard output" if to_stdout else options.output),
+            ExitStack() as stack,
+        ):
             file: IO[bytes] = sys.stdout.buffer
             if not to_stdout:
                 opener = _open_stream if _is_stream(options.output) else atomic_write
@@ -77,6 +80,7 @@ def write_results(
             _write_csv(file, [names])
             for rows in blocks(len(columns[0][1])):
                 _write_csv(file, _rows([(name, values[rows]) for name, values in columns]))
+            file.flush()
     if options.json:
         print_json(report)
 

@@ -3,7 +3,6 @@
 import lzma
 import math
 import tokenize
-import warnings
 import zipfile
 import zlib
 from typing import IO
@@ -23,6 +22,7 @@ DAMAGE = (
     SyntaxError,
     TypeError,
     ValueError,
+    Warning,  # of an odd header, where warnings are errors
     lzma.LZMAError,
     tokenize.TokenError,
     zipfile.BadZipFile,
@@ -30,19 +30,24 @@ DAMAGE = (
 )
 
 
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
+    """The shape and the type."""
+    if np.lib.format.read_magic(file) == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(file)
+    return shape, dtype
+
+
 def read_npy(file: IO[bytes], size: int) -> Array:
     """`size` is the file's length."""
-    with warnings.catch_warnings(action="ignore"):  # of headers in old or odd spellings
-        if np.lib.format.read_magic(file) == (1, 0):
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-        else:
-            shape, _, dtype = np.lib.format.read_array_header_2_0(file)
-        # NumPy would allocate whatever the header claims.
-        if dtype.hasobject or file.tell() + math.prod(shape) * dtype.itemsize != size:
-            raise ValueError("an array is not a plain array of the size that it declares")
-        check_memory(size, "Reading an array", "Use a larger machine.")
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
+    shape, dtype = read_header(file)
+    # NumPy would allocate whatever the header claims.
+    if dtype.hasobject or file.tell() + math.prod(shape) * dtype.itemsize != size:
+        raise ValueError("an array is not a plain array of the size that it declares")
+    check_memory(size, "Reading an array", "Use a larger machine.")
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> Array:
