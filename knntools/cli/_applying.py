@@ -23,20 +23,22 @@ _ADJUSTABLE = {
 
 def predict(options: Namespace) -> None:
     model, data, X = _prepare(options)
-    shares = model.predict_proba(X)
-    results = [("prediction", model.classes_[shares.argmax(axis=1)])]
     if options.proba:
-        results += [(f"p({c})", share) for c, share in zip(model.classes_, shares.T, strict=True)]
+        shares = model.predict_proba(X)
+        predicted = model.classes_[shares.argmax(axis=1)]
+        extra = [(f"p({c})", share) for c, share in zip(model.classes_, shares.T, strict=True)]
+    else:  # a table of every row's share in every class may be far larger than the data
+        predicted, extra = model.predict(X), []
 
     report: dict[str, Any] = {"rows": len(X)}
     if data.y is not None:
         truth = _class_numbers(data, data.y[data.labelled], model.classes_)
-        right = shares.argmax(axis=1)[data.labelled] == truth
+        right = (truth >= 0) & (predicted[data.labelled] == model.classes_[truth])
         report |= {"labelled": len(right), "accuracy": float(right.mean())}
         _outputs.say(
             f"accuracy {right.mean():.4f}: {right.sum():,} of {len(right):,} labelled rows"
         )
-    _outputs.write_results(options, results, report)
+    _outputs.write_results(options, [("prediction", predicted), *extra], report)
 
 
 def transform(options: Namespace) -> None:
