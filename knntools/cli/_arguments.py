@@ -93,6 +93,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--delimiter", metavar="CHAR", help="one character, tab or space")
     add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
     add("--header", choices=["yes", "no"], help="whether the first row holds names")
+    add("--day-first", choices=["yes", "no"], help="whether 01/02/2024 is the first of February")
     add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
     add("--variable", metavar="NAME", help="the array of the rows, in an .npz or .mat file")
 

@@ -20,6 +20,7 @@ def read_data(options: Namespace, columns: Columns | None = None) -> Data:
         header={"yes": True, "no": False}.get(options.header),
         encoding=options.encoding,
         variable=options.variable,
+        day_first={"yes": True, "no": False}.get(options.day_first),
     ).read(options.data)
 
 

@@ -2,35 +2,55 @@
 
 import io
 import math
+import re
 import subprocess
 import sys
 import zipfile
-from typing import IO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.checks import check_memory, listed
-from ._npy import DAMAGE, read_archive, read_npy
+from ._npy import DAMAGE, read_archive, read_header, read_member, read_npy
 from ._sheet import Reference, Sheet, Text, key
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DATA_NAMES = {"x", "data", "features"}
 _LABEL_NAMES = {"y", "label", "labels", "target", "targets"}
 
+# A version 4 MAT-file has no signature. It starts with five integers, in either byte order (a
+# type, rows, columns, whether it is complex, the length of a name), and then that name.
+_MAT_4 = rb"(?s)([\0-4]\0{3}.{8}[\0\1]\0{3}.\0{3}|\0\0[\3\4].{9}\0{3}[\0\1]\0{3}.)[A-Za-z]"
+
 # SciPy's reader can crash the interpreter on a damaged file, so it gets a process of its own.
-_MAT_TO_NPZ = """
-import io, sys, numpy as np, scipy.io
-arrays = {}
-for name, a in scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read())).items():
-    a = a.toarray() if hasattr(a, "toarray") else np.asarray(a)
-    if a.dtype == object and all(cell.dtype.kind == "U" for cell in a.flat):
-        a = np.array(["".join(cell) for cell in a.flat])
-    if not name.startswith("__") and a.dtype.kind in "biufU":
-        arrays[name] = a
-np.savez(out := io.BytesIO(), **arrays)
+_MAT_TO_ZIP = """
+import io, sys, zipfile, numpy as np, scipy.io, scipy.sparse
+with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+    for name, a in scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read())).items():
+        member = io.BytesIO()
+        if scipy.sparse.issparse(a):
+            scipy.sparse.save_npz(member, a, compressed=False)
+            archive.writestr(name + ".npz", member.getvalue())
+            continue
+        a = np.asarray(a)
+        if a.dtype == object and all(np.asarray(cell).dtype.kind == "U" for cell in a.flat):
+            a = np.array(["".join(np.ravel(cell)) for cell in a.flat])
+        if not name.startswith("__") and a.dtype.kind in "biufU":
+            np.save(member, a)
+            archive.writestr(name + ".npy", member.getvalue())
 sys.stdout.buffer.write(out.getvalue())
 """
+
+
+class Stored(NamedTuple):
+    """An array in a file. It is read only if it is wanted, so an unsuitable one does no harm."""
+
+    shape: tuple[int, ...]
+    read: Callable[[], Array]
 
 
 def array_format(head: bytes) -> str | None:
@@ -38,32 +58,73 @@ def array_format(head: bytes) -> str | None:
         return "npy"
     if head.startswith(b"PK\x03\x04") and b".npy" in head[:400]:
         return "npz"
-    if head.startswith(b"MATLAB 5"):
+    if head.startswith(b"MATLAB 5") or re.match(_MAT_4, head):
         return "mat"
     if len(head) > 3 and head[:2] == b"\0\0" and head[2] in _IDX_TYPES:
         return "IDX"
     return None
 
 
-def read_arrays(source: str, file: IO[bytes], kind: str) -> dict[str, Array]:
+def list_arrays(source: str, file: IO[bytes], kind: str) -> dict[str, Stored]:
     """By name. A file of one array gives it the empty name."""
+
+    @contextmanager
+    def reporting(what: str) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGE as error:
+            raise ValueError(f"{source} is a damaged or unsuitable {what}: {error}.") from error
+
+    with reporting(f"{kind} file"):
+        arrays = _list_arrays(file, kind)
+    return {
+        name: Stored(shape, reporting(f"{kind} file, in its array {name!r}")(read))
+        for name, (shape, read) in arrays.items()
+    }
+
+
+def _list_arrays(file: IO[bytes], kind: str) -> dict[str, Stored]:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
-    try:
-        if kind == "npy":
-            return {"": read_npy(file, size)}
-        if kind == "IDX":
-            return {"": _read_idx(file, size)}
-        if kind == "mat":
-            command = [sys.executable, "-P", "-c", _MAT_TO_NPZ]
-            result = subprocess.run(command, input=file.read(), capture_output=True)
-            if result.returncode:
-                raise ValueError("SciPy cannot read it")
-            file = io.BytesIO(result.stdout)
-        with zipfile.ZipFile(file) as archive:
-            return read_archive(source, archive)
-    except DAMAGE as error:
-        raise ValueError(f"{source} is a damaged or unsuitable {kind} file: {error}.") from error
+    if kind in ("npy", "IDX"):
+        array = read_npy(file, size) if kind == "npy" else _read_idx(file, size)
+        return {"": Stored(array.shape, lambda: array)}
+    if kind == "mat":
+        command = [sys.executable, "-P", "-c", _MAT_TO_ZIP]
+        result = subprocess.run(command, input=file.read(), capture_output=True)
+        if result.returncode:
+            raise ValueError("SciPy cannot read it")
+        file = io.BytesIO(result.stdout)
+    archive, arrays = zipfile.ZipFile(file), {}
+    if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
+        return {"": _sparse_array(file)}
+    for member in archive.namelist():
+        name, _, suffix = member.rpartition(".")
+        if suffix == "npy":
+            with archive.open(member) as stream:
+                arrays[name] = Stored(read_header(stream)[0], partial(read_member, archive, name))
+        elif suffix == "npz":
+            arrays[name] = _sparse_array(io.BytesIO(archive.read(member)))
+    return arrays
+
+
+def _sparse_array(file: IO[bytes]) -> Stored:
+    """What scipy.sparse.save_npz wrote."""
+    archive = zipfile.ZipFile(file)
+    shape = tuple(read_member(archive, "shape").tolist())
+
+    def read() -> Array:
+        from scipy.sparse import load_npz
+
+        check_memory(8 * math.prod(shape), "Making a sparse array dense", "Use fewer columns.")
+        read_archive("a sparse array", archive)  # it checks the sizes, which SciPy would trust
+        file.seek(0)
+        matrix = load_npz(file)
+        if hasattr(matrix, "check_format"):  # an index out of range would crash toarray
+            matrix.check_format(full_check=True)
+        return matrix.toarray()
+
+    return Stored(shape, read)
 
 
 def _read_idx(file: IO[bytes], size: int) -> Array:
@@ -76,7 +137,7 @@ def _read_idx(file: IO[bytes], size: int) -> Array:
 
 
 def to_sheet(
-    source: str, arrays: dict[str, Array], kind: str, variable: str | None, label: Reference | None
+    source: str, arrays: dict[str, Stored], kind: str, variable: str | None, label: Reference | None
 ) -> Sheet:
     """Choose the array of rows and, if the label is not one of its columns, that of the labels."""
     label_name = label if isinstance(label, str) and label in arrays else None
@@ -92,10 +153,8 @@ def to_sheet(
             f"{source} holds {listed(others, 30) or 'no arrays'}. Choose the data with --variable."
         )
 
-    X, y = (
-        arrays[variable],
-        None if label_name is None else as_label_array(source, arrays[label_name]),
-    )
+    X = arrays[variable].read()
+    y = None if label_name is None else as_label_array(source, arrays[label_name].read())
     if X.dtype.kind not in "biuf" or not X.size or not X.ndim:
         raise ValueError(
             f"{source}: its data are {X.dtype} of shape {X.shape}, not a table of numbers. "

@@ -4,9 +4,10 @@ NumPy's parser reads any stretch that is clean. Where it fails, the slow one rea
 again, and either makes sense of it or names the cell that is at fault.
 """
 
+import csv
 import itertools
 import math
-import string
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
@@ -14,14 +15,21 @@ from typing import Any, TextIO
 import numpy as np
 
 from .._utils.arrays import Array
-from .._utils.checks import listed, warn
-from ._layout import SPACES, Layout, Options, find_layout, fitted, split_rows
-from ._numbers import looks_like_number
+from .._utils.checks import warn
+from ._layout import (
+    SPACES,
+    Layout,
+    Options,
+    filled_rows,
+    find_layout,
+    fitted,
+    notation_of,
+    split_rows,
+)
+from ._margins import Skipped, data_lines, name_rows, warn_of_skipped
 from ._sheet import Sheet, Text, TextPositions, key, locate, not_a_number
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
-_FOOTER = 10  # lines at the end that may be notes
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 Codes = dict[int, dict[str, int]]  # for each column of text, a number for each of its values
 
@@ -30,79 +38,69 @@ def read_delimited(source: str, file: TextIO, options: Options, as_text: TextPos
     head = file.readlines(_SAMPLE)
     head += itertools.islice(file, max(0, 30 - len(head)))
     layout = find_layout(source, head, options)
-    if layout.titles:
-        warn(f"{source}: skipped {layout.titles} row(s) of titles or units above the data.")
-    numeric = set(layout.numeric) - as_text(layout.names, layout.width)
+    texts = as_text(layout.names, layout.width)
+    skipped: Skipped = {}
+    is_guess = not options.header and not {*map(key, layout.names or ())} & {
+        *map(key, options.names)
+    }
+    if options.known and layout.names and is_guess:
+        skipped[layout.header_line] = head[layout.header_line - 1]  # it could be a row of data
+    first, lines = data_lines(source, head, file, layout, texts if options.known else None, skipped)
+    return read_rows(source, lines, layout._replace(first_line=first), options, texts, skipped)
+
+
+def read_rows(
+    source: str,
+    lines: Iterator[str],
+    layout: Layout,
+    options: Options,
+    as_text: set[int],
+    skipped: Skipped,
+) -> Sheet:
+    """Parse the lines of data. Any that are not data join `skipped`, which is then reported."""
+    numeric, first = set(layout.numeric) - as_text, layout.first_line
     codes: Codes = {
         i: defaultdict(itertools.count().__next__) for i in range(layout.width) if i not in numeric
     }
-
     numbers = bytearray()  # it grows in place, where joining parts would need twice the memory
-    texts, row_lines, first = [], [], layout.first_line
-    for lines in _chunks(source, head[first - 1 :], file, layout, codes):
-        cells, where = _parse_quickly(lines, first, layout, codes) or _parse_slowly(
-            source, lines, first, layout, codes
+    texts, row_lines, n_lines = [], [], 100
+    empty: list[int] = []
+    while chunk := list(itertools.islice(lines, n_lines)):
+        text = "".join(chunk)
+        n_lines = 1 + _CHUNK * len(chunk) // len(text)
+        # The first number with a point or a comma may come after any number of whole ones.
+        if not layout.notation.settled and layout.delimiter != "," and re.search(r"[.,]\d", text):
+            rows = filled_rows(source, chunk, layout.delimiter, first)
+            notation = notation_of(source, rows, layout.width, layout.delimiter, options)
+            layout = layout._replace(notation=notation)
+        cells, where = _parse_quickly(chunk, text, first, layout, codes) or _parse_slowly(
+            source, chunk, lines, first, layout, codes, skipped, empty if options.known else None
         )
         numbers += cells.take(sorted(numeric), axis=1).tobytes()
         texts.append(cells[:, list(codes)].astype(np.int32))
         row_lines.append(where)
-        first += len(lines)
-    if not len(where := np.hstack(row_lines)):
+        first += len(chunk)
+    if not sum(map(len, row_lines)):
         raise ValueError(f"{source} has no rows of data.")
+    warn_of_skipped(source, skipped)
+    if empty:
+        warn(f"{source}: every cell is empty in {name_rows(empty)}. Each still counts as a row.")
     columns = zip(codes.items(), np.vstack(texts).T, strict=True)
     tidy = {i: Text.tidy(list(values), column) for (i, values), column in columns}
+    where = np.hstack(row_lines)
     table = np.frombuffer(numbers).reshape(len(where), len(numeric))
     return Sheet(source, table, tidy, layout.names, lines=where, notation=layout.notation)
 
 
-def _chunks(
-    source: str, lines: list[str], file: TextIO, layout: Layout, codes: Codes
-) -> Iterator[list[str]]:
-    """Lists of lines that never end within quotes, and without any notes below the table."""
-    while more := file.readlines(_CHUNK):
-        cut = len(lines) - _FOOTER
-        if cut > 0 and ('"' not in (text := "".join(lines[:cut])) or text.count('"') % 2 == 0):
-            yield lines[:cut]
-            del lines[:cut]
-        lines += more
-
-    notes: list[str] = []
-    for _ in range(min(_FOOTER, len(lines) - 1)):
-        if lines[-1].count('"') % 2:
-            break
-        rows = list(split_rows(source, lines[-1:], layout.delimiter))
-        if rows and not _is_note(rows[0].cells, lines, layout, codes):
-            break
-        notes[:0] = [lines[-1].strip()[:40]] * len(rows)
-        lines.pop()
-    if notes:
-        warn(f"{source}: skipped {len(notes)} row(s) below the table: {listed(notes)}.")
-    yield lines
-
-
-def _is_note(cells: list[str], lines: list[str], layout: Layout, codes: Codes) -> bool:
-    """Whether the last line is a total, or a few words, in place of a row of data."""
-    word = next(cell for cell in cells if cell)
-    # A value that other rows have is data, whatever it says.
-    if any(word in values for values in codes.values()) or sum(word in line for line in lines) > 1:
-        return False
-    if key(word).rstrip(":") in _SUMMARIES:
-        return True
-    if layout.delimiter == SPACES:
-        return len(cells) != layout.width and not any(map(looks_like_number, cells))
-    is_sparse = layout.width > 2 or len(cells) < layout.width
-    return is_sparse and not any(cells[1:]) and not looks_like_number(word)
-
-
 def _parse_quickly(
-    lines: list[str], first: int, layout: Layout, codes: Codes
+    lines: list[str], text: str, first: int, layout: Layout, codes: Codes
 ) -> tuple[Array, Array] | None:
-    text = "".join(lines)
     # NumPy takes a quote after a space as it stands, and keeps rows of empty cells.
-    if (
-        len(codes) == layout.width
-        or not text.strip(layout.delimiter + string.whitespace)
-        or (layout.delimiter != SPACES and '"' in text and ' "' in text)
+    if len(codes) == layout.width or not text.strip(f"{layout.delimiter} \t\n"):
+        return None
+    if '"' in text and (
+        lines[-1].count('"') % 2  # the last cell may go on in the next line
+        or (layout.delimiter != SPACES and _has_quote_after_space(text, layout.delimiter))
     ):
         return None
     if lines[0].endswith(f"{layout.delimiter}\n"):
@@ -127,24 +125,51 @@ def _parse_quickly(
     return cells, np.arange(first, first + len(lines))
 
 
+def _has_quote_after_space(text: str, delimiter: str) -> bool:
+    return ' "' in text and bool(re.search(f'[\n{re.escape(delimiter)}] +"', f"\n{text}"))
+
+
 def _parse_slowly(
-    source: str, lines: list[str], first: int, layout: Layout, codes: Codes
+    source: str,
+    lines: list[str],
+    rest: Iterator[str],
+    first: int,
+    layout: Layout,
+    codes: Codes,
+    skipped: Skipped,
+    empty: list[int] | None,
 ) -> tuple[Array, Array]:
+    """If the lines end within quotes, more are moved to them from `rest`.
+
+    A row of empty cells is kept and noted in `empty`, or skipped if that is None.
+    """
+
+    def continued() -> Iterator[str]:
+        yield from lines
+        for line in rest:
+            lines.append(line)
+            yield line
+
     rows, where = [], []
     known: dict[str, float | None] = {}
-    for line, cells in split_rows(source, lines, layout.delimiter, first):
+    reader, end = split_rows(source, continued(), layout.delimiter, first), first - 1
+    while end < first + len(lines) - 1:
+        line, cells, end = next(reader)
         cells = fitted(cells, layout.width, layout.delimiter)
-        if any(
-            "\n" in cell and cell.count(layout.delimiter) >= max(layout.width - 1, 1)
-            for cell in cells
-        ):
-            raise ValueError(
-                f"{source}, row {line}: a quote is left open, and takes in later rows."
-            )
+        if end > line:
+            _check_quotes(source, line, lines[line - first : end + 1 - first], layout)
+        if not any(cells):
+            if len(cells) < 2 and not lines[line - first].strip():
+                continue  # a blank line
+            if empty is None or len(cells) != layout.width:
+                skipped[line] = lines[line - first]
+                continue
+            empty.append(line)
         if cells[0].startswith("#") and (
             len(cells) != layout.width or (cells[0][1:2] == " " and 0 not in codes)
         ):
-            continue  # a comment
+            skipped[line] = lines[line - first]  # a comment
+            continue
         if len(cells) != layout.width:
             raise ValueError(
                 f"{source}, row {line}: it has {len(cells)} cell(s), but the table has "
@@ -163,3 +188,20 @@ def _parse_slowly(
         rows.append(row)
         where.append(line)
     return np.array(rows).reshape(-1, layout.width), np.array(where, dtype=np.intp)
+
+
+def _check_quotes(source: str, line: int, lines: list[str], layout: Layout) -> None:
+    """A row of several lines has either a cell with line breaks, or a quote that is a slip."""
+    # The strict reader would also object to a space after a closing quote.
+    tight = [re.sub(f'" +(?={re.escape(layout.delimiter)}|$)', '"', text) for text in lines]
+    try:
+        list(csv.reader(tight, delimiter=layout.delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise ValueError(
+            f"{source}, row {line}: a quote is left open, and takes in later rows."
+        ) from None
+    if all(text.count(layout.delimiter) == layout.width - 1 for text in lines):
+        warn(
+            f"{source}: quotes join {name_rows(range(line, line + len(lines)))} into one row, "
+            "though each looks like a row of its own. Is a quote left open?"
+        )

@@ -4,12 +4,12 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._utils.checks import warn
 from ._numbers import Notation, find_notation, is_blank, looks_like_number
-from ._sheet import key
+from ._sheet import key, unquoted
 
 SPACES = " "  # as a delimiter, any run of spaces and tabs
 _DELIMITERS = "\t", ";", "|", ",", SPACES  # in order of preference
@@ -18,6 +18,7 @@ _DELIMITERS = "\t", ";", "|", ",", SPACES  # in order of preference
 class Row(NamedTuple):
     line: int  # where it starts, counting from 1
     cells: list[str]
+    end: int  # its last line, since a quoted cell may hold several
 
     @property
     def filled(self) -> list[str]:
@@ -31,31 +32,36 @@ class Options(NamedTuple):
     decimal: str | None = None
     header: bool | None = None
     names: tuple[str, ...] = ()  # that a header is expected to hold
+    known: bool = False  # whether a model has settled what the columns are
+    trained_decimal: str | None = None
 
 
 class Layout(NamedTuple):
     delimiter: str
     width: int
     names: list[str] | None
-    titles: int  # rows above the data, apart from the header
+    header_line: int  # 0 if there is none
     first_line: int  # of the data
     numeric: list[int]  # columns whose first rows hold nothing but numbers
     notation: Notation
 
 
-def split_rows(source: str, lines: Sequence[str], delimiter: str, first: int = 1) -> Iterator[Row]:
-    """The rows that are not blank, with their cells stripped."""
+def split_rows(source: str, lines: Iterable[str], delimiter: str, first: int = 1) -> Iterator[Row]:
+    """Every row, with its cells stripped. No line is taken before it is needed."""
     if delimiter == SPACES:
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first
     try:
         for cells in reader:
-            row = Row(line, [cell.strip() for cell in cells])
-            if any(row.cells):
-                yield row
+            cells = [unquoted(cell) if "'" in cell else cell.strip() for cell in cells]
+            yield Row(line, cells, first + reader.line_num - 1)
             line = first + reader.line_num
     except csv.Error as error:
         raise ValueError(f"{source}, row {line}: {error}. Is a quote left open?") from None
+
+
+def filled_rows(source: str, lines: list[str], delimiter: str, first: int = 1) -> list[Row]:
+    return [row for row in split_rows(source, lines, delimiter, first) if any(row.cells)]
 
 
 def fitted(cells: list[str], width: int, delimiter: str) -> list[str]:
@@ -71,7 +77,7 @@ def fitted(cells: list[str], width: int, delimiter: str) -> list[str]:
 
 def find_layout(source: str, lines: list[str], options: Options) -> Layout:
     delimiter = options.delimiter or _find_delimiter(source, lines[:200])
-    rows = list(split_rows(source, lines, delimiter))
+    rows = filled_rows(source, lines, delimiter)
     if not rows:
         raise ValueError(f"{source} is empty.")
     width = full_width = _usual_width(rows)
@@ -79,31 +85,43 @@ def find_layout(source: str, lines: list[str], options: Options) -> Layout:
         width -= 1  # each line ends in a delimiter
     if width < full_width:
         warn(f"{source}: ignored {full_width - width} empty column(s) at the end of each row.")
-    rows = [Row(row.line, fitted(row.cells, width, delimiter)) for row in rows]
+    rows = [row._replace(cells=fitted(row.cells, width, delimiter)) for row in rows]
     whole = [row for row in rows if len(row.cells) == width]
     # The later rows are the least likely to be titles.
     numeric = _numeric_columns(whole[min(len(whole) // 2, 20) :], width)
     wanted = {key(name) for name in options.names}
 
     start = _find_start(rows, width, numeric, wanted)
-    names = _find_header(source, rows[start:], width, numeric, options)
-    if names is None and start and options.header is not False:
-        names = _uneven_header(source, lines, rows, start, delimiter, wanted)
-        start -= names is not None
-    data = rows[start + (names is not None) :]
+    names = None
+    # If the table starts with a row of numbers, its header may be above it, with another width.
+    if start and options.header and not _tally(rows[start], numeric)[0]:
+        names = _uneven_header(source, lines, rows, start, delimiter, options)
+    if names is None and (names := _find_header(source, rows[start:], width, numeric, options)):
+        start += 1
+    elif names is None and start and options.header is not False:
+        names = _uneven_header(source, lines, rows, start, delimiter, options)
+    data, header_line = rows[start:], rows[start - 1].line if names else 0
     if names is not None and len(data) > 1 and _holds_units(data[0], numeric):
-        data, start = data[1:], start + 1
+        data = data[1:]
     if not data:
         raise ValueError(f"{source} has a header, but no rows of data.")
 
     whole = [row for row in data if len(row.cells) == width]
+    notation = notation_of(source, whole, width, delimiter, options)
     numeric = _numeric_columns(whole, width)
-    notation = Notation(options.decimal or ".")
-    if not options.decimal:
-        cells = ((row.line, row.cells[i]) for row in whole for i in numeric)
-        notation = find_notation(source, cells, delimiter)
     pure = [i for i in numeric if all(notation.parse(row.cells[i]) is not None for row in whole)]
-    return Layout(delimiter, width, names, start, data[0].line, pure, notation)
+    return Layout(delimiter, width, names, header_line, data[0].line, pure, notation)
+
+
+def notation_of(
+    source: str, rows: list[Row], width: int, delimiter: str, options: Options
+) -> Notation:
+    if options.decimal:
+        return Notation(options.decimal, unusual=True)
+    rows = [row for row in rows if len(row.cells) >= width]
+    numeric = _numeric_columns(rows, width)
+    cells = ((row.line, row.cells[i]) for row in rows for i in numeric)
+    return find_notation(source, cells, delimiter, options.trained_decimal)
 
 
 def _find_delimiter(source: str, lines: list[str]) -> str:
@@ -111,7 +129,7 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
 
     def merit(delimiter: str) -> float:
         try:
-            rows = list(split_rows(source, lines, delimiter))
+            rows = filled_rows(source, lines, delimiter)
         except ValueError:
             return 0
         if not rows or (width := _usual_width(rows)) == 1:
@@ -175,7 +193,8 @@ def _find_start(rows: list[Row], width: int, numeric: list[int], wanted: set[str
 
 def _holds_units(row: Row, numeric: list[int]) -> bool:
     written = [row.cells[i] for i in numeric if i < len(row.cells) and not is_blank(row.cells[i])]
-    return len(written) > max(1, len(numeric) / 2) and not any(map(looks_like_number, written))
+    words, numbers = _tally(row, numeric)  # dashes alone are missing values
+    return len(written) > max(1, len(numeric) / 2) and words > 0 and not numbers
 
 
 def _find_header(
@@ -224,7 +243,7 @@ def _numbers_fit_in(first: list[str], rest: list[list[str]], numeric: list[int])
 
 
 def _uneven_header(
-    source: str, lines: list[str], rows: list[Row], start: int, delimiter: str, wanted: set[str]
+    source: str, lines: list[str], rows: list[Row], start: int, delimiter: str, options: Options
 ) -> list[str] | None:
     """The names in the row above the data, if that row is a header of another width."""
     above, width = rows[start - 1], len(rows[start].cells)
@@ -237,10 +256,11 @@ def _uneven_header(
         if len(aligned) == width:
             return aligned
     firsts = [row.cells[0] for row in rows[start:]]
-    is_quoted = lines[above.line - 1].startswith('"')
-    if len(above.cells) == width - 1 > 1 and is_quoted and len(set(firsts)) == len(firsts):
-        return ["", *above.cells]  # R leaves its column of row names unnamed
-    if wanted & set(map(key, above.cells)) or (
+    # R quotes its names, and gives none to its column of row names.
+    is_from_r = lines[above.line - 1].startswith('"') and len(set(firsts)) == len(firsts)
+    if len(above.cells) == width - 1 > 1 and (is_from_r or options.header):
+        return ["", *above.cells]
+    if set(map(key, options.names)) & set(map(key, above.cells)) or (
         delimiter != SPACES and len(above.filled) > max(2, width / 3)
     ):
         raise ValueError(

@@ -1,5 +1,6 @@
 """LIBSVM files: on each line a label, and then index:value for each value that is not zero."""
 
+import math
 import re
 from array import array
 from typing import TextIO
@@ -7,18 +8,19 @@ from typing import TextIO
 import numpy as np
 
 from .._utils.checks import check_memory
+from ._dates import is_date
 from ._numbers import Notation
 from ._sheet import Sheet, Text
 
-_LINE = re.compile(r"\s*(?:[^\s:,;]+\s+)?(?:(?:qid|\d+):[^\s:,;]+\s*)+")
+_LABELS = r"[^\s:,;]+|[0-9]+(?:, ?[0-9]+)+"  # several are recognised, to be refused by name
+_LINE = re.compile(rf"(?:(?:{_LABELS}) )?(?:(?:qid|[0-9]+):[^\s:,;]+(?: |$))+")
 _MAX_COLUMNS = 1_000_000
 
 
 def is_libsvm(head: str) -> bool:
-    lines = [line.partition("#")[0] for line in head.splitlines()[:20]]
-    lines = [line[:2000].rpartition(" ")[0] if len(line) > 2000 else line for line in lines]
-    lines = [line for line in lines if ":" in line or len(line.split()) > 1]
-    return 2 * sum(bool(_LINE.fullmatch(line)) for line in lines) > len(lines)
+    lines = [" ".join(line.partition("#")[0].split()[:50]) for line in head.splitlines()[:20]]
+    lines = [line for line in lines if ":" in line or " " in line]
+    return 2 * sum(bool(_LINE.fullmatch(line)) and not is_date(line) for line in lines) > len(lines)
 
 
 def read_libsvm(source: str, file: TextIO) -> Sheet:
@@ -28,6 +30,11 @@ def read_libsvm(source: str, file: TextIO) -> Sheet:
         if not (pairs := line.partition("#")[0].split()):
             continue
         labels.append("" if ":" in pairs[0] else pairs.pop(0))
+        if "," in labels[-1]:
+            raise ValueError(
+                f"{source}, row {number}: it has several labels. Multi-label LIBSVM files are "
+                "not supported, so keep one label on each line."
+            )
         lines.append(number)
         seen = set()
         for pair in pairs:
@@ -49,5 +56,13 @@ def read_libsvm(source: str, file: TextIO) -> Sheet:
     numbers = np.zeros((len(labels), last + 1 - first))
     numbers[np.asarray(rows), np.asarray(indices) - first] = values
     names = [f"x{index}" for index in range(first, last + 1)]
+    # These labels are numbers, so "+1" and "1.0" are one class. It keeps its first spelling.
+    spellings: dict[object, str] = {}
+    labels = [spellings.setdefault(_class_of(label), label) for label in labels]
     found = Text.tidy(labels, np.arange(len(labels))).cells()
     return Sheet(source, numbers, {}, names, found, lines=np.array(lines), sparse=True)
+
+
+def _class_of(label: str) -> float | str:
+    number = Notation().parse(label)
+    return label if number is None or math.isnan(number) else number

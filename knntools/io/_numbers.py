@@ -30,6 +30,8 @@ def is_blank(cell: str) -> bool:
 class Notation(NamedTuple):
     decimal: str = "."
     thousands: bool = True  # if not, a lone "1,234" among decimal points is taken for a slip
+    settled: bool = True  # if not, no number has had a point or a comma so far
+    unusual: bool = False  # whether a model must remember it, to read "1.234" or "1,234" alike
 
     def parse(self, cell: str) -> float | None:
         """A finite number, NaN for a missing one, or None for anything else."""
@@ -47,9 +49,15 @@ def looks_like_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
 
 
-def find_notation(source: str, cells: Iterable[tuple[int, str]], delimiter: str) -> Notation:
-    """From some cells of the columns of numbers, each with its line."""
-    votes, grouped, doubtful = dict.fromkeys(_NUMBER, 0), dict.fromkeys(_NUMBER, 0), []
+def find_notation(
+    source: str, cells: Iterable[tuple[int, str]], delimiter: str | None, trained: str | None
+) -> Notation:
+    """From some cells of the columns of numbers, each with its line.
+
+    `trained` is the training table's decimal mark. It decides where the cells cannot.
+    """
+    votes, grouped = dict.fromkeys(_NUMBER, 0), dict.fromkeys(_NUMBER, 0)
+    doubtful, settled = [], False
     for line, cell in cells:
         matches = {
             mark: found for mark in _NUMBER if (found := _NUMBER[mark].fullmatch(cell.strip()))
@@ -57,14 +65,21 @@ def find_notation(source: str, cells: Iterable[tuple[int, str]], delimiter: str)
         for mark, match in matches.items():
             votes[mark] += len(matches) == 1
             grouped[mark] += bool(match["mark"])
-        # Where semicolons separate the cells, 1.234 is as likely to be over a thousand.
-        if len(matches) == 2 and ("," in cell or ("." in cell and delimiter == ";")):
-            doubtful.append((line, cell.strip()))
-    if doubtful and not any(votes.values()):
-        line, cell = doubtful[0]
-        raise ValueError(
-            f"{source}, row {line}: {cell!r} could have a decimal mark or a thousands separator. "
-            "Say which mark is the decimal one, with --decimal . or --decimal ,"
-        )
+        if matches and ("." in cell or "," in cell):
+            settled = True
+            # Where decimal commas are to be expected, 1.234 is as likely to be over a thousand.
+            if len(matches) == 2 and ("," in cell or delimiter == ";" or trained == ","):
+                doubtful.append((line, cell.strip()))
+
     decimal = max(votes, key=votes.__getitem__)
-    return Notation(decimal, thousands=grouped[decimal] > 1)
+    if doubtful and not any(votes.values()):
+        if trained in (None, delimiter):
+            line, cell = doubtful[0]
+            raise ValueError(
+                f"{source}, row {line}: {cell!r} could have a decimal mark or a thousands "
+                "separator. Say which mark is the decimal one, with --decimal . or --decimal ,"
+            )
+        decimal = str(trained)
+    thousands = grouped[decimal] > 1 or decimal == trained
+    unusual = decimal == "," or grouped[decimal] > 0 or bool(doubtful)
+    return Notation(decimal, thousands, settled, unusual)

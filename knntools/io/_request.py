@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._utils.arrays import Array
-from .._utils.checks import check_choice, is_integer, listed, warn
+from .._utils.checks import check_choice, is_integer, warn
 from . import _array_files, _source
-from ._columns import Column, Columns, encode, learn_columns, match_columns
+from ._arff import is_arff, read_arff
+from ._columns import Column, Columns
 from ._delimited import read_delimited
+from ._encoding import encode
+from ._frame_columns import column_names, frame_columns
+from ._frame_sheet import read_frame
+from ._labels import read_labels
 from ._layout import SPACES, Options
+from ._learning import learn_columns
 from ._libsvm import is_libsvm, read_libsvm
-from ._model_file import FilePath
+from ._matching import match_columns
 from ._sheet import (
     Reference,
     Sheet,
-    Text,
-    TextPositions,
     find_column,
     is_position,
     warn_of_look_alikes,
@@ -32,7 +37,7 @@ class Request:
 
     label: Reference | None = None
     columns: Columns | None = None
-    label_file: FilePath | None = None
+    label_file: _source.File | None = None
     drop: Reference | Sequence[Reference] = ()
     text: Reference | Sequence[Reference] = ()
     delimiter: str | None = None
@@ -40,15 +45,12 @@ class Request:
     header: bool | None = None
     encoding: str | None = None
     variable: str | None = None
+    day_first: bool | None = None
 
-    def read(self, path: FilePath) -> "Data":
-        source = _source.describe(path)
-
-        def as_text(names: list[str] | None, width: int) -> set[int]:
-            roles = self._roles(source, names, width, self.label)
-            return {*roles.text, *roles.dropped, *{roles.label} - {None}}  # type: ignore[arg-type]
-
-        sheet = self._read_sheet(path, as_text)
+    def read(self, table: Any, frame_name: str = "The table") -> "Data":
+        """`table` is a path, an open file or a frame. Messages call a frame by `frame_name`."""
+        sheet = self._read_frame(table, frame_name) or self._read_file(table)
+        source, sheet.day_first = sheet.source, self.day_first
         label = None if self.label in (sheet.label_name, "label" * sheet.sparse) else self.label
         if sheet.sparse and label is not None and is_position(label) and int(label) == 0:
             label = None  # the label comes first on each line
@@ -60,7 +62,7 @@ class Request:
 
         y = sheet.labels
         if self.label_file is not None:
-            y = self._read_labels(self.label_file, len(sheet.numbers))
+            y = read_labels(self.label_file, len(sheet.numbers), self.encoding)
         elif roles.label in sheet.texts:
             y = sheet.texts[roles.label].cells()
         elif roles.label is not None:
@@ -78,42 +80,44 @@ class Request:
                 f"delimiter must be one character, 'tab' or 'space', not {delimiter!r}."
             )
         check_choice("decimal", self.decimal, ".", ",", None)
-        if self.header not in (True, False, None):
-            raise ValueError(f"header must be True, False or None, not {self.header!r}.")
+        for name, flag in ("header", self.header), ("day_first", self.day_first):
+            if flag not in (True, False, None):
+                raise ValueError(f"{name} must be True, False or None, not {flag!r}.")
         if self.label is not None and self.label_file is not None:
             raise ValueError("Give the labels by --label or by --label-file, not both.")
         references = [*_as_list(self.drop), *_as_list(self.text), *_as_list(self.label)]
         names = [str(name) for name in references if not is_position(name)]
         if self.columns is not None and self.columns.named:
             names += [column.name for column in self.columns.columns]
-        return Options(delimiter, self.decimal, self.header, tuple(names))
+        known = self.columns.features if self.columns else []
+        trained = next((column.decimal for column in known if column.decimal), None)
+        return Options(delimiter, self.decimal, self.header, tuple(names), bool(known), trained)
 
-    def _read_sheet(self, path: FilePath, as_text: TextPositions) -> Sheet:
+    def _read_frame(self, frame: Any, source: str) -> Sheet | None:
+        if (columns := frame_columns(frame)) is None:
+            return None
+        names, options = column_names(frame) or None, self._options()
+        roles = self._roles(source, names, len(columns), self.label)
+        unused = roles.dropped - {roles.label}
+        return read_frame(source, columns, names, len(frame), options, roles.not_numbers, unused)
+
+    def _read_file(self, path: _source.File) -> Sheet:
         source, options = _source.describe(path), self._options()
+        encoding = "utf-8" if _source.is_decoded(path) else self.encoding
+
+        def as_text(names: list[str] | None, width: int) -> set[int]:
+            return self._roles(source, names, width, self.label).not_numbers
 
         with _source.open_bytes(path) as file:
             if kind := _array_files.array_format(_source.peek(file)):
-                arrays = _array_files.read_arrays(source, file, kind)
+                arrays = _array_files.list_arrays(source, file, kind)
                 return _array_files.to_sheet(source, arrays, kind, self.variable, self.label)
-            with _source.open_text(source, file, self.encoding) as (stream, head):
+            with _source.open_text(source, file, encoding) as (stream, head):
+                if is_arff(head):
+                    return read_arff(source, stream, options.known, as_text)
                 if self.delimiter is None and is_libsvm(head):
                     return read_libsvm(source, stream)
                 return read_delimited(source, stream, options, as_text)
-
-    def _read_labels(self, path: FilePath, n_rows: int) -> Array:
-        source = _source.describe(path)
-        with _source.open_bytes(path) as file:
-            if kind := _array_files.array_format(_source.peek(file)):
-                arrays = _array_files.read_arrays(source, file, kind)
-                if len(arrays) != 1:
-                    raise ValueError(f"{source} should hold one array, not {listed(list(arrays))}.")
-                y = _array_files.as_label_array(source, *arrays.values())
-            else:
-                with _source.open_text(source, file, self.encoding) as (stream, _):
-                    y = _split_labels(source, stream.read(), n_rows)
-        if len(y) != n_rows:
-            raise ValueError(f"{source} has {len(y):,} labels, but the data have {n_rows:,} rows.")
-        return y
 
     def _roles(
         self,
@@ -139,10 +143,9 @@ class Request:
             roles.matched[column] = others[i]
             if column.kind == "label" and roles.label is None:
                 roles.label = others[i]
-            elif column.kind == "text":
+            elif column.kind in ("text", "date"):
                 roles.text.add(others[i])
-        if known.named and names:
-            roles.dropped |= set(others) - {roles.matched.get(c) for c in known.features}
+        roles.dropped |= set(others) - {roles.matched.get(c) for c in known.features}
         return roles
 
 
@@ -154,6 +157,10 @@ class Roles:
     dropped: set[int]
     text: set[int]
     matched: dict[Column, int]
+
+    @property
+    def not_numbers(self) -> set[int]:
+        return self.text | self.dropped | (set() if self.label is None else {self.label})
 
 
 @dataclass
@@ -188,16 +195,6 @@ class Data:
     def warn_of_unlabelled(self) -> None:
         if count := int(np.sum(~self.labelled)):
             warn(f"{self.sheet.source}: {count:,} row(s) have no label, and belong to no class.")
-
-
-def _split_labels(source: str, text: str, n_rows: int) -> Array:
-    cells = text.rstrip().split("\n")
-    cells = cells[1:] if len(cells) == n_rows + 1 and cells[0] not in cells[1:] else cells
-    if len(cells) == 1 < n_rows:
-        cells = cells[0].replace(",", " ").split()
-    if 2 * sum(bool(set(c) & set(",;\t")) and not c.startswith('"') for c in cells) > len(cells):
-        raise ValueError(f"{source} has several columns, but should have one label a line.")
-    return Text.tidy([cell.strip().strip('"') for cell in cells], np.arange(len(cells))).cells()
 
 
 def _as_list(references: Reference | Sequence[Reference] | None) -> list[Reference]:

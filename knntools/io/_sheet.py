@@ -11,9 +11,13 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.checks import listed, warn
+from ._dates import parse_date, possible_orders
 from ._numbers import Notation, is_blank
 
 Reference = str | int  # a column's name, or its position
+
+_BOOLEANS = {"true": 1.0, "false": 0.0, "": math.nan}  # for a model that learned them as numbers
+_OTHER_USES = "name the column in --drop to leave it out, or in --text if it holds categories"
 
 
 class Text(NamedTuple):
@@ -28,7 +32,8 @@ class Text(NamedTuple):
         number: dict[str, int] = {}
         new_codes = np.zeros(len(values), dtype=np.intp)
         for code in np.flatnonzero(np.bincount(codes)).tolist():
-            value = "" if is_blank(values[code]) else normalize("NFC", values[code].strip())
+            value = unquoted(values[code])
+            value = "" if is_blank(value) else normalize("NFC", value)
             new_codes[code] = number.setdefault(value, len(number))
         return cls(list(number), new_codes[codes])
 
@@ -56,6 +61,8 @@ class Sheet:
     lines: Array | None = None  # where each row is in a text file
     notation: Notation = field(default_factory=Notation)
     sparse: bool = False  # a column that is not there holds zeros
+    categorical: frozenset[int] = frozenset()  # columns that the file declares to be categories
+    day_first: bool | None = None  # as the user has said
 
     @property
     def width(self) -> int:
@@ -76,9 +83,45 @@ class Sheet:
             return self.numbers[:, self.slot(position)]
         values, codes = self.texts[position]
         numbers = [self.notation.parse(value) for value in values]
-        for row in np.flatnonzero(np.array([number is None for number in numbers])[codes])[:1]:
+        if {value.lower() for value in values} <= _BOOLEANS.keys():
+            numbers = [_BOOLEANS[value.lower()] for value in values]
+        if (row := _first_row([number is None for number in numbers], codes)) is not None:
             raise not_a_number(self.where(row, position), values[codes[row]], self.notation)
         return np.array(numbers)[codes]
+
+    def as_dates(self, position: int, day_first: bool | None) -> Array:
+        values, codes = self.as_text(position)
+        days = [parse_date(value, day_first) if value else math.nan for value in values]
+        if (row := _first_row([day is None for day in days], codes)) is not None:
+            order = {True: " with the day first", False: " with the month first", None: ""}
+            raise ValueError(
+                f"{self.where(row, position)}: {values[codes[row]][:60]!r} is not a date"
+                f"{order[day_first]}. Correct it, or {_OTHER_USES}."
+            )
+        return np.array(days)[codes]
+
+    def date_order(self, position: int, trained: bool | None = None) -> bool | None:
+        """Whether the day comes before the month: by the user, the cells, or else by training."""
+        if self.day_first is not None:
+            return self.day_first
+        values, codes = self.as_text(position)
+        orders = [possible_orders(value) for value in values]
+        for_day, for_month = orders.count({True}), orders.count({False})
+        if for_day or for_month:
+            return for_day >= for_month
+        row = _first_row([len(order) == 2 for order in orders], codes)
+        if row is not None and trained is None:
+            raise ValueError(
+                f"{self.where(row, position)}: the date {values[codes[row]]!r} could have the day "
+                "or the month first. Say which with --day-first yes or --day-first no, or write "
+                "the dates like 2024-12-31."
+            )
+        return trained
+
+
+def _first_row(flags: list[bool], codes: Array) -> int | None:
+    """The first row whose value is flagged."""
+    return int(np.array(flags)[codes].argmax()) if any(flags) else None
 
 
 # Given a text file's header (if any) and width, the positions whose cells must be kept as text.
@@ -92,10 +135,16 @@ def locate(source: str, line: int, names: list[str] | None, position: int) -> st
 
 def not_a_number(where: str, cell: str, notation: Notation) -> ValueError:
     other = Notation("," if notation.decimal == "." else ".").parse(cell) is not None
-    advice = "set --decimal" if other else "name the column in --text if it holds categories"
+    advice = "set --decimal" if other else _OTHER_USES
     return ValueError(
         f"{where}: {cell.strip()[:60]!r} is not a finite number. Correct it, or {advice}."
     )
+
+
+def unquoted(cell: str) -> str:
+    """Without the spaces around it, or the single quotes that Weka and MATLAB put there."""
+    cell = cell.strip()
+    return cell[1:-1].strip() if cell[:1] == "'" == cell[-1] and cell.count("'") == 2 else cell
 
 
 def key(name: str) -> str:
@@ -105,8 +154,8 @@ def key(name: str) -> str:
 
 def value_key(value: object) -> object:
     """The same for two spellings of one value, such as "+1" and "1.0", or "Yes." and "yes"."""
-    number = Notation().parse(str(value))
-    return key(str(value)).rstrip(".") if number is None or math.isnan(number) else number
+    number = Notation().parse(text := unquoted(str(value)))
+    return key(text).rstrip(".") if number is None or math.isnan(number) else number
 
 
 def places_among(known: Sequence[object], values: Iterable[object]) -> Array:

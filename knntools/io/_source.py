@@ -5,16 +5,17 @@ import gzip
 import io
 import os
 import re
-import shutil
 import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, TextIO
+from typing import IO, Any, TextIO
 
 from .._utils.checks import warn
 from ._model_file import FilePath
+
+File = FilePath | IO[bytes] | IO[str]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _EXPORT = "Export the table as CSV."
@@ -31,22 +32,37 @@ _FOREIGN = {
 }
 
 
-def describe(path: FilePath) -> str:
-    return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+def describe(path: File) -> str:
+    if isinstance(path, str | bytes | os.PathLike):
+        return "standard input" if os.fspath(path) == "-" else os.fsdecode(path)
+    if not hasattr(path, "read"):
+        raise ValueError(
+            "Give a path, an open file, or a pandas, polars or Arrow table, not an object of "
+            f"type {type(path).__name__}."
+        )
+    return name if isinstance(name := getattr(path, "name", None), str) and name else "the file"
+
+
+def is_decoded(path: Any) -> bool:
+    """Whether it is a file that is open in text mode. `open_bytes` gives its text as UTF-8."""
+    return hasattr(path, "read") and isinstance(path.read(0), str)
 
 
 @contextmanager
-def open_bytes(path: FilePath) -> Iterator[IO[bytes]]:
+def open_bytes(path: File) -> Iterator[IO[bytes]]:
     """The content, unzipped, in a file that can be read more than once."""
     with ExitStack() as stack:
 
-        def spooled(stream: IO[bytes] | gzip.GzipFile) -> IO[bytes]:
+        def spooled(stream: Any) -> IO[bytes]:
             copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, copy)
+            while block := stream.read(2**20):
+                copy.write(block.encode() if isinstance(block, str) else block)
             copy.seek(0)
             return copy
 
-        if os.fspath(path) == "-":
+        if not isinstance(path, str | bytes | os.PathLike):
+            file = spooled(path)
+        elif os.fspath(path) == "-":
             file = spooled(sys.stdin.buffer)
         else:
             file = stack.enter_context(open(path, "rb"))

@@ -1,13 +1,14 @@
-"""`read_table`: from a file to X and y."""
+"""`read_table`: from a file or a frame to X and y."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._utils.arrays import Array
 from ._columns import Columns
-from ._model_file import FilePath
 from ._request import Request
 from ._sheet import Reference
+from ._source import File
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Table:
     X : ndarray of shape (n_rows, n_features)
         The rows, with no missing values.
     y : ndarray of shape (n_rows,) or None
-        Their labels, or None if there are none. Labels from a text file stay text.
+        Their labels, or None if there are none. Labels from a text file or a frame are text.
     feature_names : list of str
         A name for each column of `X`. A category is named like "colour=red".
     columns : Columns
@@ -30,7 +31,7 @@ class Table:
 
     See Also
     --------
-    read_table : Read a data file.
+    read_table : Read a data file or a frame.
     """
 
     X: Array
@@ -41,11 +42,11 @@ class Table:
 
 
 def read_table(
-    path: FilePath,
+    path: File | Any,
     label: Reference | None = None,
     columns: Columns | None = None,
     *,
-    label_file: FilePath | None = None,
+    label_file: File | None = None,
     drop: Reference | Sequence[Reference] = (),
     text: Reference | Sequence[Reference] = (),
     delimiter: str | None = None,
@@ -53,24 +54,27 @@ def read_table(
     header: bool | None = None,
     encoding: str | None = None,
     variable: str | None = None,
+    day_first: bool | None = None,
 ) -> Table:
-    """Read a data file as a table of numbers.
+    """Read a data file or a frame as a table of numbers.
 
-    The file may be delimited text, LIBSVM, .npy, .npz, .mat or IDX, gzipped or not. Its format
-    is told from its content. Missing values are filled with the median or the commonest
-    category, text is one-hot encoded, and identifiers are left out, each with a warning.
+    A file may be delimited text, ARFF, LIBSVM, .npy, .npz, .mat or IDX, gzipped or not. Its
+    format is told from its content. Missing values are filled with the median or the commonest
+    category, text is one-hot encoded, dates become days since 1970, and identifiers are left
+    out, each with a warning.
 
     Parameters
     ----------
-    path : str or path-like
-        The file. "-" is standard input.
+    path : str, path-like, file object or frame
+        The file; "-" is standard input. An open file is read to its end, and left open. A
+        pandas, polars or Arrow table is encoded as it would be if saved as CSV, without its index.
     label : str or int, default=None
         The column of the labels, by name or position (-1 is the last). In an .npz or .mat file,
         it may name an array; the default there is "y", "label(s)" or "target(s)".
     columns : Columns, default=None
         The `columns` of a training table, or a model's `columns_`, to encode this file in the
         same way. Every row is then kept, with "" for a missing label.
-    label_file : str or path-like, default=None
+    label_file : str, path-like or file object, default=None
         A second file that holds the labels: one array, or text with one label a line.
     drop : str, int or list of them, default=()
         Columns to leave out.
@@ -87,6 +91,9 @@ def read_table(
     variable : str, default=None
         The array that holds the rows, in an .npz or .mat file. None takes the one named "X",
         "data" or "features", or else the only table.
+    day_first : bool, default=None
+        Whether 01/02/2024 is the first of February. None works it out from the column's other
+        dates, or else from `columns`.
 
     Returns
     -------
@@ -119,10 +126,8 @@ def read_table(
     """
     if columns is not None and not isinstance(columns, Columns):
         raise ValueError(f"columns must be the .columns of another table, not {columns!r}.")
-    request = Request(
-        label, columns, label_file, drop, text, delimiter, decimal, header, encoding, variable
-    )
-    data = request.read(path)
+    options = delimiter, decimal, header, encoding, variable, day_first
+    data = Request(label, columns, label_file, drop, text, *options).read(path)
     X, found = data.encode()
     if columns is not None or data.labelled.all() or data.y is None:
         return Table(X, data.y, found.feature_names, found, X[:0])

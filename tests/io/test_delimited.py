@@ -24,20 +24,12 @@ def joined(delimiter=",", rows=(NAMES, *ROWS), cell=str, end="\n"):
     return "".join(delimiter.join(map(cell, row)) + end for row in rows)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, *args, **options):
-        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / "t.csv", *args, **options)
-
-    return read
-
-
 SAVED = {
     "clean": joined(),
     "semicolons": joined(";"),
     "tabs": joined("\t"),
     "doubled tabs": joined("\t").replace("2.5\t", "2.5\t\t"),
+    "single quotes": joined(cell=lambda cell: f"'{cell}'"),
     "bars": joined("|"),
     "aligned": joined(" ", cell=lambda cell: cell.rjust(9)),
     "decimal commas": joined(";").replace(".", ","),
@@ -56,6 +48,9 @@ SAVED = {
     "notes": joined() + "\nTotal,1,2,\nSource: a survey,,,\n",
     "savetxt": "# " + joined(" "),
     "row numbers": joined(rows=[["", *NAMES], *([str(i), *r] for i, r in enumerate(ROWS))]),
+    "row numbers twice": joined(
+        rows=[["", "Unnamed: 0", *NAMES], *([str(i), str(i % 5), *r] for i, r in enumerate(ROWS))]
+    ),
     "windows": joined(end="\r\n").encode("cp1252"),
     "old mac": joined(end="\r"),
     "no last newline": joined()[:-1],

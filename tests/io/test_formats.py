@@ -29,12 +29,26 @@ def libsvm_line(row, label):
     return " ".join([str(label), *(f"{i}:{value}" for i, value in enumerate(row, 1) if value)])
 
 
+CLUTTER = {
+    "allow_pickle": [1],
+    "graph": sparse.csc_array((500_000, 500_000)),
+    "settings": {"depth": 3},
+    "cells": np.array(["a", np.ones((2, 2))], dtype=object),
+}
+ARFF_HEAD = b"@relation r\n%b@attribute y {0,1}\n@data\n" % b"".join(
+    b"@attribute %c numeric\n" % letter for letter in b"abcd"
+)
 FILES = {
     "npy": (written(np.save, np.column_stack([Y, X]).astype(float)), {"label": 0}),
     "npz": (written(np.savez_compressed, X=X, y=Y), {}),
     "named npz": (written(np.savez, a=X, b=X + 1, c=Y), {"variable": "a", "label": "c"}),
     "mat": (written(savemat, {"rows": sparse.csc_array(X * 1.0), "labels": Y * 1.0}), {}),
     "mat by columns": (written(savemat, {"X": X.T, "gnd": Y}), {"label": "gnd"}),
+    "mat, version 4": (written(savemat, {"X": X * 1.0, "y": Y * 1.0}, format="4"), {}),
+    "npz with other things": (written(np.savez, X=X, y=Y, notes=np.array({"by": "us"})), {}),
+    "mat with other things": (written(savemat, {"X": X, "y": Y} | CLUTTER), {}),
+    "sparse npz": (written(sparse.save_npz, sparse.csc_array(np.c_[X, Y])), {"label": -1}),
+    "arff": (ARFF_HEAD + written(np.savetxt, np.c_[X, Y], "%d", ","), {"label": "y"}),
     "libsvm": ("\n".join(map(libsvm_line, X, Y)).encode() + b" # a comment\n", {}),
     "csv": (b"a,b,c,d,y\n" + written(np.savetxt, np.c_[X, Y], "%d", ","), {"label": "y"}),
 }
@@ -65,6 +79,46 @@ def test_images_with_their_labels_in_a_second_file(labels, tmp_path):
         read_table(tmp_path / "images", label_file=tmp_path / "labels")
 
 
+def test_libsvm_labels_that_are_one_number_are_one_class(read):
+    assert read("2 1:1\n-1 1:2\n2.0 2:1\n-1e0 1:1\n+2 1:5\n").y.tolist() == [*["2", "-1"] * 2, "2"]
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", "  "])
+def test_libsvm_lines_of_any_length(read, gap):
+    line = gap.join(f"{index}:0.25" for index in range(1, 4001))
+    assert read(f"1{gap}{line}\n" * 3).X.shape == (3, 4000)
+
+
+def test_arff_as_weka_writes_it(read):
+    content = "% A long introduction\n" * 1000 + (
+        "@Relation 'a b'\n@attribute 'leaf size' REAL % in cm\n@attribute grade{1,2}\n"
+        "@attribute seen date 'yyyy-MM-dd'\n@attribute note string\n"
+        "@attribute kind {'oak, red','l\\'épi'}\n\n@DATA\n"
+        "1.5, 1, 1970-01-03, '5% off', 'oak, red' % the first\n% a comment\n"
+        "?,2,'1970-01-05',\"a 'b'\",'l\\'épi'\n"
+    )
+    with pytest.warns(UserWarning, match=r"t\.csv") as caught:
+        table = read(content, "kind", drop="note")
+    assert table.feature_names == ["leaf size", "grade=1", "grade=2", "seen"]
+    assert table.X.tolist() == [[1.5, 1, 0, 2], [1.5, 0, 1, 4]]
+    assert table.y.tolist() == ["oak, red", "l'épi"]
+    assert "row 1010" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("kind", ["csv", "npz", "libsvm"])
+def test_an_open_file_is_read_and_left_open(kind):
+    content, options = FILES[kind]
+    assert_array_equal(read_table(file := io.BytesIO(gzip.compress(content)), **options).X, X)
+    assert not file.closed
+
+
+def test_a_file_in_text_mode_is_not_decoded_again():
+    table = read_table(io.StringIO("1.5\n2.5\n"), label_file=io.StringIO("°C\n€5\n"))
+    assert (table.X.tolist(), table.y.tolist()) == ([[1.5], [2.5]], ["°C", "€5"])
+    with pytest.raises(ValueError, match="not an object of type ndarray"):
+        read_table(X)
+
+
 def test_labels_in_an_array_keep_their_spelling(tmp_path):
     np.savez(tmp_path / "data.npz", X=X[:2], y=["v1.0", "v1"])
     assert read_table(tmp_path / "data.npz").y.tolist() == ["v1.0", "v1"]
@@ -91,6 +145,13 @@ def test_a_libsvm_test_file_may_have_fewer_or_more_columns(tmp_path):
         (written(savemat, {"cube": np.zeros((2, 3, 4))}), "Reshape"),
         (b"\0\0\x08\x02\xff\xff\xff\xff\xff\xff\xff\xff", "length"),
         (b"1 1:2 2:3\n1 1:2\n0 1:2 2:x\n", "row 3: '2:x'"),
+        (b"1,3 1:2 2:3\n2, 4 1:2\n", "row 1: it has several labels. Multi-label"),
+        (b"1 1:2 2:3\n1 1:2\n0,2 1:2\n", "row 3: it has several labels"),
+        (written(np.savez, X=X, y=Y.astype(object)), "array 'y'.*not a plain array"),
+        (ARFF_HEAD + b"{0 1, 4 1}\n", "row 8: sparse ARFF"),
+        (ARFF_HEAD + b"1,2,x,4,0\n", "row 8, column 'c': 'x'"),
+        (ARFF_HEAD.replace(b"numeric", b"relational"), "row 2: an ARFF attribute"),
+        (ARFF_HEAD[:-6], "lacks its @attribute or @data"),
         (b"1 999999999:1\n", "over 1,000,000"),
     ],
 )
@@ -112,7 +173,7 @@ def mutations(content, count):
         yield bytes(changed)
 
 
-FUZZED = FILES | {
+FUZZED = {kind: FILES[kind] for kind in FILES if kind != "mat with other things"} | {
     "idx": (idx(X), {}),
     "gzip": (gzip.compress(FILES["csv"][0], mtime=0), {"label": -1}),
     "messy": (b'Title\n\nn;c;y\n1,5;"a";x\n?;b;y\n2;a;\n3;b;x\n', {"label": -1}),
@@ -126,7 +187,7 @@ def test_a_damaged_file_is_read_or_refused_in_our_own_words(kind, tmp_path):
     messages = []
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         columns = read_table(path, **options).columns
-        for damaged in mutations(content, 3 if "mat" in kind else 300):
+        for damaged in mutations(content, 3 if kind.startswith("mat") else 300):
             path.write_bytes(damaged)
             for known in (None, columns):
                 try:

@@ -1,0 +1,90 @@
+"""Turn a sheet into numbers, by columns that have been learned."""
+
+import numpy as np
+
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import check_memory, listed, warn
+from ._columns import Column, Columns
+from ._sheet import Sheet, places_among
+
+
+def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Array:
+    """All the sheet's rows as numbers, with the missing values filled."""
+    features, n = columns.features, len(sheet.numbers)
+    widths = [len(column.categories) or 1 for column in features]
+    plain = all(
+        c in positions and c.kind == "number" and positions[c] not in sheet.texts for c in features
+    )
+    if plain:  # in the file's own type, and without a copy if nothing is to change
+        X, slots = sheet.numbers, [sheet.slot(positions[c]) for c in features]
+        if slots != list(range(X.shape[1])) or np.isnan(X.min()):
+            X = X.take(slots, axis=1)
+    else:
+        check_memory(8 * n * sum(widths), f"Encoding {sheet.source}", "Use --drop on some columns.")
+        X = np.zeros((n, sum(widths)))
+
+    starts, gaps = np.cumsum(widths) - widths, {}
+    for column, start in zip(features, starts, strict=True):
+        if column.kind == "text":
+            gaps[column.name] = _one_hot(sheet, column, positions[column], X[:, start:])
+        elif column.kind == "date":
+            X[:, start] = _days(sheet, column, positions[column])
+        elif not plain and column in positions:
+            X[:, start] = sheet.as_numbers(positions[column])
+    missing = np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1])
+    for column, start in zip(features, starts, strict=True):
+        if missing[start]:
+            holes = np.flatnonzero(np.isnan(X[:, start]))
+            if column.fill is None:
+                where = sheet.where(holes[0], positions[column])
+                raise ValueError(f"{where}: a value is missing, and the model has none to fill in.")
+            X[holes, start], gaps[column.name] = column.fill, len(holes)
+    if counts := [f"{name!r} ({count:,})" for name, count in gaps.items() if count]:
+        warn(
+            f"{sheet.source}: filled {sum(gaps.values()):,} missing value(s) from the training "
+            f"rows, in {', '.join(counts[:10])}{', ...' * (len(counts) > 10)}."
+        )
+    _warn_if_far_out(sheet.source, features, X[sample_rows(n, 200)][:, starts])
+    return X
+
+
+def _days(sheet: Sheet, column: Column, position: int) -> Array:
+    day_first = sheet.date_order(position, column.day_first)
+    if column.day_first not in (None, day_first):
+        warn(
+            f"{sheet.source}: the dates in {column.name!r} were read with the "
+            f"{'day' if day_first else 'month'} first, unlike those in training."
+        )
+    return sheet.as_dates(position, day_first)
+
+
+def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> int:
+    """Returns the number of missing values."""
+    values, codes = sheet.as_text(position)
+    words = [value or str(column.fill) for value in values]
+    slot = places_among(column.categories, words)
+    rows = np.flatnonzero(slot[codes] >= 0)
+    out[rows, slot[codes[rows]]] = 1
+    if unseen := [word for word, number in zip(words, slot, strict=True) if number < 0]:
+        warn(
+            f"{sheet.source}: in {len(codes) - len(rows):,} row(s), {column.name!r} has a value "
+            f"that training did not see, which counts as none of its categories: {listed(unseen)}."
+        )
+    return int(np.sum(codes == values.index(""))) if "" in values else 0
+
+
+def _warn_if_far_out(source: str, features: list[Column], sample: Array) -> None:
+    """It shows columns in other units, or in another order in a file without names."""
+    far = [
+        c.name
+        for c, middle in zip(features, np.median(sample.astype(float), axis=0), strict=True)
+        if c.low is not None
+        and c.high is not None
+        and c.low < c.high
+        and abs(middle - (c.low + c.high) / 2) > 2 * (c.high - c.low)
+    ]
+    if far:
+        warn(
+            f"{source}: most values of {listed(far)} lie far outside their training range. Check "
+            "the units, and the order of the columns."
+        )

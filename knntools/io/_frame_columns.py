@@ -1,0 +1,94 @@
+"""The columns of a pandas, polars or Arrow table, behind one interface.
+
+None of those libraries is imported here: whoever holds one of their tables has done that.
+"""
+
+import sys
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import Array
+
+
+class FrameColumn(NamedTuple):
+    type: str  # as its library names it
+    kind: str  # "number", "boolean" or "other"
+    has_gaps: Callable[[], bool]
+    numbers: Callable[[], Array]  # with NaN for a gap; only for the kind "number"
+    cells: Callable[[], list[str | None]]  # as its library writes them in a CSV file
+
+
+def column_names(X: Any) -> list[str] | None:
+    """None if X is not a frame, and [] if its columns are merely numbered."""
+    # An Arrow table has both, and its `columns` are the data. Other frames, such as Dask's, are
+    # never encoded, but their names can still be checked.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(X), attribute):
+            names = list(getattr(X, attribute))
+            return [str(name) for name in names] if any(isinstance(n, str) for n in names) else []
+    return None
+
+
+def frame_columns(X: Any) -> list[FrameColumn] | None:
+    """None if X is not a table of one of the three libraries."""
+    if (pd := sys.modules.get("pandas")) and isinstance(X, pd.DataFrame):
+        return [_from_pandas(series) for _, series in X.items()]
+    if (pl := sys.modules.get("polars")) and isinstance(X, pl.DataFrame):
+        return [_from_polars(pl, series) for series in X.get_columns()]
+    if (pa := sys.modules.get("pyarrow")) and isinstance(X, pa.Table | pa.RecordBatch):
+        return [_from_arrow(pa, array) for array in X.columns]
+    return None
+
+
+def _from_pandas(series: Any) -> FrameColumn:
+    def cells() -> list[str | None]:
+        if series.dtype.kind == "O" and any(
+            issubclass(kind, Collection) and not issubclass(kind, str)
+            for kind in set(map(type, series.tolist()))
+        ):
+            raise TypeError("a cell holds several values")
+        pairs = zip(series.astype(str).tolist(), series.isna().tolist(), strict=True)
+        return [None if is_gap else cell for cell, is_gap in pairs]
+
+    kind = series.dtype.kind
+    return FrameColumn(
+        str(series.dtype),
+        "number" if kind in "iuf" else "boolean" if kind == "b" else "other",
+        lambda: series.hasnans,
+        lambda: series.to_numpy(np.float64, na_value=np.nan),
+        cells,
+    )
+
+
+def _from_polars(pl: Any, series: Any) -> FrameColumn:
+    def cells() -> list[str | None]:
+        if series.dtype.is_nested():
+            raise TypeError("a cell holds several values")
+        try:
+            return series.cast(pl.String).to_list()
+        except pl.exceptions.PolarsError as error:
+            raise TypeError(error) from error
+
+    dtype = series.dtype
+    is_number = dtype.is_integer() or dtype.is_float()
+    return FrameColumn(
+        str(dtype),
+        "number" if is_number else "boolean" if dtype == pl.Boolean else "other",
+        lambda: series.null_count() > 0 or (dtype.is_float() and series.is_nan().any()),
+        lambda: series.cast(pl.Float64).to_numpy(),
+        cells,
+    )
+
+
+def _from_arrow(pa: Any, array: Any) -> FrameColumn:
+    is_float = pa.types.is_floating(array.type)
+    is_number = is_float or pa.types.is_integer(array.type)
+    return FrameColumn(
+        str(array.type),
+        "number" if is_number else "boolean" if pa.types.is_boolean(array.type) else "other",
+        lambda: array.null_count > 0 or (is_float and bool(np.isnan(np.asarray(array)).any())),
+        lambda: np.asarray(array.cast("float64", safe=False)),
+        lambda: array.cast("large_string").to_pylist(),
+    )

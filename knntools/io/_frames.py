@@ -1,0 +1,44 @@
+"""What the estimators need in order to take pandas, polars and Arrow tables."""
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array, sample_rows
+from ._columns import Column, Columns
+from ._frame_columns import column_names, frame_columns
+from ._learning import MEDIAN_ROWS
+from ._matching import unique_names
+from ._request import Request
+
+__all__ = ["column_names", "encode_frame", "is_numeric", "numeric_columns"]
+
+
+def is_numeric(X: Any) -> bool:
+    """Whether np.asarray(X) will do: every column is numbers or booleans, with no gaps.
+
+    It is also true of anything that is not a pandas, polars or Arrow table.
+    """
+    return all(c.kind != "other" and not c.has_gaps() for c in frame_columns(X) or ())
+
+
+def encode_frame(X: Any, columns: Columns | None, source: str = "X") -> tuple[Array, Columns]:
+    """Every row of the frame as numbers, by `columns`, or else by columns learned from X.
+
+    Columns match by name, or by position if either side has no names. Any others are ignored.
+    """
+    return Request(columns=columns).read(X, source).encode()
+
+
+def numeric_columns(X: Array, names: list[str]) -> Columns:
+    """The columns of a frame that `is_numeric`, from its values and its `column_names`.
+
+    Each column stays one feature, so `encode_frame` can fill the gaps in later frames.
+    """
+    medians = np.median(X[sample_rows(len(X), MEDIAN_ROWS)].astype(np.float64), axis=0)
+    stats = zip(unique_names(names, X.shape[1]), medians, X.min(axis=0), X.max(axis=0), strict=True)
+    columns = (
+        Column(name, "number", float(median), low=float(low), high=float(high))
+        for name, median, low, high in stats
+    )
+    return Columns(tuple(columns), named=bool(names))

@@ -1,0 +1,105 @@
+"""The lines around a table: titles and units above it, totals and notes below it.
+
+Where a model's columns are known, a row that fits them is data, whatever it says. Every line
+that is skipped is named, unless it is blank.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import TextIO
+
+from .._utils.checks import warn
+from ._layout import SPACES, Layout, fitted, split_rows
+from ._numbers import looks_like_number
+from ._sheet import key
+
+_FOOTER = 10  # lines at the end that may be notes
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+Skipped = dict[int, str]  # lines, by their numbers
+
+
+def data_lines(
+    source: str,
+    head: list[str],
+    file: TextIO,
+    layout: Layout,
+    known_texts: set[int] | None,
+    skipped: Skipped,
+) -> tuple[int, Iterator[str]]:
+    """The number of the first line of data, and the lines from there to the last.
+
+    `head` has been read from the file already. `known_texts` are the positions at which a model
+    expects no number, or None if there is no model.
+    """
+
+    def fits(cells: list[str]) -> bool:
+        cells = fitted(cells, layout.width, layout.delimiter)
+        if known_texts is None or len(cells) != layout.width:
+            return False
+        numeric = (cell for i, cell in enumerate(cells) if i not in known_texts)
+        return all(looks_like_number(c) or layout.notation.parse(c) is not None for c in numeric)
+
+    first = layout.first_line
+    rows = split_rows(source, head[: first - 1], layout.delimiter)
+    above = [row for row in rows if len(row.cells) > 1 or head[row.line - 1].strip()]
+    while above and above[-1].line > layout.header_line and fits(above[-1].cells):
+        first = above.pop().line
+    skipped |= {row.line: head[row.line - 1] for row in above if row.line != layout.header_line}
+    parts = _without_notes(source, head[first - 1 :], file, first, layout, fits, skipped)
+    return first, itertools.chain.from_iterable(parts)
+
+
+def _without_notes(
+    source: str,
+    lines: list[str],
+    file: TextIO,
+    first: int,
+    layout: Layout,
+    fits: Callable[[list[str]], bool],
+    skipped: Skipped,
+) -> Iterator[list[str]]:
+    while more := file.readlines(2**18):
+        # The last lines are held back, with enough others to judge them by.
+        part, lines = lines[: -10 * _FOOTER], lines[-10 * _FOOTER :] + more
+        first += len(part)
+        yield part
+
+    notes = 0
+    while len(lines) > 1 and notes < _FOOTER and lines[-1].count('"') % 2 == 0:
+        cells = next(split_rows(source, lines[-1:], layout.delimiter)).cells
+        if any(cells) and (fits(cells) or not _is_note(cells, lines, layout)):
+            break
+        notes += any(cells)
+        if (line := lines.pop()).strip() or len(cells) > 1:
+            skipped[first + len(lines)] = line
+    yield lines
+
+
+def _is_note(cells: list[str], lines: list[str], layout: Layout) -> bool:
+    """Whether the last line is a total, or a few words, in place of a row of data."""
+    word = next(cell for cell in cells if cell)
+    if sum(word in line for line in lines) > 1:
+        return False  # a value that other rows have is data, whatever it says
+    if key(word).rstrip(":") in _SUMMARIES:
+        return True
+    if layout.delimiter == SPACES:
+        return len(cells) != layout.width and not any(map(looks_like_number, cells))
+    is_sparse = layout.width > 2 or len(cells) < layout.width
+    return is_sparse and not any(cells[1:]) and not looks_like_number(word)
+
+
+def warn_of_skipped(source: str, skipped: Skipped) -> None:
+    if numbers := sorted(skipped):
+        named = [f"row {number} ({skipped[number].strip()[:30]!r})" for number in numbers[:5]]
+        named += [name_rows(numbers[5:])] if numbers[5:] else []
+        warn(f"{source}: skipped {len(numbers):,} line(s) that are not data: {', '.join(named)}.")
+
+
+def name_rows(numbers: Iterable[int]) -> str:
+    """Such as "row 2, row 3, rows 7 to 90"."""
+    names = []
+    for _, group in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        run = [number for _, number in group]
+        names += [f"rows {run[0]} to {run[-1]}"] if len(run) > 3 else [f"row {n}" for n in run]
+    return ", ".join(names)

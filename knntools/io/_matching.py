@@ -1,0 +1,76 @@
+"""Find the training table's columns in another table, by name or else by position."""
+
+import re
+from collections import Counter, defaultdict
+
+from .._utils.checks import listed
+from ._columns import Column, Columns
+from ._sheet import key, unquoted
+
+
+def unique_names(names: list[str] | None, width: int) -> list[str]:
+    seen: Counter[str] = Counter()
+    result = []
+    for position, name in enumerate(names or [""] * width):
+        name = " ".join(name.split()) or f"column {position}"
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
+
+
+def match_columns(
+    source: str, known: Columns, names: list[str] | None, width: int, sparse: bool = False
+) -> dict[Column, int]:
+    """Where a file has the known columns. The label and unused ones may be absent."""
+    if known.named and names:
+        given = unique_names(names, width)
+        matched = _match_names(source, known, given)
+        if absent := [c.name for c in known.features if c not in matched and not sparse]:
+            raise ValueError(
+                f"{source} lacks the column(s) {listed(absent)}. It has {listed(given, 30)}."
+            )
+        return matched
+
+    layouts = [
+        [c for c in known.columns if c.kind not in left_out]
+        for left_out in [(), ("label",), ("unused",), ("label", "unused")]
+    ]
+    for layout in layouts:
+        if len(layout) == width:
+            return {column: position for position, column in enumerate(layout)}
+    widths = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
+    raise ValueError(
+        f"{source} has {width} columns, but the model expects {widths}. Without names on both "
+        "sides, columns are matched by position; use --label or --drop for any others."
+    )
+
+
+def _match_names(source: str, known: Columns, given: list[str]) -> dict[Column, int]:
+    """Exact names first. Only what is left on both sides is matched more loosely."""
+    keys = {key(column.name) for column in known.columns}
+
+    def unnumbered(name: str) -> str:
+        # Older models hold the names "t" and "T" as "t" and "T (2)".
+        stem = re.sub(r" \([0-9]+\)$", "", name)
+        return stem if key(stem) in keys else name
+
+    matched: dict[Column, int] = {}
+    for form in str, key, _without_punctuation, unnumbered:
+        free, wanted = defaultdict(list), defaultdict(list)
+        for position in sorted(set(range(len(given))) - set(matched.values())):
+            free[form(given[position])].append(position)
+        for column in known.columns:
+            if column not in matched and form(column.name) in free:
+                wanted[form(column.name)].append(column)
+        for name, columns in wanted.items():
+            if len(columns) > 1 or len(free[name]) > 1:
+                alike = [column.name for column in columns] + [given[i] for i in free[name]]
+                raise ValueError(f"{source}: the names {listed(alike)} are too alike to match.")
+            matched[columns[0]] = free[name][0]
+    return matched
+
+
+def _without_punctuation(name: str) -> str:
+    """The same for "Sepal.Width" and "sepal-width". Signs count: "CD4+" is not "CD4-"."""
+    name = re.sub(r"(?<=[0-9])[ _.-]+(?=[0-9])", "~", key(unquoted(name)))  # x1_1 is not x11
+    return re.sub(r"""[ _.,:?"()\[\]]|(?<=\w)-(?=\w)""", "", name)

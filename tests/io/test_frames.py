@@ -1,0 +1,152 @@
+"""A pandas, polars or Arrow table is encoded as the same table in a CSV file is."""
+
+import subprocess
+import sys
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from knntools import read_table
+from knntools.io._frames import column_names, encode_frame, is_numeric, numeric_columns
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+MAKERS = [pd.DataFrame, pl.DataFrame, pa.table]
+each_library = pytest.mark.parametrize("make", MAKERS, ids=["pandas", "polars", "arrow"])
+CELLS = {
+    "id": [f"row {i}" for i in range(8)],
+    "size": [1.5, None, 2.5, float("nan"), 4.0, 8.25, 1.0, 3.0],
+    "count": [1, 2, None, 4, 5, 6, 7, 8],
+    "price": [Decimal("1.25"), Decimal("2.50")] * 4,
+    "written": ["1", "2.5", "NA", "4"] * 2,
+    "colour": ["red", " blue", None, "red"] * 2,
+    "ripe": [True, False, None, True] * 2,
+    "day": [date(2024, 1, 30) + timedelta(i) for i in range(7)] + [None],
+    "time": [datetime(2024, 3, 1) + timedelta(hours=7.5 * i) for i in range(8)],
+    "y": [0, 1] * 4,
+}
+
+
+def frames():
+    pandas, polars = pd.DataFrame(CELLS), pl.DataFrame(CELLS)
+    zoned = pandas["time"].dt.as_unit("ns").dt.tz_localize("Asia/Kolkata")
+    yield pandas
+    yield pandas.convert_dtypes().astype({"colour": "category", "y": "category"}).assign(time=zoned)
+    yield pandas.convert_dtypes(dtype_backend="pyarrow").set_axis(list("hgfedcba"))
+    yield polars
+    yield (
+        typed := polars.with_columns(
+            pl.col("colour").cast(pl.Categorical),
+            pl.col("time").cast(pl.Datetime("ns")).dt.replace_time_zone("America/Lima"),
+        )
+    )
+    yield pa.table(CELLS)
+    yield pa.concat_tables([typed[:3].to_arrow(), typed[3:].to_arrow()])
+    yield pa.record_batch(CELLS)
+
+
+@pytest.mark.parametrize("frame", list(frames()))
+def test_a_frame_is_read_as_its_csv_file_is(frame, tmp_path):
+    path = tmp_path / "t.csv"
+    if isinstance(frame, pd.DataFrame):
+        frame.to_csv(path, index=False)
+    else:
+        pl.DataFrame(frame).write_csv(path)
+    ours, saved = read_table(frame, "y"), read_table(path, "y")
+    assert ours.X.shape == (8, 10)
+    assert_array_equal(ours.X, saved.X)
+    assert_array_equal(ours.y, saved.y)
+    assert ours.columns == saved.columns
+    assert_array_equal(encode_frame(frame, saved.columns)[0], saved.X)
+
+
+@each_library
+def test_columns_learned_from_one_library_serve_the_others(make):
+    X, columns = encode_frame(make(CELLS), None)
+    for other in MAKERS:
+        assert_array_equal(encode_frame(other(dict(reversed(CELLS.items()))), columns)[0], X)
+    with pytest.raises(ValueError, match=r"queries lacks the column.*'ripe'"):
+        encode_frame(make({k: v for k, v in CELLS.items() if k != "ripe"}), columns, "queries")
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
+def test_a_moment_is_the_same_in_any_unit_and_zone(unit, zone):
+    times = pd.to_datetime(["1970-01-02 12:00", "1970-01-05 00:00"], utc=True)
+    frame = pd.DataFrame({"t": times.as_unit(unit).tz_convert(zone)})
+    for table in frame, pl.from_pandas(frame), pa.table(frame):
+        assert_allclose(encode_frame(table, None)[0], [[1.5], [4]])
+
+
+@each_library
+def test_no_row_is_dropped(make):
+    columns = read_table(make({"a": [1.0, 3.0], "b": ["u", "u"], "y": [0, 1]}), "y").columns
+    rows = make({"y": [None, None], "b": [None, "Total"], "a": [None, None], "more": [[1], [2]]})
+    assert encode_frame(rows, columns)[0].tolist() == [[2, 1], [2, 0]]
+
+
+@each_library
+def test_a_numeric_frame_keeps_one_feature_for_each_column(make):
+    frame = make({"a": [1, 2, 9], "b": [0.5, 0.25, 1.0], "c": [True, True, False]})
+    assert is_numeric(frame)
+    columns = numeric_columns(np.asarray(frame, dtype=float), column_names(frame))
+    later = make({"c": [None, False], "a": [None, 4], "b": [0.75, None]})
+    assert encode_frame(later, columns)[0].tolist() == [[2, 0.75, 1], [4, 0.5, 0]]
+    for cells in ([1, None], [1.0, np.nan], [True, None], ["1", "2"], [date(2024, 1, 1)]):
+        assert not is_numeric(make({"a": cells}))
+
+
+def test_names():
+    assert [column_names(make({"a": [1], "b": [2]})) for make in MAKERS] == [["a", "b"]] * 3
+    numbered = pd.DataFrame([[1.0, "u"], [None, "u"]])
+    assert column_names(numbered) == []
+    assert column_names(np.ones((2, 2))) is column_names([[1]]) is column_names(numbered[0]) is None
+    X, columns = encode_frame(numbered, None)
+    assert (X.tolist(), columns.named) == ([[1, 1], [1, 1]], False)
+    assert encode_frame(pd.DataFrame([[1, 2]], columns=["a", "a"]), None)[0].tolist() == [[1, 2]]
+
+
+@each_library
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([[1], [2, 3]], "column 'odd', of type .* cannot be encoded"),
+        ([{"k": 1}, {"k": 2}], "column 'odd', of type .* cannot be encoded"),
+        ([timedelta(1), timedelta(2)], "column 'odd'.*its unit would be lost"),
+        ([1.0, np.inf], "X, row 1, column 'odd': inf"),
+        ([], "X is empty"),
+    ],
+)
+def test_a_bad_column_is_named(make, cells, message):
+    with pytest.raises(ValueError, match=message):
+        encode_frame(make({"odd": cells}), None)
+
+
+def test_mixed_types_are_read_as_they_would_be_written():
+    frame = pd.DataFrame({"a": [1, "2.5", None, 4.0], "b": ["u", 1, "u", "v"]})
+    X, columns = encode_frame(frame, None)
+    assert X[:, 0].tolist() == [1, 2.5, 2.5, 4]
+    assert columns.feature_names == ["a", "b=1", "b=u", "b=v"]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_needs_no_other_library(library):
+    blocked = {"pandas", "polars", "pyarrow"} - {library}
+    code = f"""
+import sys, datetime
+sys.modules.update(dict.fromkeys({blocked}))
+from knntools import read_table
+assert {library!r} not in sys.modules
+from {library} import DataFrame
+cells = dict(a=[1, None], b=["u", "v"], c=[datetime.datetime(2024, 1, 1)] * 2)
+assert read_table(DataFrame(cells)).X.shape == (2, 4)
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
