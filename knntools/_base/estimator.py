@@ -14,6 +14,8 @@ from .._utils.arrays import Array
 from .._utils.checks import as_matrix, check_choice, is_integer
 from ..io import _model_file
 from ..io._columns import Columns
+from ..io._frame_columns import frame_columns
+from ..io._frames import column_names, encode_frame, is_numeric, numeric_columns
 from ..io._model_file import FilePath
 from .fields import Saved, export_fields
 from .scikit_learn import (
@@ -53,7 +55,8 @@ class Estimator:
     n_jobs: int | None
 
     n_features_in_: Saved[int]
-    columns_: Columns | None  # how a file was encoded, for `read_table`; the command line sets it
+    columns_: Columns | None  # how a frame or a file was encoded
+    _encoded_width: Saved[int] = 0  # unless the columns of a frame had to be encoded
     _column_names: Saved[list[str]]  # empty unless fitted on a table with named columns
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -217,7 +220,7 @@ class Estimator:
 
     def _checked_columns(self) -> Columns:
         columns = self.columns_
-        if not isinstance(columns, Columns) or len(columns.feature_names) != self.n_features_in_:
+        if not isinstance(columns, Columns) or len(columns.feature_names) != self._width:
             raise ValueError("columns_ must be the .columns of the table that was fitted")
         return columns
 
@@ -246,28 +249,47 @@ class Estimator:
         """The codes of checked rows. Without an encoder, they are the rows themselves."""
         return X
 
+    @property
+    def _width(self) -> int:
+        """The number of columns once they are all numbers."""
+        return self._encoded_width or self.n_features_in_
+
     def _learn_columns(self, X: Any) -> Array:
-        """Check the training rows, and remember their columns."""
-        matrix = as_matrix(X)
-        self.n_features_in_, self._column_names = matrix.shape[1], _column_names(X)
-        self.columns_ = None
+        """Check the training rows, and remember their columns. A frame may need encoding."""
+        names, self.columns_, self._encoded_width = column_names(X), None, 0
+        if is_numeric(X):
+            matrix = as_matrix(X)
+            self.n_features_in_ = matrix.shape[1]
+            self.columns_ = None if names is None else numeric_columns(matrix, names)
+        else:
+            matrix, self.columns_ = encode_frame(X, None)
+            self.n_features_in_, self._encoded_width = X.shape[1], as_matrix(matrix).shape[1]
+        self._column_names = names or []
         return matrix
 
     def _match_columns(self, X: Any, name: str = "X") -> Array:
         """Check other rows, which must have the columns of the training rows."""
-        names = _column_names(X)
+        names, columns = column_names(X), self.columns_
         if names and self._column_names and names != self._column_names:
             raise ValueError(describe_mismatch(self._column_names, names))
+        if (
+            columns is not None
+            and frame_columns(X) is not None
+            and self._needs_encoding(X, columns)
+        ):
+            X = encode_frame(X, columns, name)[0]
         matrix = as_matrix(X, name)
-        if matrix.shape[1] != self.n_features_in_:
+        if matrix.shape[1] != self._width:
+            hint = " Pass a frame, which it can encode." * bool(self._encoded_width and not names)
             raise ValueError(
                 f"{name} has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
+                f"{self._width} features as input.{hint}"
             )
         return matrix
 
-
-def _column_names(X: Any) -> list[str]:
-    """A table's column names. Columns that are merely numbered have none."""
-    columns = list(getattr(X, "columns", ()))
-    return [str(c) for c in columns] if any(isinstance(c, str) for c in columns) else []
+    def _needs_encoding(self, frame: Any, columns: Columns) -> bool:
+        if not is_numeric(frame):
+            return True
+        if self._column_names and not self._encoded_width:  # fitted on just such a frame
+            return False
+        return columns.named and column_names(frame) not in ([], columns.feature_names)

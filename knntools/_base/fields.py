@@ -38,7 +38,7 @@ def export_fields(model: Any) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def restore_fields(model: object, stored: dict[str, Any]) -> None:
     """Set the model's fields, and no other attributes, after checking each one."""
-    lengths = {"columns": stored["n_features_in"]}
+    lengths = {"columns": stored.get("encoded_width") or stored["n_features_in"]}
     for name, (kind, description) in _fields(type(model)).items():
         key = name.strip("_")
         if key not in stored and hasattr(type(model), name):

@@ -82,5 +82,5 @@ class NeighborsMixin(Estimator):
         check_integer("n_neighbors", self.n_neighbors, 1)
 
     def _check_loaded(self) -> None:
-        if self._codes.shape[1] != getattr(self, "n_components_", self.n_features_in_):
+        if self._codes.shape[1] != getattr(self, "n_components_", self._width):
             raise ValueError("codes have the wrong number of columns")

@@ -86,7 +86,7 @@ def as_matrix(X: Any, name: str = "X", *, minus_infinity: bool = False) -> Array
     """
     if X is None:
         raise ValueError(f"{name} must be a 2-D array of numbers, not None.")
-    columns = getattr(X, "columns", None)
+    columns = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
         size = math.prod(X.shape) * X.dtype.itemsize
         check_memory(size, f"Making sparse {name} dense", "Use fewer columns (TruncatedSVD, say).")

@@ -81,6 +81,8 @@ class DeepAutoencoder(Learner):
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they had any.
+    columns_ : Columns or None
+        How a frame's columns were encoded, which `read_table` can repeat on a file.
 
     References
     ----------
@@ -134,7 +136,8 @@ class DeepAutoencoder(Learner):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows.
+            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
+            are encoded as by `read_table`.
         y : object, default=None
             Ignored.
         checkpoint : str or path-like, default=None
@@ -206,7 +209,7 @@ class DeepAutoencoder(Learner):
 
     @property
     def _sizes(self) -> tuple[int, ...]:
-        return self.n_features_in_, *self.hidden_layers_, self.n_components_
+        return self._width, *self.hidden_layers_, self.n_components_
 
     def _encoder(self) -> Network:
         return Network(self._sizes, parameters=kernels.active().to_device(self._encoder_parameters))

@@ -148,6 +148,8 @@ class DNetKNN(Learner, ClassifierMixin):
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they had any.
+    columns_ : Columns or None
+        How a frame's columns were encoded, which `read_table` can repeat on a file.
 
     References
     ----------
@@ -241,7 +243,8 @@ class DNetKNN(Learner, ClassifierMixin):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows.
+            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
+            are encoded as by `read_table`.
         y : array-like of shape (n_samples,)
             Their classes: integers, booleans or strings.
         X_unlabeled : array-like of shape (n_unlabeled, n_features), default=None
@@ -413,7 +416,7 @@ class DNetKNN(Learner, ClassifierMixin):
     def _choose_encoder(self, n_rows: int) -> None:
         self._activation, self.n_components_ = self.activation, int(self.n_components)
         self.hidden_layers_ = deep.choose_hidden_layers(
-            self.hidden_layers, n_rows, self.n_features_in_, self.activation
+            self.hidden_layers, n_rows, self._width, self.activation
         )
         deep.check_room(self._sizes, n_rows, self.batch_size)
         self._encoder_parameters = zero_parameters(self._sizes)
@@ -435,7 +438,7 @@ class DNetKNN(Learner, ClassifierMixin):
 
     @property
     def _sizes(self) -> tuple[int, ...]:
-        return self.n_features_in_, *self.hidden_layers_, self.n_components_
+        return self._width, *self.hidden_layers_, self.n_components_
 
     def _encoder(self) -> Network:
         """A new network over the model's own weights, so that threads do not share buffers."""

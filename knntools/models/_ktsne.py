@@ -105,6 +105,8 @@ class KTSNE(Learner):
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they had any.
+    columns_ : Columns or None
+        How a frame's columns were encoded, which `read_table` can repeat on a file.
 
     References
     ----------
@@ -349,7 +351,7 @@ class KTSNE(Learner):
         extra = (0, 1) if self._metric == "cosine" else (0,)  # a column that marks rows of zeros
         if (
             self.embedding_.shape[1] != self.n_components_
-            or (n if self._metric == "precomputed" else width) - self.n_features_in_ not in extra
+            or (n if self._metric == "precomputed" else width) - self._width not in extra
             or not (1 <= self.n_neighbors_ < n and 1 <= self.perplexity_ < n)
         ):
             raise ValueError("the embedding does not match its settings")

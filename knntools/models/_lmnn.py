@@ -81,6 +81,8 @@ class LMNN(Learner, ClassifierMixin):
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they had any.
+    columns_ : Columns or None
+        How a frame's columns were encoded, which `read_table` can repeat on a file.
 
     References
     ----------
@@ -136,7 +138,8 @@ class LMNN(Learner, ClassifierMixin):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows.
+            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
+            are encoded as by `read_table`.
         y : array-like of shape (n_samples,)
             Their classes: integers, booleans or strings.
         checkpoint : str or path-like, default=None

@@ -81,6 +81,8 @@ class RBM(Learner):
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if they had any.
+    columns_ : Columns or None
+        How a frame's columns were encoded, which `read_table` can repeat on a file.
 
     References
     ----------
@@ -142,7 +144,8 @@ class RBM(Learner):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows.
+            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
+            are encoded as by `read_table`.
         y : object, default=None
             Ignored.
         checkpoint : str or path-like, default=None
@@ -184,7 +187,8 @@ class RBM(Learner):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows.
+            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
+            are encoded as by `read_table`.
         y : object, default=None
             Ignored.
 
@@ -288,7 +292,7 @@ class RBM(Learner):
         with self._in_use():
             check_integer("n_samples", n_samples, 1)
             check_integer("steps", steps, 1)
-            check_memory(12 * n_samples * self.n_features_in_, "The sample", "Lower n_samples.")
+            check_memory(12 * n_samples * self._width, "The sample", "Lower n_samples.")
             seed = draw_seed(self.random_state if random_state is None else random_state)
             rng, rbm = np.random.default_rng(seed), self._rbm()
             sizes, to_host = (b.stop - b.start for b in blocks(n_samples)), kernels.active().to_host
@@ -332,7 +336,7 @@ class RBM(Learner):
         return self._scaling.training_rows(X, (0, 1) if self._binary[0] else None)
 
     def _start(self, run: Run) -> None:
-        sizes = self.n_features_in_, self.n_components_
+        sizes = self._width, self.n_components_
         self._state = RBMLayer.random(*sizes, self._binary, run.rng("weights")).state
 
     def _train(self, run: Run, rows: Rows, epochs: range) -> None:
@@ -345,7 +349,7 @@ class RBM(Learner):
 
     def _rbm(self) -> RBMLayer:
         self._check_fitted()
-        return RBMLayer(kernels.active().to_device(self._state), self.n_features_in_, *self._binary)
+        return RBMLayer(kernels.active().to_device(self._state), self._width, *self._binary)
 
     def _encode(self, X: Array) -> Array:
         return self._scaling.encode(self._rbm().hidden_means, X)
@@ -363,5 +367,5 @@ class RBM(Learner):
 
     def _check_loaded(self) -> None:
         rbm = self._rbm()
-        if (len(rbm.b), len(rbm.c)) != (self.n_features_in_, self.n_components_):
+        if (len(rbm.b), len(rbm.c)) != (self._width, self.n_components_):
             raise ValueError("state does not match n_components")
