@@ -56,10 +56,13 @@ def triple_hinge(codes, targets, impostors):
 
 
 def vote(X, y, query, k, by_distance=False):
-    """The share of each class, in sorted order."""
-    votes = dict.fromkeys(sorted(set(y)), 0.0)
-    for j in ranked(X, query, range(len(X)))[:k]:
-        votes[y[j]] += 1 / math.sqrt(squared(query, X[j])) if by_distance else 1
+    """The share of each class, in sorted order. Rows at the k-th distance share what is left."""
+    distances = [squared(query, row) for row in X]
+    radius, votes = sorted(distances)[k - 1], dict.fromkeys(sorted(set(y)), 0.0)
+    share = (k - sum(d < radius for d in distances)) / distances.count(radius)
+    for label, d in zip(y, distances, strict=True):
+        if d <= radius:
+            votes[label] += (1 if d < radius else share) / (math.sqrt(d) if by_distance else 1)
     return np.array(list(votes.values())) / sum(votes.values())
 
 

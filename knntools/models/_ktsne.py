@@ -341,7 +341,7 @@ class KTSNE(Learner):
         checks.check_choice("metric", self.metric, *distances.METRICS)
         checks.check_init(self.init, "pca", "random")
         if self.method == "fast" and self.n_components != 2:
-            raise ValueError("method='fast' works only in 2-D. Use n_components=2, or 'exact'.")
+            raise ValueError("method='fast' is only 2-D. Use n_components=2, or method='exact'.")
         if self.metric == "precomputed" and self.scale == "columns":
             raise ValueError("scale='columns' would distort precomputed distances. Use 'auto'.")
 

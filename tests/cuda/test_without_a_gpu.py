@@ -114,3 +114,38 @@ def test_a_full_card_gives_a_clear_error():
             print(error)
     """
     assert re.match("The GPU.*9 bytes.*device='cpu'", run_python(code, NUMBA_ENABLE_CUDASIM="1"))
+
+
+def test_an_old_card_or_an_old_cupy_counts_as_no_gpu():
+    code = """
+        from types import SimpleNamespace as Fake
+        from knntools.kernels import cuda
+
+        cuda._launch.SIMULATED = False
+        for version, capability in zip(["14.1.0", "14.2.1", "14.1.0", "14.0.1"], [75, 120, 70, 90]):
+            card = Fake(runtime=Fake(getDeviceCount=lambda: 1))
+            card.Device = lambda number: Fake(compute_capability=str(capability))
+            cuda._launch.xp = Fake(__version__=version, cuda=card)
+            print(cuda.missing())
+    """
+    good, newer, card, cupy = run_python(code, NUMBA_ENABLE_CUDASIM="1").splitlines()
+    assert (good, newer) == ("None", "None")
+    assert "capability 7.0" in card
+    assert "14.1 or later" in cupy
+
+
+def test_the_gpu_benchmark_fails_aloud(tmp_path):
+    # Every part of the benchmark starts a new interpreter, which runs this first.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import agreement\nagreement.disagreement = lambda name, n: 1 / 0"
+    )
+    path = os.pathsep.join(map(str, [tmp_path, ROOT, ROOT / "tests/cuda"]))
+    result = subprocess.run(
+        [sys.executable, ROOT / "examples/benchmarks/gpu.py", "estimator_checks"],
+        env=os.environ | {"PYTHONPATH": path, "NUMBA_ENABLE_CUDASIM": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert "FAILED" in result.stdout
+    assert re.search("Traceback.*ZeroDivisionError", result.stderr, re.DOTALL)

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from knntools import load, read_table
+from knntools import KNCA, LMNN, DNetKNN, load, read_table
 from knntools.cli import main
 
 from support import output
@@ -70,3 +70,15 @@ def test_a_pickle_keeps_the_encoding_of_its_columns():
     model = unpickled("command")
     codes = model.transform(read_table(FOLDER / "new.csv", columns=model.columns_).X)
     assert_allclose(codes, pd.read_csv(FOLDER / "command.transform.csv"), atol=1e-7)
+
+
+@pytest.mark.parametrize("cls", [KNCA, LMNN, DNetKNN])
+@pytest.mark.jit
+def test_a_checkpoint_keeps_the_rules_of_its_release(cls, tmp_path):
+    """These finished fits had default settings, on wide rows with repeats, ties and a wild cell."""
+    data, name = arrays("odd_data"), f"odd_{cls.__name__}"
+    path = shutil.copy(FOLDER / f"{name}.checkpoint.npz", tmp_path)
+    options = {"hidden_layers": (6,), "n_components": 2, "epochs": 1} if cls is DNetKNN else {}
+    for _ in range(2):  # the first resumption writes the file again
+        model = cls(random_state=0, **options).fit(data["X"], data["y"], checkpoint=path)
+        assert_allclose(model.transform(data["X"][1:]), data[name], atol=1e-5)

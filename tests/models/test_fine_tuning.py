@@ -8,6 +8,7 @@ from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
 from knntools._training import early_stopping
 from knntools._training.early_stopping import hold_out
 from knntools._training.run import Run
+from knntools.models import _dnet
 
 from support import assert_learned, blobs, each, may_not_learn, quick
 
@@ -23,6 +24,7 @@ def script_scores(monkeypatch, scores):
         return scores[len(seen) - 1]
 
     monkeypatch.setattr(early_stopping, "vote_accuracy", accuracy)
+    monkeypatch.setattr(early_stopping.EarlyStopping, "warn_if_worse_than", lambda *_: None)
     return seen
 
 
@@ -169,3 +171,25 @@ def test_early_stopping_can_keep_the_weights_of_a_warm_start(monkeypatch):
     model.set_params(early_stopping=True, epochs=1).fit(X, y)
     assert [np.array_equal(codes, before) for codes in seen] == [True, False]
     assert_array_equal(model.transform(X), before)
+
+
+@may_not_learn
+@pytest.mark.parametrize(("kept_rows", "searches"), [(2**17, 12), (50, 12 + 7 + 7)])
+@pytest.mark.jit
+def test_fixed_batches_are_mined_once_as_far_as_memory_allows(kept_rows, searches, monkeypatch):
+    calls, mine = [], _dnet.targets_and_impostors
+    monkeypatch.setattr(_dnet, "_KEPT_ROWS", kept_rows)
+    monkeypatch.setattr(
+        _dnet, "targets_and_impostors", lambda *a, **k: calls.append(1) or mine(*a, **k)
+    )
+    quick(DNetKNN, optimizer="adam", batch_size=10, epochs=3).fit(*blobs(120))
+    assert len(calls) == searches
+
+
+@may_not_learn
+@pytest.mark.jit
+def test_codes_that_validate_worse_than_the_input_get_a_warning():
+    X, y = blobs(600, classes=12)
+    model = quick(DNetKNN.improved, n_components=1, epochs=1, learning_rate=0, early_stopping=True)
+    with pytest.warns(UserWarning, match=r"held-out rows.* but plain kNN on the scaled data \d+%"):
+        model.set_params(validation_fraction=0.3).fit(X, y)

@@ -152,3 +152,40 @@ def test_data_without_groups_do_not_collapse(k):
     places = KTSNE(n_neighbors=k, random_state=0).fit_transform(X)
     assert places.std(axis=0).min() > 1
     assert metrics.neighbor_recall(X, places) > 0.3
+
+
+@pytest.mark.jit
+def test_a_row_that_nears_a_training_row_nears_its_place():
+    X = datasets.load("digits").X[:200].astype(float)
+    X[1] = X[0] + 1e-9  # a near copy among the training rows must not matter
+    model = KTSNE(max_iter=250, random_state=0).fit(X)
+    direction, width = np.random.default_rng(0).normal(size=X.shape), np.ptp(model.embedding_)
+    for step, share in (1e-6, 1e-2), (0.1, 1e-2):
+        moved = np.linalg.norm(model.transform(X + step * direction) - model.embedding_, axis=1)
+        assert moved.max() < share * width
+    assert np.abs(model.transform(X + 1e-6)[2:] - model.embedding_[2:]).max() < 1e-6
+
+
+@pytest.mark.jit
+def test_rows_of_zeros_are_as_far_as_can_be_under_cosine(tmp_path):
+    X = np.abs(blobs()[0])
+    X[[4, 9]] = 0
+    distances = np.nan_to_num(cdist(X, X, "cosine"), nan=1)
+    distances[np.ix_([4, 9], [4, 9])] = 0
+    options = {"init": X[:, :2], "max_iter": 10, "scale": None}
+    quick(KTSNE, metric="cosine", **options).fit(X).save(tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    given = quick(KTSNE, metric="precomputed", **options).fit(np.sqrt(distances.clip(0)))
+    assert_allclose(model.embedding_, given.embedding_, atol=1e-5)
+    assert_array_equal(model.transform(X[:10]), model.embedding_[:10])
+
+
+@pytest.mark.jit
+def test_distances_that_round_to_below_zero_are_zero():
+    X = blobs()[0][np.arange(90) % 80]
+    exact = cdist(X, X)
+    plain, rounded = (
+        quick(KTSNE, metric="precomputed", init="random").fit_transform(distances)
+        for distances in (exact, np.where(exact == 0, -1e-15, exact))
+    )
+    assert_array_equal(plain, rounded)

@@ -1,4 +1,5 @@
 from functools import partial
+from threading import current_thread, main_thread
 
 import numpy as np
 import pytest
@@ -7,12 +8,15 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from knntools import KNCA, LMNN, losses
+from knntools._base import linear
+from knntools._training.projections import discriminant_axes
+from knntools.models import _knca
 from knntools.neighbors import targets_and_impostors
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
 
 import naive
-from support import assert_learned, blobs, each, hidden_classes
+from support import assert_learned, blobs, each, hidden_classes, quick
 
 both = each([KNCA, LMNN])
 
@@ -128,3 +132,48 @@ def test_impossible_sizes_are_refused(cls):
         cls(6).fit(*blobs())
     with pytest.raises(MemoryError, match=r"GB.*n_components"):
         cls().fit(np.zeros((12, 10**6), np.uint8), np.arange(12) % 2)
+
+
+@pytest.mark.parametrize("cls", [KNCA, LMNN])
+@pytest.mark.parametrize("size", [None, 4])
+@pytest.mark.jit
+def test_training_in_the_span_of_the_rows_learns_the_same_distance(cls, size, monkeypatch):
+    (X, y), (queries, _) = blobs(30, columns=50, apart=0.2), blobs(9, columns=50, seed=1)
+    X[:, 7] = 3
+    in_span = quick(cls, n_components=size, max_iter=5).fit(X, y)
+    monkeypatch.setattr(linear, "starts_in_span", lambda *_: False)
+    plain = quick(cls, n_components=size, max_iter=5).fit(X, y)
+    assert in_span.components_.shape == plain.components_.shape
+    assert not in_span.components_[:, 7].any()
+    assert_allclose(in_span.kneighbors()[0], plain.kneighbors()[0], rtol=1e-6)
+    assert_array_equal(in_span.kneighbors(queries)[1], plain.kneighbors(queries)[1])
+
+
+@pytest.mark.jit
+def test_mini_batches_reach_every_row_unless_max_iter_is_set(monkeypatch):
+    (X, y), seen = hidden_classes(1200, spread=0.5), []
+    monkeypatch.setattr(
+        _knca, "backpropagation", lambda *a: seen.append(a[1]) or backpropagation(*a)
+    )
+    KNCA(batch_size=30, random_state=0).fit(X, y)
+    assert len(np.unique(np.vstack(seen), axis=0)) == 1200
+    with pytest.warns(UserWarning, match="max_iter=100 reaches only 34 of the 40 batches"):
+        KNCA(batch_size=30, max_iter=100).fit(X, y)
+
+
+@pytest.mark.parametrize("present", [[0, 2], [2]])
+def test_the_discriminant_start_survives_a_sample_that_lacks_classes(present):
+    X, y = blobs()
+    rows = np.isin(y, present)
+    axes = discriminant_axes(X[rows] - X[rows].mean(axis=0), y[rows], 3)
+    assert np.linalg.matrix_rank(axes) == 3
+
+
+@pytest.mark.parametrize("columns", [5, 200])
+@pytest.mark.jit
+def test_decompositions_leave_the_main_thread_free_for_ctrl_c(columns, monkeypatch):
+    threads, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda A: threads.append(current_thread()) or eigh(A))
+    quick(KNCA, init="lda", max_iter=0).fit(*blobs(columns=columns))
+    assert threads
+    assert main_thread() not in threads

@@ -7,7 +7,7 @@ import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -96,3 +96,23 @@ def test_parameters():
     )
     with pytest.raises(ValueError, match="no parameter 'k'"):
         KNNClassifier().set_params(k=3)
+
+
+def test_requests_decide_what_the_router_passes():
+    (X, y), weights = blobs(), np.arange(90) % 3 > 0  # class 0 has no weight
+
+    def accuracy(model, **params):
+        return cross_val_score(clone(model), X, y, cv=3, params=params).mean()
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert accuracy(KNNClassifier(), sample_weight=weights) == 1
+        model = KNNClassifier().set_score_request(sample_weight=False)
+        assert accuracy(model, sample_weight=weights) == pytest.approx(2 / 3)
+        assert accuracy(model.set_fit_request(sample_weight="w"), w=weights) == pytest.approx(2 / 3)
+        with pytest.raises(TypeError, match="no argument 'weight'"):
+            model.set_fit_request(weight=True)
+
+
+def test_a_grid_search_can_score_by_log_loss():
+    search = GridSearchCV(KNNClassifier(), {"n_neighbors": range(5, 20)}, scoring="neg_log_loss")
+    assert np.isfinite(search.fit(*blobs(200)).cv_results_["mean_test_score"]).all()
