@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+_EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     "(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -28,15 +29,15 @@ def is_date(cell: str) -> bool:
     return any(parse_date(cell, day_first) is not None for day_first in (True, False))
 
 
-def possible_orders(cell: str) -> set[bool]:
+def possible_orders(cell: str) -> tuple[bool, ...]:
     """The values of `day_first` that the cell allows. Empty if the order makes no difference."""
     if not (match := _EITHER_ORDER.fullmatch(cell)):
-        return set()
+        return ()
     first, second = int(match["day"]), int(match["month"])
     if match["mark"] == "-" and len(match["year"]) == 2:
-        return {True, False}  # 24-03-15 may even start with its year, so it proves nothing
-    orders = {order for order, month in ((True, second), (False, first)) if month <= 12}
-    return set() if first == second else orders
+        return True, False  # 24-03-15 may even start with its year, so it proves nothing
+    orders = tuple(order for order, month in ((True, second), (False, first)) if month <= 12)
+    return () if first == second else orders
 
 
 def parse_date(cell: str, day_first: bool | None) -> float | None:
@@ -48,7 +49,7 @@ def parse_date(cell: str, day_first: bool | None) -> float | None:
             moment = datetime.fromisoformat(_as_iso(cell, day_first))
     except ValueError:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / 86_400
+    return (moment - (_EPOCH_IN_UTC if moment.tzinfo else _EPOCH)).total_seconds() / 86_400
 
 
 def _as_iso(cell: str, day_first: bool | None) -> str:

@@ -30,6 +30,7 @@ from ._margins import Skipped, data_lines, name_rows, warn_of_skipped
 from ._sheet import Sheet, Text, TextPositions, key, locate, not_a_number
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
+_SINGLE_QUOTED = re.compile(r"""(?<![^,;\t|\n]) *'([^'"\n]*)' *(?![^,;\t|\n])""")
 
 Codes = dict[int, dict[str, int]]  # for each column of text, a number for each of its values
 
@@ -37,16 +38,26 @@ Codes = dict[int, dict[str, int]]  # for each column of text, a number for each 
 def read_delimited(source: str, file: TextIO, options: Options, as_text: TextPositions) -> Sheet:
     head = file.readlines(_SAMPLE)
     head += itertools.islice(file, max(0, 30 - len(head)))
+    rest: Iterator[str] = file
+    if _needs_single_quotes("".join(head)):
+        head, rest = list(map(_double_quoted, head)), map(_double_quoted, file)
     layout = find_layout(source, head, options)
     texts = as_text(layout.names, layout.width)
     skipped: Skipped = {}
-    is_guess = not options.header and not {*map(key, layout.names or ())} & {
-        *map(key, options.names)
-    }
-    if options.known and layout.names and is_guess:
-        skipped[layout.header_line] = head[layout.header_line - 1]  # it could be a row of data
-    first, lines = data_lines(source, head, file, layout, texts if options.known else None, skipped)
+    is_sure = options.header or set(map(key, layout.names or ())) & set(map(key, options.names))
+    if options.known and layout.names and not is_sure:  # so the header could be a row of data
+        skipped[layout.header_line] = head[layout.header_line - 1]
+    first, lines = data_lines(source, head, rest, layout, texts if options.known else None, skipped)
     return read_rows(source, lines, layout._replace(first_line=first), options, texts, skipped)
+
+
+def _needs_single_quotes(text: str) -> bool:
+    """Whether they protect a delimiter. Otherwise they are simply stripped from each cell."""
+    return '"' not in text and any(set(c) & set(",;\t|") for c in _SINGLE_QUOTED.findall(text))
+
+
+def _double_quoted(line: str) -> str:
+    return _SINGLE_QUOTED.sub(r'"\1"', line)
 
 
 def read_rows(

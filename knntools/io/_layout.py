@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._utils.checks import warn
+from ._dates import is_date
 from ._numbers import Notation, find_notation, is_blank, looks_like_number
 from ._sheet import key, unquoted
 
@@ -134,6 +135,8 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
             return 0
         if not rows or (width := _usual_width(rows)) == 1:
             return 0
+        if is_date(lines[rows[-1].line - 1].strip()):
+            return 0  # one column, with a space before each time of day
         even = [r for r in rows if len(fitted(r.cells, width, delimiter)) == width]
         cells = [cell for row in even[-20:] for cell in row.filled]
         numbers = sum(map(looks_like_number, cells)) / len(cells)
@@ -245,10 +248,10 @@ def _numbers_fit_in(first: list[str], rest: list[list[str]], numeric: list[int])
 def _uneven_header(
     source: str, lines: list[str], rows: list[Row], start: int, delimiter: str, options: Options
 ) -> list[str] | None:
-    """The names in the row above the data, if that row is a header of another width."""
+    """The names in the row above the data, if that row is a header that lacks some names."""
     above, width = rows[start - 1], len(rows[start].cells)
-    if len(above.cells) == width:
-        return None
+    if len(above.cells) == width:  # a title starts in the first column
+        return above.cells if not above.cells[0] and (options.header or above.cells[-1]) else None
     if delimiter == SPACES:
         aligned = re.split(r"\s{2,}|\t", lines[above.line - 1].strip("# \t\n"))
         if above.cells[0] == "#" and len(above.cells) == width + 1:  # from numpy.savetxt
@@ -263,8 +266,11 @@ def _uneven_header(
     if set(map(key, options.names)) & set(map(key, above.cells)) or (
         delimiter != SPACES and len(above.filled) > max(2, width / 3)
     ):
+        is_one_short = len(above.cells) == width - 1
         raise ValueError(
             f"{source}, row {above.line}: this looks like a header, but it has {len(above.cells)} "
             f"cells and the rows below have {width}. Correct it, or skip it with --header no."
+            + " If only the first column has no name, use --header yes."
+            * is_one_short
         )
     return None

@@ -6,7 +6,6 @@ that is skipped is named, unless it is blank.
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import TextIO
 
 from .._utils.checks import warn
 from ._layout import SPACES, Layout, fitted, split_rows
@@ -14,6 +13,7 @@ from ._numbers import looks_like_number
 from ._sheet import key
 
 _FOOTER = 10  # lines at the end that may be notes
+_CONTEXT = 500  # lines above them in which a value may show that it is no note
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 Skipped = dict[int, str]  # lines, by their numbers
@@ -22,7 +22,7 @@ Skipped = dict[int, str]  # lines, by their numbers
 def data_lines(
     source: str,
     head: list[str],
-    file: TextIO,
+    file: Iterator[str],
     layout: Layout,
     known_texts: set[int] | None,
     skipped: Skipped,
@@ -53,22 +53,28 @@ def data_lines(
 def _without_notes(
     source: str,
     lines: list[str],
-    file: TextIO,
+    file: Iterator[str],
     first: int,
     layout: Layout,
     fits: Callable[[list[str]], bool],
     skipped: Skipped,
 ) -> Iterator[list[str]]:
-    while more := file.readlines(2**18):
+    while more := list(itertools.islice(file, _CONTEXT)):
         # The last lines are held back, with enough others to judge them by.
-        part, lines = lines[: -10 * _FOOTER], lines[-10 * _FOOTER :] + more
+        part, lines = lines[:-_CONTEXT], lines[-_CONTEXT:] + more
         first += len(part)
         yield part
 
     notes = 0
     while len(lines) > 1 and notes < _FOOTER and lines[-1].count('"') % 2 == 0:
         cells = next(split_rows(source, lines[-1:], layout.delimiter)).cells
-        if any(cells) and (fits(cells) or not _is_note(cells, lines, layout)):
+        if any(cells) and not _is_note(cells, lines, layout):
+            break
+        if any(cells) and fits(cells):
+            row = first + len(lines) - 1
+            warn(
+                f"{source}: row {row} may be a total or a note, but fits the model, so it is kept."
+            )
             break
         notes += any(cells)
         if (line := lines.pop()).strip() or len(cells) > 1:

@@ -106,7 +106,7 @@ class Sheet:
             return self.day_first
         values, codes = self.as_text(position)
         orders = [possible_orders(value) for value in values]
-        for_day, for_month = orders.count({True}), orders.count({False})
+        for_day, for_month = orders.count((True,)), orders.count((False,))
         if for_day or for_month:
             return for_day >= for_month
         row = _first_row([len(order) == 2 for order in orders], codes)

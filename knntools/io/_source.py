@@ -92,7 +92,10 @@ def open_text(source: str, file: IO[bytes], encoding: str | None) -> Iterator[tu
     try:
         name = "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
         head = start.decode(name, errors="ignore")
-        if re.search(r"[\x00-\x08]", head) or re.fullmatch(r"[^\0-~]{4,}", head):
+        if control := re.search(r"[\x00-\x08]", head):
+            row = head.count("\n", 0, control.start()) + 1
+            raise ValueError(f"{source} {_NOT_TEXT} Row {row} has the control code {control[0]!r}.")
+        if re.fullmatch(r"[^\0-~]{4,}", head):  # not even a delimiter or a line break
             raise ValueError(f"{source} {_NOT_TEXT}")
         if re.match(r"""\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|<table)""", head, re.IGNORECASE):
             raise ValueError(f"{source} is JSON, XML or HTML. {_EXPORT}")

@@ -39,6 +39,13 @@ def test_a_date_is_one_number_however_it_is_written(read, date, time):
     assert_allclose(table.X[:, 0], expected, rtol=1e-14)
 
 
+def test_a_lone_column_of_timestamps_is_not_split_at_its_spaces(read):
+    assert read("t\n1970-01-02 12:00\n1970-01-03 06:00\n", header=True).X.tolist() == [
+        [1.5],
+        [2.25],
+    ]
+
+
 def test_zones_and_gaps(read):
     cells = "1970-01-02 06:00+06:00", "1970/01/02 18:00 -0600", "", "1970-01-09"
     assert read(dates(*cells)).X[:, 0].tolist() == [1, 2, 2, 8]

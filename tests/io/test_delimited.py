@@ -135,6 +135,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         (b"PK\x03\x04[Content_Types].xml", "workbook.*Export"),
         (b"\xd0\xcf\x11\xe0", "workbook.*Export"),
         (bytes(range(1, 200)), "Export"),
+        (joined().replace(",b\n", ",b\0\n", 1), "Row 3 has the control code"),
         ('[{"a": 1}]', "JSON.*Export"),
         (gzip.compress(joined().encode())[:-9], "damaged gzip"),
         (b"kind,b\n\x81,1\n", "--encoding"),

@@ -37,6 +37,18 @@ def test_a_row_that_fits_the_model_is_data(noticed, columns, header, place, row)
     assert "skipped" not in notices
 
 
+def test_a_total_that_fits_the_model_gets_a_notice(noticed, columns):
+    table, notices = noticed("name,grade,a,b\nn,1,1,2\nTotal,,1,2\n", columns=columns)
+    assert len(table.X) == 2
+    assert "row 3 may be a total" in notices
+
+
+def test_single_quotes_may_hold_the_delimiter(read):
+    table = read("'x','y'\n1,'oak, red'\n'2', 'fir'\n3,rock 'n' roll\n", "y")
+    assert table.X.tolist() == [[1], [2], [3]]
+    assert table.y.tolist() == ["oak, red", "fir", "rock 'n' roll"]
+
+
 def test_words_in_columns_of_categories_are_not_units(noticed):
     columns = noticed("doors,seats\n" + "2,2\nmore,many\n" * 4, text=[0, 1])[0].columns
     assert len(noticed("doors,seats\nmore,many\n2,2\n2,2\n2,2\n", columns=columns)[0].X) == 4
@@ -106,3 +118,9 @@ def test_a_header_that_is_one_name_short(noticed, above):
     content = above + "p;q;r\n" + "".join(f"{i % 2};{i};1;2\n" for i in range(8))
     table, _ = noticed(content, 0, header=True)
     assert (len(table.X), table.feature_names) == (8, ["p", "q", "r"])
+
+
+@pytest.mark.parametrize("header", [True, None])
+def test_a_header_whose_first_name_is_empty(noticed, header):
+    table, _ = noticed("A title\n,mass\n" + "u,1.5\nv,2.5\n" * 4, 0, header=header)
+    assert (len(table.X), table.feature_names) == (8, ["mass"])
