@@ -74,8 +74,9 @@ class Checkpoint:
             return f"it belongs to a {header['estimator']}"
         for name, value in self._identity["parameters"].items():
             old = header["parameters"].get(name, self._defaults[name])  # if the file predates it
-            if not self._identity["revision"] and value == self._defaults[name]:
-                value = _FIRST_DEFAULTS.get((header["estimator"], name), value)
+            first = _FIRST_DEFAULTS.get((header["estimator"], name), value)
+            if not self._identity["revision"] and (old, value) == (first, self._defaults[name]):
+                continue
             if name not in _INCIDENTAL and old != value:
                 return f"it was made with {name}={old!r}, not {value!r}"
         if header["data"] != self._identity["data"]:

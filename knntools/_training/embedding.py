@@ -12,7 +12,7 @@ from .projections import principal_axes
 from .run import Run
 
 _START_SPREAD = 1e-4
-_NEAR_COPY = 4  # a row is a near copy if it is this many times nearer than the last neighbour
+_NEAR_COPY = 8  # a row is a near copy if it is this many times nearer than the last neighbour
 
 
 def tiny_start(init: str, X: Array, n_components: int, rng: np.random.Generator) -> Array:

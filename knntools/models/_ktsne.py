@@ -352,7 +352,7 @@ class KTSNE(Learner):
         if (
             self.embedding_.shape[1] != self.n_components_
             or (n if self._metric == "precomputed" else width) - self._width not in extra
-            or not (1 <= self.n_neighbors_ < n and 1 <= self.perplexity_ < n)
+            or not (1 <= self.n_neighbors_ < n and 1 <= self.perplexity_ < n and self._seed >= 0)
         ):
             raise ValueError("the embedding does not match its settings")
 

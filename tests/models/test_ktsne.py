@@ -160,15 +160,15 @@ def test_a_row_that_nears_a_training_row_nears_its_place():
     X[1] = X[0] + 1e-9  # a near copy among the training rows must not matter
     model = KTSNE(max_iter=250, random_state=0).fit(X)
     direction, width = np.random.default_rng(0).normal(size=X.shape), np.ptp(model.embedding_)
-    for step, share in (1e-6, 1e-2), (0.1, 1e-2):
+    for step in 1e-6, 0.1:
         moved = np.linalg.norm(model.transform(X + step * direction) - model.embedding_, axis=1)
-        assert moved.max() < share * width
+        assert moved.max() < 0.01 * width
     assert np.abs(model.transform(X + 1e-6)[2:] - model.embedding_[2:]).max() < 1e-6
 
 
 @pytest.mark.jit
 def test_rows_of_zeros_are_as_far_as_can_be_under_cosine(tmp_path):
-    X = np.abs(blobs()[0])
+    X = np.abs(blobs(31)[0])  # so few that every row is a neighbour of every other
     X[[4, 9]] = 0
     distances = np.nan_to_num(cdist(X, X, "cosine"), nan=1)
     distances[np.ix_([4, 9], [4, 9])] = 0

@@ -44,7 +44,7 @@ def test_other_recipes_of_knca(options):
     train, test = hidden_classes(), hidden_classes(300, seed=1)
     model = KNCA(random_state=0, **options).fit(*train)
     assert_learned(model, train, test, least=0.97)
-    assert model.n_iter_ <= model.max_iter
+    assert model.n_iter_ <= 100
 
 
 @both
