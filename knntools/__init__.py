@@ -23,7 +23,16 @@ if TYPE_CHECKING:
     )
     from ._load import load
     from .io._table import read_table
-    from .models import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier
+    from .models import (
+        KNCA,
+        KTSNE,
+        LMNN,
+        RBM,
+        DeepAutoencoder,
+        DNetKNN,
+        KNNClassifier,
+        KNNRegressor,
+    )
 
 __all__ = [
     "KNCA",
@@ -33,6 +42,7 @@ __all__ = [
     "DNetKNN",
     "DeepAutoencoder",
     "KNNClassifier",
+    "KNNRegressor",
     "affinities",
     "datasets",
     "load",

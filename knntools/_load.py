@@ -49,6 +49,8 @@ def load(path: FilePath) -> Any:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in header["parameters"].items()
         }
+        if isinstance(parameters.get("class_weight"), tuple):
+            parameters["class_weight"] = dict(parameters["class_weight"])
         if parameters.get("device") == "cuda":  # this machine may have no GPU
             parameters["device"] = "auto"
         model: Any = _ESTIMATORS[header["estimator"]](**parameters)

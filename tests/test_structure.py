@@ -11,7 +11,7 @@ import pytest
 
 import knntools
 
-from support import ESTIMATORS, ROOT, each
+from support import ROOT, each
 
 # A module may import from its own layer and from those after it.
 LAYERS = [
@@ -26,6 +26,7 @@ LAYERS = [
     ["kernels"],
     ["_utils", "_version"],
 ]
+CLASSES = [getattr(knntools, name) for name in knntools.__all__ if name[0].isupper()]
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path
     for path in (ROOT / "knntools").rglob("*.py")
@@ -72,7 +73,7 @@ def test_imports_make_no_circle():
     assert order.index("knntools.network") < order.index("knntools.models._dnet")
 
 
-@each(ESTIMATORS)
+@each(CLASSES)
 def test_an_estimator_has_its_own_fit_and_few_classes_above_it(cls):
     assert "fit" in vars(cls)
     assert len(cls.__mro__[1:-1]) <= 4
@@ -80,7 +81,7 @@ def test_an_estimator_has_its_own_fit_and_few_classes_above_it(cls):
 
 def test_models_holds_only_the_estimators():
     files = {name for name in FILES if re.match(r"knntools\.models\._[a-z]", name)}
-    assert files == {cls.__module__ for cls in ESTIMATORS}
+    assert files == {cls.__module__ for cls in CLASSES}
 
 
 def test_only_the_boundary_knows_the_devices_and_only_plot_draws():

@@ -4,5 +4,6 @@ from .classifier import ClassifierMixin
 from .estimator import all_or_nothing
 from .fields import Saved
 from .learner import Learner, Seed
+from .regressor import RegressorMixin
 
-__all__ = ["ClassifierMixin", "Learner", "Saved", "Seed", "all_or_nothing"]
+__all__ = ["ClassifierMixin", "Learner", "RegressorMixin", "Saved", "Seed", "all_or_nothing"]

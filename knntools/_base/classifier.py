@@ -1,23 +1,33 @@
 """Classifying by the nearest training codes."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, sample_rows
-from .._utils.checks import as_labels, as_weights, check_choice, check_memory, warn
-from ..neighbors._duplicates import first_equal_rows
+from .._utils.checks import (
+    as_labels,
+    as_weights,
+    check_choice,
+    check_memory,
+    check_number,
+    listed,
+    warn,
+)
 from ..neighbors._energy import find_peers, lowest_energy
-from ..neighbors._index import Index
+from ..neighbors._soft_vote import SOFT_NEIGHBORS, calibrate, soft_vote
 from ..neighbors._vote import Voters, vote
+from ..neighbors._weights import Weights, neighbor_weights
 from .fields import Saved
 from .neighbors import NeighborsMixin
-from .scikit_learn import change_request, conversion_warning
+from .scikit_learn import flattened
 
 
 class ClassifierMixin(NeighborsMixin):
     decision: str
+    class_weight: dict[Any, float] | str | None
 
     classes_: Annotated[Array, "biufUSO classes"]
     _labels: Annotated[Array, "i rows"]  # positions in classes_; -1 for a row of weight zero
@@ -26,6 +36,7 @@ class ClassifierMixin(NeighborsMixin):
     ]  # for the energy decision, if n_neighbors is still _peers_k
     _peer_distances: Annotated[Array, "f kept peers"]
     _peers_k: Saved[int]
+    _calibration: Saved[tuple[float, ...]] = ()  # of the soft vote, if `fit` held rows out for it
 
     def predict(self, X: ArrayLike | None = None) -> Array:
         """Predict each row's class, which is the argmax of `predict_proba`.
@@ -61,8 +72,8 @@ class ClassifierMixin(NeighborsMixin):
         Returns
         -------
         ndarray of shape (n_queries, n_classes)
-            Shares of the vote, or softmax(-energy), in the order of `classes_`. A tie goes to the
-            class of the nearer neighbour, which gets 1e-9 more.
+            Shares of the vote or the soft vote, or softmax(-energy), in the order of `classes_`.
+            They include any `class_weight`. The winner of a tie gets 1e-9 more.
 
         Examples
         --------
@@ -113,7 +124,7 @@ class ClassifierMixin(NeighborsMixin):
             y = self.classes_[self._labels]
         if X is None and sample_weight is None:
             sample_weight = self._weights
-        y = _as_column_or_labels(y, len(predicted))
+        y = as_labels(flattened(y, len(predicted)), len(predicted))
         if isinstance(y[0], str) != isinstance(predicted[0], str):
             raise ValueError(
                 f"y has labels such as {y[0]!r}, but the model's are such as {predicted[0]!r}: "
@@ -121,65 +132,85 @@ class ClassifierMixin(NeighborsMixin):
             )
         return float(np.average(predicted == y, weights=as_weights(sample_weight, len(y))))
 
-    def set_score_request(self, **aliases: bool | str | None) -> Self:
-        """Tell scikit-learn's router which optional arguments to pass to `score`.
-
-        Parameters
-        ----------
-        **aliases : bool, str or None
-            For each argument: True to pass it, which is the default, False not to, None to refuse
-            it, or the name under which the router is given it.
-
-        Returns
-        -------
-        self
-            The estimator.
-
-        Examples
-        --------
-        >>> from knntools import KNNClassifier
-        >>> model = KNNClassifier().set_score_request(sample_weight=False)
-        >>> model.get_metadata_routing().score.requests
-        {'sample_weight': False}
-        """
-        change_request(self, "score", aliases)
-        return self
-
-    def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
-        """Their codes, and the voter that each must leave out, or -1."""
-        self._check_enough_rows(float(self._weights.sum()) - (X is None))
-        if X is None:
-            return self._codes, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
-        queries = self._encode(self._match_columns(X))
-        return queries, np.full(len(queries), -1)
-
     def _decide(self, queries: Array, left_out: Array, shares: Array | None = None) -> Array:
-        voters, k = self._cached("voters", self._voters), min(int(self.n_neighbors), 2**53)
-        if self.decision == "vote":
-            by_distance = getattr(self, "weights", "uniform") == "distance"
-            return vote(voters, queries, left_out, k, by_distance, shares)
-        _warn_if_margin_swamps(voters.index.X)
-        peers = self._peers, self._peer_distances
-        if k != self._peers_k:
-            peers = self._cached(("peers", k), lambda: self._find_peers(k))
-        push_weight = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
-        return lowest_energy(voters, peers, queries, left_out, k, push_weight, shares)
+        voters, class_weights = self._reference(), self._class_weights()
+        if self.decision == "energy":
+            _warn_if_margin_swamps(voters.index.X)
+            k, peers = min(int(self.n_neighbors), 2**53), (self._peers, self._peer_distances)
+            if k != self._peers_k:
+                peers = self._cached(("peers", k), lambda: self._find_peers(k))
+            push = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
+            return lowest_energy(voters, peers, queries, left_out, k, push, class_weights, shares)
+        weights = self._neighbor_weights(queries, left_out)
+        if self.decision == "soft":
+            return soft_vote(voters, weights, left_out, self._prior_share(), class_weights, shares)
+        return vote(voters, weights, left_out, class_weights, shares)
 
-    def _voters(self) -> Voters:
-        kept = self._weights > 0
-        index = self._index() if kept.all() else Index(self._codes[kept])
-        return Voters(index, self._weights[kept], self._labels[kept])
+    def _reference(self) -> Voters:
+        return self._cached("reference", lambda: Voters(*self._reference_rows(self._labels)))
+
+    def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
+        if self.decision == "energy":
+            raise ValueError(
+                "The energy decision gives no weights to rows, so it cannot be explained by them. "
+                "Set decision='vote' or 'soft', which needs no new fit."
+            )
+        if self.decision == "vote":
+            return super()._neighbor_weights(queries, left_out)
+        temperature = self._calibrated()[0]
+        return neighbor_weights(
+            self._reference(), queries, left_out, SOFT_NEIGHBORS, False, temperature
+        )
+
+    def _prior_share(self) -> float:
+        return self._calibrated()[1] if self.decision == "soft" else 0
+
+    def _calibrated(self) -> tuple[float, ...]:
+        """The soft vote's temperature and prior share: from `fit`, or else by leave-one-out."""
+
+        def leave_one_out() -> tuple[float, ...]:
+            voters = self._reference()
+            rows, deep = sample_rows(len(voters.index)), hasattr(self, "hidden_layers_")
+            if len(rows) == 1:
+                return 1.0, 0.0
+            return calibrate(
+                voters, voters.index.X[rows], rows, voters.labels[rows], memorised=deep
+            )
+
+        return self._calibration or self._cached("calibration", leave_one_out)
+
+    def _class_weights(self) -> Array:
+        if isinstance(self.class_weight, str):
+            return 1 / self._reference().prior
+        if not self.class_weight:
+            return np.ones(len(self.classes_))
+        classes = self.classes_.tolist()
+        if unknown := list(self.class_weight.keys() - set(classes)):
+            raise ValueError(
+                f"class_weight has {unknown[0]!r}, but the classes are {listed(classes)}."
+            )
+        return np.array([float(self.class_weight.get(c, 1)) for c in classes])
+
+    def _row_targets(self) -> tuple[Array, Array]:
+        return self.classes_[self._labels], self._class_weights()[self._labels]
 
     def _find_peers(self, k: int) -> tuple[Array, Array]:
         kept = slice(None) if self._weights.all() else self._weights > 0
         return find_peers(self._codes[kept], self._weights[kept], self._labels[kept], k)
 
-    def _check_enough_rows(self, count: float) -> None:
-        """Learners vote with all the rows if there are fewer than k; fit has warned of it."""
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("decision", self.decision, "vote", "energy")
+        check_choice("decision", self.decision, "vote", "soft", "energy")
+        if isinstance(self.class_weight, dict):
+            for label, weight in self.class_weight.items():
+                check_number(f"class_weight[{label!r}]", weight, 1e-100, 1e100)
+        elif not isinstance(self.class_weight, str | None) or self.class_weight not in (
+            "balanced",
+            None,
+        ):
+            raise ValueError(
+                f"class_weight must be 'balanced', a dict or None, not {self.class_weight!r}."
+            )
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
@@ -192,36 +223,25 @@ class ClassifierMixin(NeighborsMixin):
             or not -1 <= self._peers.min() <= self._peers.max() < len(labels)
         ):
             raise ValueError("peers do not match codes")
+        for value, limit in zip(self._calibration, (np.inf, 1), strict=bool(self._calibration)):
+            check_number("calibration", value, 1e-300, limit)
 
     def _learn_classes(self, y: Any, n_rows: int, sample_weight: Any = None) -> None:
-        y = _as_column_or_labels(y, n_rows)
+        y = as_labels(flattened(y, n_rows), n_rows)
         self._weights = as_weights(sample_weight, n_rows)
         kept = self._weights > 0
         self._labels = np.full(n_rows, -1, dtype=np.int64)
         self.classes_, self._labels[kept] = np.unique(y[kept], return_inverse=True)
+        self._calibration = ()
+        if isinstance(self.class_weight, dict):
+            self._class_weights()  # so that an unknown class is found before training
 
-    def _index_rows(self, X: Array) -> None:
-        """Keep the codes of the training rows. Equal rows get equal codes, despite any rounding."""
-        self._index_codes(self._encode(X)[first_equal_rows(X)])
-
-    def _index_codes(self, codes: Array, peers_up_to: int = 2**16) -> None:
-        """Keep the codes to search. Peers take quadratic time, so on many rows they wait."""
-        with_peers = self.decision == "energy" or len(codes) <= peers_up_to
-        self._codes = codes
-        self._peers_k = int(self.n_neighbors) if with_peers else 0
-        self._peers, self._peer_distances = (
-            self._find_peers(self._peers_k)
-            if with_peers
-            else (np.empty((0, 0), dtype=np.int64), np.empty((0, 0)))
-        )
-
-
-def _as_column_or_labels(y: Any, n_rows: int) -> Array:
-    if y is not None and np.asarray(y).shape == (n_rows, 1):
-        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-        warn(message, conversion_warning())
-        y = np.asarray(y).ravel()
-    return as_labels(y, n_rows)
+    def _keep_peers(self, up_to: int = 2**16) -> None:
+        """Peers take quadratic time, so on more rows than that they wait until they are needed."""
+        wanted = self.decision == "energy" or len(self._codes) <= up_to
+        self._peers_k = int(self.n_neighbors) if wanted else 0
+        none = np.empty((0, 0), dtype=np.int64), np.empty((0, 0))
+        self._peers, self._peer_distances = self._find_peers(self._peers_k) if wanted else none
 
 
 def _warn_if_margin_swamps(codes: Array) -> None:

@@ -199,7 +199,7 @@ class Estimator:
         return "n_features_in_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        return tags(hasattr(self, "predict"), hasattr(self, "transform"))
+        return tags(self)
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
@@ -216,6 +216,8 @@ class Estimator:
         for name in parameters.keys() & {"callback", "random_state"}:
             if not is_integer(parameters[name]):
                 parameters[name] = None
+        if isinstance(parameters.get("class_weight"), dict):  # JSON would turn its keys into text
+            parameters["class_weight"] = list(parameters["class_weight"].items())
         return {"estimator": ours.__name__, "parameters": parameters}
 
     def _checked_columns(self) -> Columns:

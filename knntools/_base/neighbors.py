@@ -1,15 +1,20 @@
-"""Holding the codes of the training rows, and searching among them."""
+"""Holding the codes of the training rows, searching among them, and weighing the neighbours."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._utils.arrays import Array
-from .._utils.checks import check_integer, float_type
+from .._utils.checks import as_weights, check_integer, check_memory, exact_float_type, float_type
+from ..neighbors._duplicates import first_equal_rows
+from ..neighbors._explanation import Explanation, heaviest_rows
 from ..neighbors._index import Index
+from ..neighbors._weights import Reference, Weights, neighbor_weights
 from .estimator import Estimator
+from .scikit_learn import change_request
 
 T = TypeVar("T")
 
@@ -62,6 +67,119 @@ class NeighborsMixin(Estimator):
         dtype = float_type(self._codes if queries is None else queries)
         return (distances.astype(dtype, copy=False), indices) if return_distance else indices
 
+    def explain(self, X: ArrayLike, n_neighbors: int = 5) -> Explanation:
+        """List the training rows that count most in each answer, with their real weights.
+
+        Every answer is a weighted average of the training rows' classes or numbers. The weights
+        here are the ones in that average, so those of a short list may sum to less than 1.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The rows whose answers are to be explained.
+        n_neighbors : int, default=5
+            How many training rows to list for each. If fewer have any weight, the next nearest
+            fill the list.
+
+        Returns
+        -------
+        Explanation
+            Its `indices`, `targets`, `distances` and `weights` each have the shape
+            (n_queries, n_neighbors), and come heaviest first.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier(2, weights="distance").fit([[0], [4], [9]], ["a", "b", "b"])
+        >>> why = model.explain([[3]], n_neighbors=3)
+        >>> why.indices.tolist(), why.targets.tolist(), why.weights.round(2).tolist()
+        ([[1, 0, 2]], [['b', 'a', 'b']], [[0.75, 0.25, 0.0]])
+        """
+        with self._in_use():
+            check_integer("n_neighbors", n_neighbors, 1)
+            queries = self._encode(self._match_columns(X))
+            blocks = self._neighbor_weights(queries, np.full(len(queries), -1))
+            (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
+            settings = int(n_neighbors), self._prior_share(), factors[rows]
+            found, distances, weights = heaviest_rows(self._reference(), queries, blocks, *settings)
+        return Explanation(rows[found], targets[rows[found]], distances, weights)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Tell scikit-learn's router which optional arguments to pass to `score`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For each argument: True to pass it, which is the default, False not to, None to refuse
+            it, or the name under which the router is given it.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier().set_score_request(sample_weight=False)
+        >>> model.get_metadata_routing().score.requests
+        {'sample_weight': False}
+        """
+        change_request(self, "score", aliases)
+        return self
+
+    def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
+        """Their codes, and the reference row that each must leave out, or -1."""
+        self._check_enough_rows(float(self._weights.sum()) - (X is None))
+        if X is None:
+            return self._codes, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
+        queries = self._encode(self._match_columns(X))
+        return queries, np.full(len(queries), -1)
+
+    def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
+        k, by_distance = (
+            min(int(self.n_neighbors), 2**53),
+            getattr(self, "weights", "") == "distance",
+        )
+        return neighbor_weights(self._reference(), queries, left_out, k, by_distance)
+
+    def _prior_share(self) -> float:
+        """The share of each answer that is spread over all the training rows."""
+        return 0
+
+    def _reference(self) -> Reference:
+        raise NotImplementedError
+
+    def _row_targets(self) -> tuple[Array, Array]:
+        """Each training row's class or number, and a factor on its weight."""
+        raise NotImplementedError
+
+    def _reference_rows(self, targets: Array) -> tuple[Index, Array, Array]:
+        """The index, the sample weights and the targets of the rows that have any weight."""
+        kept = self._weights > 0
+        index = self._index() if kept.all() else Index(self._codes[kept])
+        return index, self._weights[kept], targets[kept]
+
+    def _check_enough_rows(self, count: float) -> None:
+        """A learner makes do with fewer than k rows, since its fit has warned of them."""
+        if not hasattr(self, "transform") and self.n_neighbors > count * (1 + 1e-9):
+            weighted = " (sample_weight counts copies of rows)" * bool((self._weights != 1).any())
+            raise ValueError(
+                f"n_neighbors={self.n_neighbors} is more than the {count:g} sample(s) that can "
+                f"vote{weighted}. Lower n_neighbors."
+            )
+
+    def _index_rows(self, X: Array) -> None:
+        """Keep the codes of the training rows. Equal rows get equal codes, despite any rounding."""
+        self._codes = self._encode(X)[first_equal_rows(X)]
+
+    def _index_copy(self, X: Array) -> None:
+        """Keep the rows themselves as the codes."""
+        self._check_enough_rows(float(self._weights.sum()))
+        dtype = np.dtype(exact_float_type(X))
+        check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
+        self._codes = X.astype(dtype, order="C")
+
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(self))
 
@@ -84,3 +202,4 @@ class NeighborsMixin(Estimator):
     def _check_loaded(self) -> None:
         if self._codes.shape[1] != getattr(self, "n_components_", self._width):
             raise ValueError("codes have the wrong number of columns")
+        as_weights(self._weights, len(self._codes))

@@ -10,7 +10,10 @@ import sys
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from .._utils.arrays import Array
+from .._utils.checks import warn
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -36,19 +39,29 @@ def _joint_error(theirs: type) -> type[Exception]:
     return type("NotFittedError", (NotFittedError, theirs), {})
 
 
-def conversion_warning() -> type[Warning]:
+def flattened(y: Any, n_rows: int) -> Any:
+    """y, or with a warning its one column."""
+    if y is None or np.asarray(y).shape != (n_rows, 1):
+        return y
     theirs = sys.modules.get("sklearn.exceptions")
-    return theirs.DataConversionWarning if theirs else DataConversionWarning
+    message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+    warn(message, theirs.DataConversionWarning if theirs else DataConversionWarning)
+    return np.asarray(y).ravel()
 
 
-def tags(classifies: bool, transforms: bool) -> Any:
+def tags(estimator: object) -> Any:
     from sklearn import utils
 
+    classifies, regresses = (
+        hasattr(estimator, f"predict_{name}") for name in ("proba", "quantiles")
+    )
+    transforms = hasattr(estimator, "transform")
     return utils.Tags(
-        estimator_type="classifier" if classifies else None,
+        estimator_type="classifier" if classifies else "regressor" if regresses else None,
         input_tags=utils.InputTags(sparse=True),
-        target_tags=utils.TargetTags(required=classifies),
+        target_tags=utils.TargetTags(required=classifies or regresses),
         classifier_tags=utils.ClassifierTags() if classifies else None,
+        regressor_tags=utils.RegressorTags() if regresses else None,
         transformer_tags=utils.TransformerTags(["float64", "float32"]) if transforms else None,
     )
 

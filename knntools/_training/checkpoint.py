@@ -14,7 +14,7 @@ from ..io import _model_file
 from ..io._model_file import FilePath
 
 # Parameters that may change between a run and its resumption: training does not depend on them.
-_INCIDENTAL = {"callback", "decision", "device", "n_jobs", "verbose"}
+_INCIDENTAL = {"callback", "class_weight", "decision", "device", "n_jobs", "verbose"}
 # A default that has changed still resumes the checkpoints that its first value made.
 _FIRST_DEFAULTS = {("KNCA", "max_iter"): 100}
 _REVISION = 1  # of the rules by which rows are prepared. The first release wrote none.

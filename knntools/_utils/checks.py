@@ -221,6 +221,18 @@ def _check_label(label: Any, row: int) -> None:
         )
 
 
+def as_targets(y: Any, n_rows: int) -> Array:
+    """y as a new float64 array, with a finite number for each row."""
+    if y is None:
+        raise ValueError("This method requires y to be passed, but the target y is None.")
+    if (targets := np.asarray(y)).shape != (n_rows,):
+        raise ValueError(
+            f"y should be a 1d array with a number for each of the {n_rows} rows of X, but has "
+            f"shape {targets.shape}."
+        )
+    return as_matrix(targets[:, None], "y")[:, 0].astype(np.float64)
+
+
 def as_weights(sample_weight: Any, n_rows: int) -> Array:
     """A new float64 array with a finite, non-negative weight for each row. None gives ones."""
     if sample_weight is None:

@@ -4,8 +4,18 @@ from ._autoencoder import DeepAutoencoder
 from ._dnet import DNetKNN
 from ._knca import KNCA
 from ._knn import KNNClassifier
+from ._knn_regressor import KNNRegressor
 from ._ktsne import KTSNE
 from ._lmnn import LMNN
 from ._rbm import RBM
 
-__all__ = ["KNCA", "KTSNE", "LMNN", "RBM", "DNetKNN", "DeepAutoencoder", "KNNClassifier"]
+__all__ = [
+    "KNCA",
+    "KTSNE",
+    "LMNN",
+    "RBM",
+    "DNetKNN",
+    "DeepAutoencoder",
+    "KNNClassifier",
+    "KNNRegressor",
+]

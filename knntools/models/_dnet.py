@@ -41,6 +41,7 @@ from .._utils.arrays import Array, sample_rows
 from .._utils.checks import check_choice, check_flag, check_integer, check_number, warn
 from ..io._model_file import FilePath
 from ..losses import knca, mcml, triple_hinge
+from ..neighbors._soft_vote import calibrate_on_held_out
 from ..neighbors._targets import distance_between_classes, targets_and_impostors
 from ..network import Loss, Network, backpropagation, zero_parameters
 from ..optimize import Objective
@@ -73,9 +74,13 @@ class DNetKNN(Learner, ClassifierMixin):
     objective : {"margin", "all", "majority", "mcml"}, default="margin"
         The loss. "margin" is `losses.triple_hinge`. "all" and "majority" are `losses.knca`, and
         make this deep k-NCA. "mcml" is `losses.mcml`, which collapses each class.
-    decision : {"vote", "energy"}, default="vote"
-        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+    decision : {"vote", "soft", "energy"}, default="vote"
+        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
+        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
         Changing it needs no new fit.
+    class_weight : "balanced" or dict, default=None
+        A factor on each class's probability, by label. "balanced" makes up for unequal class
+        sizes. Changing it needs no new fit.
     mining : {"input", "code"}, default="input"
         Where "margin" finds targets and impostors: once in the input, as in the paper, or among
         the current codes each time that a batch is used.
@@ -104,7 +109,8 @@ class DNetKNN(Learner, ClassifierMixin):
         The weight of a t-SNE loss within each class, which keeps similar rows together.
     early_stopping : bool, default=False
         Whether to hold some rows out of fine-tuning, and keep the weights under which the vote on
-        them is best. The fitted model votes with all the rows.
+        them is best. They also calibrate the soft decision. The fitted model votes with all
+        the rows.
     validation_fraction : float, default=0.1
         The share of each class that early stopping holds out.
     n_iter_no_change : int, default=5
@@ -180,6 +186,7 @@ class DNetKNN(Learner, ClassifierMixin):
         n_impostors: int = 30,
         objective: str = "margin",
         decision: str = "vote",
+        class_weight: dict[Any, float] | str | None = None,
         mining: str = "input",
         pretrain_epochs: int | str = "auto",
         epochs: int | str = "auto",
@@ -208,6 +215,7 @@ class DNetKNN(Learner, ClassifierMixin):
         self.n_impostors = n_impostors
         self.objective = objective
         self.decision = decision
+        self.class_weight = class_weight
         self.mining = mining
         self.pretrain_epochs = pretrain_epochs
         self.epochs = epochs
@@ -305,6 +313,7 @@ class DNetKNN(Learner, ClassifierMixin):
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
         self._index_rows(X)
+        self._keep_peers()
         if self.epochs != 0 and not run.stopped:
             advice = "scale='auto' or more epochs"
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
@@ -380,6 +389,8 @@ class DNetKNN(Learner, ClassifierMixin):
         if stopping:
             stopping.restore_best()
             stopping.warn_if_worse_than(X)
+            codes = run.codes()[validation.rows]
+            self._calibration = calibrate_on_held_out(codes, validation.labels, held)[:2]
 
     @classmethod
     def improved(cls, **overrides: Any) -> Self:

@@ -18,7 +18,7 @@ up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
 
 import math
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -52,9 +52,13 @@ class KNCA(Learner, ClassifierMixin):
         The number of neighbours, k, for the loss and for the decision. With 1, this is NCA.
     objective : {"all", "majority"}, default="all"
         Whether all k neighbours should be of a row's class, or its class should just win the vote.
-    decision : {"vote", "energy"}, default="vote"
-        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+    decision : {"vote", "soft", "energy"}, default="vote"
+        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
+        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
         Changing it needs no new fit.
+    class_weight : "balanced" or dict, default=None
+        A factor on each class's probability, by label. "balanced" makes up for unequal class
+        sizes. Changing it needs no new fit.
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to give codes of unit spread. An array of shape
         (n_components, n_features) is used as it is.
@@ -128,6 +132,7 @@ class KNCA(Learner, ClassifierMixin):
         n_neighbors: int = 5,
         objective: str = "all",
         decision: str = "vote",
+        class_weight: dict[Any, float] | str | None = None,
         init: str | ArrayLike = "pca",
         weight_decay: float = 0.0,
         max_iter: int | str = "auto",
@@ -144,6 +149,7 @@ class KNCA(Learner, ClassifierMixin):
         self.n_neighbors = n_neighbors
         self.objective = objective
         self.decision = decision
+        self.class_weight = class_weight
         self.init = init
         self.weight_decay = weight_decay
         self.max_iter = max_iter
@@ -223,6 +229,7 @@ class KNCA(Learner, ClassifierMixin):
         # Keep the codes of the training rows, among which `predict` searches.
         self.components_ = data.components(encoder)
         self._index_rows(X)
+        self._keep_peers()
         if max_iter and not run.stopped:
             warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
         return self

@@ -1,12 +1,11 @@
 """Plain k-nearest neighbours."""
 
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import ClassifierMixin, all_or_nothing
-from .._utils.checks import check_choice, check_memory, exact_float_type
+from .._utils.checks import check_choice
 
 
 class KNNClassifier(ClassifierMixin):
@@ -21,9 +20,14 @@ class KNNClassifier(ClassifierMixin):
     n_neighbors : int, default=5
         The number of neighbours, k.
     weights : {"uniform", "distance"}, default="uniform"
-        "distance" weighs each vote by 1 / distance. The energy decision ignores it.
-    decision : {"vote", "energy"}, default="vote"
-        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+        "distance" weighs each vote by 1 / distance. It applies only to decision="vote".
+    decision : {"vote", "soft", "energy"}, default="vote"
+        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
+        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
+        Changing it needs no new fit.
+    class_weight : "balanced" or dict, default=None
+        A factor on each class's probability, by label. "balanced" makes up for unequal class
+        sizes. Changing it needs no new fit.
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
@@ -58,12 +62,14 @@ class KNNClassifier(ClassifierMixin):
         *,
         weights: str = "uniform",
         decision: str = "vote",
+        class_weight: dict[Any, float] | str | None = None,
         device: str = "cpu",
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.decision = decision
+        self.class_weight = class_weight
         self.device = device
         self.n_jobs = n_jobs
 
@@ -95,19 +101,9 @@ class KNNClassifier(ClassifierMixin):
         """
         X = self._learn_columns(X)
         self._learn_classes(y, len(X), sample_weight)
-        self._check_enough_rows(float(self._weights.sum()))
-        dtype = np.dtype(exact_float_type(X))
-        check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
-        self._index_codes(X.astype(dtype, order="C"), peers_up_to=0)
+        self._index_copy(X)
+        self._keep_peers(up_to=0)
         return self
-
-    def _check_enough_rows(self, count: float) -> None:
-        if self.n_neighbors > count * (1 + 1e-9):
-            weighted = " (sample_weight counts copies of rows)" * bool((self._weights != 1).any())
-            raise ValueError(
-                f"n_neighbors={self.n_neighbors} is more than the {count:g} sample(s) that can "
-                f"vote{weighted}. Lower n_neighbors."
-            )
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -6,7 +6,7 @@ margin of 1. The loss is `LMNNLoss`, in losses/_lmnn.py.
 """
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -37,9 +37,13 @@ class LMNN(Learner, ClassifierMixin):
         The number of neighbours, k, for the targets and for the decision.
     push_weight : float, default=0.5
         The share of the loss that goes to the push. The rest goes to the pull.
-    decision : {"vote", "energy"}, default="vote"
-        Classify by a vote of the k nearest rows, or by the class that adds the least hinge loss.
+    decision : {"vote", "soft", "energy"}, default="vote"
+        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
+        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
         Changing it needs no new fit.
+    class_weight : "balanced" or dict, default=None
+        A factor on each class's probability, by label. "balanced" makes up for unequal class
+        sizes. Changing it needs no new fit.
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to suit the margin. An array of shape
         (n_components, n_features) is used as it is.
@@ -107,6 +111,7 @@ class LMNN(Learner, ClassifierMixin):
         n_neighbors: int = 3,
         push_weight: float = 0.5,
         decision: str = "vote",
+        class_weight: dict[Any, float] | str | None = None,
         init: str | ArrayLike = "pca",
         max_iter: int = 300,
         tol: float = 1e-5,
@@ -121,6 +126,7 @@ class LMNN(Learner, ClassifierMixin):
         self.n_neighbors = n_neighbors
         self.push_weight = push_weight
         self.decision = decision
+        self.class_weight = class_weight
         self.init = init
         self.max_iter = max_iter
         self.tol = tol
@@ -188,6 +194,7 @@ class LMNN(Learner, ClassifierMixin):
         # Keep the codes of the training rows, among which `predict` searches.
         self.components_ = data.components(encoder)
         self._index_rows(X)
+        self._keep_peers()
         if self.max_iter and not run.stopped:
             warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
         return self

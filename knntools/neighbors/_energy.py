@@ -7,7 +7,7 @@ from .._utils.arrays import BLOCK_ROWS, Array, blocks, class_members
 from .._utils.checks import exact_float_type
 from ._index import Index
 from ._vote import Voters, put_ahead, vote
-from ._weights import ROUNDING
+from ._weights import ROUNDING, neighbor_weights
 
 
 def find_peers(codes: Array, copies: Array, labels: Array, k: int) -> tuple[Array, Array]:
@@ -31,7 +31,8 @@ def lowest_energy(
     queries: Array,
     left_out: Array,
     k: int,
-    push_weight: float = 1,
+    push_weight: float,
+    class_weights: Array,
     shares: Array | None = None,
 ) -> Array:
     """Each query's class of lowest energy. If a table is given as `shares`, it gets softmax(-E).
@@ -66,13 +67,15 @@ def lowest_energy(
         skipped = device.to_device(position[left_out[rows]])
         push, pull, n_targets = device.to_host(device.class_energies(block, skipped, *training, k))
         energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
+        energy += np.log(class_weights.max() / class_weights)
 
         leads = _is_lowest(energy)
         leads = _is_lowest(np.where(leads, pull / np.where(leads, n_targets, 1), np.inf))
         winners[rows] = leads.argmax(axis=1)
         if len(tied := np.flatnonzero(leads.sum(axis=1) > 1)):
             votes = np.zeros((len(tied), n_classes))
-            vote(voters, queries[rows][tied], left_out[rows][tied], k, shares=votes)
+            own = left_out[rows][tied]
+            vote(voters, neighbor_weights(voters, queries[rows][tied], own, k), own, shares=votes)
             best = _is_lowest(np.where(leads[tied], 1 - votes, np.inf))
             winners[rows][tied] = np.where(best, voters.precedence, n_classes).argmin(axis=1)
         if shares is not None:

@@ -4,6 +4,7 @@ A tied vote goes to the class of the nearer neighbour. If that is a tie too, it 
 class. No rule here depends on the names of the classes or on the order of the rows.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -22,15 +23,20 @@ class Voters(Reference):
     def __init__(self, index: Index, copies: Array, labels: Array) -> None:
         super().__init__(index, copies)
         self.labels, self.n_classes = labels, int(labels.max()) + 1
+        self.prior = np.bincount(labels, copies) / copies.sum()
         keys = index.point_of * self.n_classes + labels
         ballots, self._ballot_of = np.unique(keys, return_inverse=True)
         self._ballot_labels = ballots % self.n_classes
         self._ballot_copies = np.bincount(self._ballot_of, copies)
         self._counts = np.bincount(ballots // self.n_classes)  # of ballots, at each point
+        self.most_ballots = int(self._counts.max())
         self._starts = self._counts.cumsum() - self._counts
 
     def ballots(self, weights: Weights, left_out: Array) -> tuple[Array, Array, Array, Array]:
         """The query, class, distance and weight of each ballot at the neighbouring points."""
+        if self.most_ballots == 1 and left_out.max() < 0:  # the usual case, and a quicker one
+            cast = weights.weight * self._ballot_copies[weights.point]
+            return weights.query, self._ballot_labels[weights.point], weights.distance, cast
         pair, number = ragged_range(self._counts[weights.point])
         ballot, query = self._starts[weights.point[pair]] + number, weights.query[pair]
         is_own = ballot == self._ballot_of[left_out][query]
@@ -53,19 +59,17 @@ class Voters(Reference):
 
 def vote(
     voters: Voters,
-    queries: Array,
+    blocks: Iterable[Weights],
     left_out: Array,
-    k: int,
-    by_distance: bool = False,
+    class_weights: Array | None = None,
     shares: Array | None = None,
 ) -> Array:
-    """Each query's class. If a table of zeros is given as `shares`, it gets each class's share.
-
-    `neighbor_weights` describes the other arguments.
-    """
-    winners = np.empty(len(queries), np.intp)
-    for rows, weights in neighbor_weights(voters, queries, left_out, k, by_distance):
+    """Each query's class. If a table of zeros is given as `shares`, it gets each class's share."""
+    winners = np.empty(len(left_out), np.intp)
+    for weights in blocks:
+        rows = weights.rows
         query, label, distance, weight = voters.ballots(weights, left_out[rows])
+        weight *= 1 if class_weights is None else class_weights[label]
         # Only the classes that get a vote are tallied, since there may be thousands of others.
         tallies, tally_of = np.unique(query * voters.n_classes + label, return_inverse=True)
         totals = np.bincount(tally_of, weight)
@@ -98,4 +102,5 @@ def vote_accuracy(codes: Array, labels: Array, k: int, held: Array | None = None
     left_out = np.arange(len(codes)) if held is None else np.full(held.sum(), -1)
     labels = np.unique(labels, return_inverse=True)[1]  # a sample of rows may lack some classes
     voters = Voters(Index(codes[others]), np.ones(len(codes))[others], labels[others])
-    return float(np.mean(vote(voters, codes[tested], left_out, k) == labels[tested]))
+    weights = neighbor_weights(voters, codes[tested], left_out, k)
+    return float(np.mean(vote(voters, weights, left_out) == labels[tested]))

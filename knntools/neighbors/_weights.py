@@ -21,8 +21,8 @@ class Reference:
 
     def __init__(self, index: Index, copies: Array) -> None:
         self.index, self.copies = index, copies
-        self.point_copies = np.bincount(index.point_of, copies)
-        self._least_filled = np.cumsum(np.sort(self.point_copies))
+        self._point_copies = np.bincount(index.point_of, copies)
+        self._least_filled = np.cumsum(np.sort(self._point_copies))
 
     def points_to_fill(self, places: int) -> int:
         """How many points are sure to fill that many places, whichever points they are."""
@@ -32,10 +32,19 @@ class Reference:
         """How much is taken away by leaving out one copy of each of these rows. -1 is no row."""
         return np.minimum(self.copies[left_out], 1) * (left_out >= 0)
 
+    def copies_at(self, points: Array, left_out: Array) -> Array:
+        """The copies of rows at each of these points, less one copy of the row beside it."""
+        is_own = points == self.index.point_of[left_out]
+        return self._point_copies[points] - is_own * self.left_out_copies(left_out)
+
 
 class Weights(NamedTuple):
-    """Pairs of a query and a point, by query. `weight` is that of one copy of a row there."""
+    """Pairs of a query and a point, by query, for the queries in `rows`.
 
+    `weight` is that of one copy of a row at the point. Over all the copies, it sums to 1.
+    """
+
+    rows: slice
     query: Array
     point: Array
     distance: Array
@@ -43,23 +52,32 @@ class Weights(NamedTuple):
 
 
 def neighbor_weights(
-    reference: Reference, queries: Array, left_out: Array, k: int, by_distance: bool = False
-) -> Iterator[tuple[slice, Weights]]:
-    """For each block of queries: its slice, and the weights of its neighbours.
+    reference: Reference,
+    queries: Array,
+    left_out: Array,
+    k: int,
+    by_distance: bool = False,
+    temperature: float = np.inf,
+) -> Iterator[Weights]:
+    """The weights of the k nearest rows, for one block of queries after another.
+
+    They are equal, or in proportion to 1 / distance, or to exp(-distance / temperature).
 
     For each query, `left_out` names a row of which one copy is ignored, or is -1. That is how a
     training row avoids being its own neighbour.
     """
     width = reference.points_to_fill(k + int(left_out.max() >= 0))
     for rows, found in reference.index.neighborhoods(queries, width):
-        own = left_out[rows][found.query]
-        is_own = found.point == reference.index.point_of[own]
-        copies = reference.point_copies[found.point] - is_own * reference.left_out_copies(own)
+        copies = reference.copies_at(found.point, left_out[rows][found.query])
         weight = _shares_of_places(found, copies, k)
-        query, point, distance, weight = (a[weight > 0] for a in (*found[:3], weight))
-        if by_distance:
-            weight *= _closeness(query, distance)
-        yield rows, Weights(query, point, distance, weight)
+        kept = np.flatnonzero(weight)
+        query, point, distance, weight, copies = (a[kept] for a in (*found[:3], weight, copies))
+        closest = least_by_query(query, distance)[query]
+        if by_distance:  # rows at distance zero take the whole weight
+            weight *= np.where(distance == 0, 1, closest / np.where(distance == 0, 1, distance))
+        weight *= np.exp((closest - distance) / temperature)
+        weight /= np.bincount(query, weight * copies)[query]
+        yield Weights(rows, query, point, distance, weight)
 
 
 def _shares_of_places(found: Neighborhoods, copies: Array, k: int) -> Array:
@@ -72,12 +90,6 @@ def _shares_of_places(found: Neighborhoods, copies: Array, k: int) -> Array:
     places_left = k - np.bincount(found.query, copies * inside)
     share = places_left / np.maximum(np.bincount(found.query, copies * tied), places_left)
     return np.where(inside, 1, tied * share[found.query]) * (copies > 0)
-
-
-def _closeness(query: Array, distance: Array) -> Array:
-    """1 / distance, relative to the nearest. Rows at distance zero take the whole weight."""
-    closest = least_by_query(query, distance)[query]
-    return np.where(distance == 0, 1, closest / np.where(distance == 0, 1, distance))
 
 
 def least_by_query(query: Array, values: Array) -> Array:

@@ -1,0 +1,94 @@
+"""Plain k-nearest-neighbour regression."""
+
+from typing import Self
+
+from numpy.typing import ArrayLike
+
+from .._base import RegressorMixin, all_or_nothing
+from .._utils.checks import check_choice
+
+
+class KNNRegressor(RegressorMixin):
+    """Predict the mean target of the k nearest training rows, in exact distance, without rescaling.
+
+    Rows that tie at the k-th distance share the remaining weight, so the order of the rows does
+    not matter. No parameter needs a new fit to change.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The number of neighbours, k.
+    weights : {"uniform", "distance"}, default="uniform"
+        "distance" weighs each neighbour by 1 / distance.
+    metric : {"euclidean"}, default="euclidean"
+        The distance between rows.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to compute. "auto" takes a GPU if there is one.
+    n_jobs : int, default=None
+        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
+        any container's quota. BLAS has its own setting.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+    columns_ : Columns or None
+        How a frame's columns were encoded, which `read_table` can repeat on a file.
+
+    Examples
+    --------
+    >>> KNNRegressor(2).fit([[0], [1], [10]], [3.0, 5.0, 90.0]).predict([[2]])
+    array([4.])
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str = "uniform",
+        metric: str = "euclidean",
+        device: str = "cpu",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.metric = metric
+        self.device = device
+        self.n_jobs = n_jobs
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Keep a copy of the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
+            are encoded as by `read_table`.
+        y : array-like of shape (n_samples,)
+            The number to predict for each.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills
+            two of a query's k places.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> KNNRegressor(4).fit([[0], [1]], [10, 50], sample_weight=[1, 3]).predict([[0]])
+        array([40.])
+        """
+        X = self._learn_columns(X)
+        self._learn_targets(y, len(X), sample_weight)
+        self._index_copy(X)
+        return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("weights", self.weights, "uniform", "distance")
+        check_choice("metric", self.metric, "euclidean")
