@@ -18,7 +18,15 @@ from ._utils.checks import as_labels, as_matrix, check_integer
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["accuracy_by_k", "embedding", "filters", "history", "neighbors"]
+__all__ = [
+    "accuracy_by_k",
+    "embedding",
+    "explanation",
+    "filters",
+    "history",
+    "importances",
+    "neighbors",
+]
 
 # Okabe and Ito's palette for colour-blind readers. Further classes change the marker.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
@@ -37,7 +45,8 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
     codes : array-like of shape (n_samples, 2)
         The points to draw, such as an encoder's codes or a kt-SNE embedding.
     y : array-like of shape (n_samples,), default=None
-        The class of each row. None draws every row alike.
+        The class of each row. None draws every row alike. Floats get a colour bar instead, if any
+        has a fraction or if they have more than 20 values; NaN is then grey.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -56,12 +65,30 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
     codes = as_matrix(codes, "codes").astype(float)
     if codes.shape[1] != 2:
         raise ValueError(f"codes must have 2 columns, not {codes.shape[1]}. Use n_components=2.")
-    labels = np.zeros(len(codes)) if y is None else as_labels(y, len(codes))
-    names, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    shown = np.sort(np.argsort(-counts, kind="stable")[:_MAX_CLASSES])
+    values = np.zeros(len(codes)) if y is None else np.asarray(y)
+    is_numeric = values.dtype.kind == "f" and values.shape == (len(codes),)
+    is_numeric = is_numeric and ((np.modf(values)[0] ** 2 > 0).any() or len(np.unique(values)) > 20)
+    if not is_numeric:
+        values = as_labels(values if y is None else y, len(codes))
     ax, size = _axes(ax), float(np.clip(40_000 / len(codes), 1, 25))
     style: dict[str, Any] = {"alpha": 0.7, "linewidths": 0, "rasterized": len(codes) > 5000}
+    if is_numeric:
+        known = np.isfinite(values)
+        ax.scatter(codes[~known, 0], codes[~known, 1], size, color="0.75", **style)
+        dots = ax.scatter(codes[known, 0], codes[known, 1], size, values[known], **style)
+        ax.figure.colorbar(dots, ax=ax)
+    else:
+        _draw_classes(ax, codes, values, y is not None, size, style)
+    ax.set_aspect("equal", adjustable="datalim")  # or the picture would misstate the distances
+    ax.set(xticks=[], yticks=[])
+    return ax
 
+
+def _draw_classes(
+    ax: "Axes", codes: Array, labels: Array, named: bool, size: float, style: dict[str, Any]
+) -> None:
+    names, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    shown = np.sort(np.argsort(-counts, kind="stable")[:_MAX_CLASSES])
     if len(shown) < len(names):
         rest = codes[~np.isin(labels, shown)]
         ax.scatter(rest[:, 0], rest[:, 1], size, color="0.75", **style)
@@ -72,7 +99,7 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
         handles.append(
             ax.scatter(points[:, 0], points[:, 1], size, color=colour, marker=marker, **style)
         )
-        if y is not None:
+        if named:
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "alpha": 0.85}
             left, up = _densest(points)
             ax.text(left, up, str(names[c]), ha="center", va="center", bbox=box, parse_math=False)
@@ -83,9 +110,6 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
         legend = ax.legend(handles, words, markerscale=(36 / size) ** 0.5, frameon=False, **place)
         for text in legend.get_texts():
             text.set_parse_math(False)
-    ax.set_aspect("equal", adjustable="datalim")  # or the picture would misstate the distances
-    ax.set(xticks=[], yticks=[])
-    return ax
 
 
 def history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -280,6 +304,103 @@ def neighbors(
     ax.set_xticks(step * (np.arange(len(words)) + 0.5) - 1, words, parse_math=False)
     ax.tick_params(length=0)
     ax.set(yticks=[], frame_on=False)
+    return ax
+
+
+def explanation(
+    model: Any, query: Any, n_neighbors: int = 10, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the training rows behind one answer, as bars of their weights.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier or regressor.
+    query : array-like of shape (n_features,) or (1, n_features)
+        The row to explain. It may be a frame of one row.
+    n_neighbors : int, default=10
+        How many training rows to show. A last bar has the weight of all the others.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from knntools import KNNClassifier
+    >>> model = KNNClassifier(3).fit([[0], [1], [2], [9]], ["cat", "cat", "dog", "dog"])
+    >>> explanation(model, [0.4], 3, ax=Figure().subplots()).get_title()
+    'Predicted: cat (67%)'
+    """
+    query = query if len(np.shape(query)) == 2 else [query]
+    if len(query) != 1:
+        raise ValueError(f"query must be one row, not {len(query)}.")
+    why, answer = model.explain(query, n_neighbors), model.predict(query)[0]
+    rows, targets, weights = why.indices[0], why.targets[0], why.weights[0]
+    if hasattr(model, "classes_"):
+        title, words = f"{answer} ({model.predict_proba(query).max():.0%})", list(map(str, targets))
+        agrees = targets == answer
+    else:
+        title, words = f"{answer:.4g}", [f"{target:.4g}" for target in targets]
+        agrees = np.ones(len(rows), bool)
+    names = [f"row {row}: {word}" for row, word in zip(rows, words, strict=True)]
+    colours = [_COLOURS[0] if same else _COLOURS[1] for same in agrees]
+    rest = max(1 - weights.sum(), 0)
+    ax = _bars(ax, [*names, "all other rows"], np.append(weights, rest), [*colours, "0.75"])
+    ax.set_title(f"Predicted: {title}", parse_math=False)
+    ax.set_xlabel("Weight in the answer")
+    return ax
+
+
+def importances(model: Any, count: int = 20, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a tabular model's `feature_importances_` as bars, largest first.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `TabularKNNClassifier` or `TabularKNNRegressor`.
+    count : int, default=20
+        The most columns to show.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from knntools import TabularKNNRegressor
+    >>> X = np.random.default_rng(0).random((100, 3))
+    >>> model = TabularKNNRegressor(n_estimators=2, random_state=0).fit(X, X[:, 1])
+    >>> importances(model, ax=Figure().subplots()).get_yticklabels()[0].get_text()
+    'column 1'
+    """
+    check_integer("count", count, 1)
+    model._check_fitted()
+    if not hasattr(model, "feature_importances_"):
+        raise ValueError(f"{type(model).__name__} has no feature_importances_ to draw.")
+    shares, columns = model.feature_importances_, model.columns_
+    names = [f"column {i}" for i in range(len(shares))]
+    if columns is not None:
+        names = [c.name for c in columns.inputs] if model._encoded_width else columns.feature_names
+    shown = np.argsort(-shares, kind="stable")[:count]
+    ax = _bars(ax, [names[i] for i in shown], shares[shown], [_COLOURS[0]] * len(shown))
+    ax.set_xlabel("Share of the importance")
+    return ax
+
+
+def _bars(ax: "Axes | None", names: list[str], lengths: Array, colours: list[str]) -> "Axes":
+    ax = _axes(ax, (7, 1.2 + 0.28 * len(names)))
+    ax.barh(range(len(names)), lengths, color=colours)
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax.set_ylim(len(names) - 0.4, -0.6)
     return ax
 
 

@@ -15,7 +15,7 @@ from .._utils.checks import as_matrix, check_choice, is_integer
 from ..io import _model_file
 from ..io._columns import Columns
 from ..io._frame_columns import frame_columns
-from ..io._frames import column_names, encode_frame, is_numeric, numeric_columns
+from ..io._frames import Encoded, column_names, encode_frame, is_numeric, numeric_columns
 from ..io._model_file import FilePath
 from .fields import Saved, export_fields
 from .scikit_learn import (
@@ -51,6 +51,7 @@ def all_or_nothing(fit: Fit) -> Fit:
 class Estimator:
     """The parameters are the arguments of `__init__`, as in scikit-learn."""
 
+    _takes_gaps = False  # whether X may hold NaN
     device: str
     n_jobs: int | None
 
@@ -199,7 +200,7 @@ class Estimator:
         return "n_features_in_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        return tags(self)
+        return tags(self, self._takes_gaps)
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
@@ -259,14 +260,17 @@ class Estimator:
     def _learn_columns(self, X: Any) -> Array:
         """Check the training rows, and remember their columns. A frame may need encoding."""
         names, self.columns_, self._encoded_width = column_names(X), None, 0
-        if is_numeric(X):
-            matrix = as_matrix(X)
-            self.n_features_in_ = matrix.shape[1]
-            self.columns_ = None if names is None else numeric_columns(matrix, names)
-        else:
-            matrix, self.columns_ = encode_frame(X, None)
-            self.n_features_in_, self._encoded_width = X.shape[1], as_matrix(matrix).shape[1]
         self._column_names = names or []
+        if isinstance(X, Encoded) or not is_numeric(X):
+            X, self.columns_ = (
+                X if isinstance(X, Encoded) else encode_frame(X, None, "X", self._takes_gaps)
+            )
+            self.n_features_in_, self._encoded_width = len(self.columns_.inputs), X.shape[1]
+            return as_matrix(X, gaps=self._takes_gaps)
+        matrix = as_matrix(X, gaps=self._takes_gaps)
+        self.n_features_in_ = matrix.shape[1]
+        if names is not None:
+            self.columns_ = numeric_columns(matrix, names, self._takes_gaps)
         return matrix
 
     def _match_columns(self, X: Any, name: str = "X") -> Array:
@@ -280,7 +284,7 @@ class Estimator:
             and self._needs_encoding(X, columns)
         ):
             X = encode_frame(X, columns, name)[0]
-        matrix = as_matrix(X, name)
+        matrix = as_matrix(X, name, gaps=self._takes_gaps)
         if matrix.shape[1] != self._width:
             hint = " Pass a frame, which it can encode." * bool(self._encoded_width and not names)
             raise ValueError(

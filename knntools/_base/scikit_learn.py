@@ -49,7 +49,7 @@ def flattened(y: Any, n_rows: int) -> Any:
     return np.asarray(y).ravel()
 
 
-def tags(estimator: object) -> Any:
+def tags(estimator: object, allow_nan: bool) -> Any:
     from sklearn import utils
 
     classifies, regresses = (
@@ -58,7 +58,7 @@ def tags(estimator: object) -> Any:
     transforms = hasattr(estimator, "transform")
     return utils.Tags(
         estimator_type="classifier" if classifies else "regressor" if regresses else None,
-        input_tags=utils.InputTags(sparse=True),
+        input_tags=utils.InputTags(sparse=True, allow_nan=allow_nan),
         target_tags=utils.TargetTags(required=classifies or regresses),
         classifier_tags=utils.ClassifierTags() if classifies else None,
         regressor_tags=utils.RegressorTags() if regresses else None,

@@ -79,10 +79,12 @@ def _refuse(name: str, value: object, *allowed: str) -> None:
     raise ValueError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
 
 
-def as_matrix(X: Any, name: str = "X", *, minus_infinity: bool = False) -> Array:
+def as_matrix(
+    X: Any, name: str = "X", *, minus_infinity: bool = False, gaps: bool = False
+) -> Array:
     """X as a 2-D array of finite numbers. It may share the caller's memory: never write to it.
 
-    Integers stay integers, so that a large array of pixels is not copied.
+    Integers stay integers, so that a large array of pixels is not copied. `gaps` allows NaN.
     """
     if X is None:
         raise ValueError(f"{name} must be a 2-D array of numbers, not None.")
@@ -115,7 +117,7 @@ def as_matrix(X: Any, name: str = "X", *, minus_infinity: bool = False) -> Array
     elif X.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, not values of type {X.dtype}.")
     if X.dtype.kind == "f":
-        _check_finite(X, name, columns, minus_infinity)
+        _check_finite(X, name, columns, minus_infinity, gaps)
     return X
 
 
@@ -139,18 +141,19 @@ def _parse_numbers(X: Array, name: str, columns: Any) -> Array:
         raise
 
 
-def _check_finite(X: Array, name: str, columns: Any, minus_infinity: bool) -> None:
+def _check_finite(X: Array, name: str, columns: Any, minus_infinity: bool, gaps: bool) -> None:
     high = np.float64(_LARGEST)
     low = -np.inf if minus_infinity else -high
     for rows in blocks(len(X), 2**18 // X.shape[1]):
         if not low <= X[rows].min() <= X[rows].max() <= high:
-            row, column = np.argwhere(~((low <= X[rows]) & (X[rows] <= high)))[0]
-            value = X[rows][row, column]
-            raise ValueError(
-                f"{name} contains {'NaN' if np.isnan(value) else value} at "
-                f"{_cell(rows.start + row, column, columns)}. Values must be finite and within "
-                f"±{_LARGEST:g}: fill it in or drop the row."
-            )
+            fine = (low <= X[rows]) & (X[rows] <= high) | (np.isnan(X[rows]) & gaps)
+            for row, column in np.argwhere(~fine)[:1]:
+                value = X[rows][row, column]
+                raise ValueError(
+                    f"{name} contains {'NaN' if np.isnan(value) else value} at "
+                    f"{_cell(rows.start + row, column, columns)}. Values must be finite and within "
+                    f"±{_LARGEST:g}: fill it in or drop the row."
+                )
 
 
 def is_missing(value: Any) -> bool:

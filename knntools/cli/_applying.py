@@ -7,38 +7,67 @@ import numpy as np
 
 from .._load import load
 from .._utils.arrays import Array
-from .._utils.checks import listed, warn
+from .._utils.checks import check_integer, listed, warn
 from ..io._columns import Column, Columns
 from ..io._request import Data
-from ..io._sheet import places_among
+from ..io._sheet import find_column, places_among
 from . import _outputs
 from ._inputs import parameters, read_data
 
 # Changing any other parameter would take a new fit.
 _ADJUSTABLE = {
-    "predict": ("n_neighbors", "decision", "weights", "device", "n_jobs"),
+    "predict": ("n_neighbors", "decision", "class_weight", "weights", "device", "n_jobs"),
     "transform": ("device", "n_jobs"),
 }
 
 
 def predict(options: Namespace) -> None:
+    check_integer("--neighbors", options.neighbors, 1, None)
     model, data, X = _prepare(options)
     if options.proba:
+        if not hasattr(model, "classes_"):
+            raise ValueError(f"{options.model} predicts numbers, so it has no --proba.")
         shares = model.predict_proba(X)
         predicted = model.classes_[shares.argmax(axis=1)]
         extra = [(f"p({c})", share) for c, share in zip(model.classes_, shares.T, strict=True)]
     else:  # a table of every row's share in every class may be far larger than the data
         predicted, extra = model.predict(X), []
+    if options.neighbors:
+        why = model.explain(X, options.neighbors)
+        parts = {
+            "row": why.indices,
+            "label": why.targets,
+            "distance": why.distances,
+            "weight": why.weights,
+        }
+        for i in range(options.neighbors):
+            extra += [(f"neighbor{i + 1}_{name}", part[:, i]) for name, part in parts.items()]
 
-    report: dict[str, Any] = {"rows": len(X)}
-    if data.y is not None:
-        truth = _class_numbers(data, data.y[data.labelled], model.classes_)
-        right = (truth >= 0) & (predicted[data.labelled] == model.classes_[truth])
-        report |= {"labelled": len(right), "accuracy": float(right.mean())}
-        _outputs.say(
-            f"accuracy {right.mean():.4f}: {right.sum():,} of {len(right):,} labelled rows"
-        )
-    _outputs.write_results(options, [("prediction", predicted), *extra], report)
+    results = [("prediction", predicted), *extra]
+    if options.id:
+        results.insert(0, _id_column(data, options.id, [name for name, _ in results]))
+    score = {} if data.y is None else _score(model, data, data.y, predicted[data.labelled])
+    _outputs.write_results(options, results, {"rows": len(X)} | score)
+
+
+def _id_column(data: Data, reference: str, taken: list[str]) -> tuple[str, Array]:
+    sheet = data.sheet
+    position = find_column(sheet.source, reference, sheet.names, sheet.width)
+    name = sheet.names[position] if sheet.names else ""
+    return "id" if name in ("", *taken) else name, sheet.as_text(position).cells()
+
+
+def _score(model: Any, data: Data, y: Array, predicted: Array) -> dict[str, Any]:
+    """Of the answers for the labelled rows."""
+    n = len(predicted)
+    if not hasattr(model, "classes_"):
+        rmse = float(np.sqrt(np.mean((predicted - data.targets()[data.labelled]) ** 2)))
+        _outputs.say(f"RMSE {rmse:.6g}, on {n:,} labelled rows")
+        return {"labelled": n, "rmse": rmse}
+    truth = _class_numbers(data, y[data.labelled], model.classes_)
+    right = (truth >= 0) & (predicted == model.classes_[truth])
+    _outputs.say(f"accuracy {right.mean():.4f}: {right.sum():,} of {n:,} labelled rows")
+    return {"labelled": n, "accuracy": float(right.mean())}
 
 
 def transform(options: Namespace) -> None:
@@ -67,7 +96,9 @@ def describe(model: Any) -> dict[str, Any]:
     if labels := [column.name for column in columns.columns if column.kind == "label"]:
         report["label"] = labels[0]
     if hasattr(model, "classes_"):
-        report |= {"classes": model.classes_.tolist(), "rows": len(model._codes)}
+        report["classes"] = model.classes_.tolist()
+    if hasattr(model, "predict"):
+        report["rows"] = len(model._codes)
     if hasattr(model, "history_"):
         report |= {
             "n_components": model.n_components_,
@@ -101,7 +132,11 @@ def _columns(model: Any) -> Columns:
     if model.columns_ is not None:
         return model.columns_
     names = model._column_names or [f"column {i}" for i in range(model.n_features_in_)]
-    return Columns(tuple(Column(name, "number") for name in names), bool(model._column_names))
+    return Columns(
+        tuple(Column(name, "number") for name in names),
+        bool(model._column_names),
+        model._takes_gaps,
+    )
 
 
 def _class_numbers(data: Data, labels: Array, classes: Array) -> Array:

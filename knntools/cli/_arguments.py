@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from .._version import __version__
 
-METHODS = "knn", "knca", "lmnn", "dnet", "dnet-improved"
+_METHODS = "knn", "knca", "lmnn", "dnet", "dnet-improved", "tabular"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,26 +34,47 @@ def parser() -> argparse.ArgumentParser:
             sub.add_argument("--json", action="store_true", help="print a report as JSON")
         return sub
 
-    fit = command("fit", "._fitting", "learn a classifier from a table, and save it", "data")
-    fit.add_argument("--method", choices=METHODS, default="knca", help="(default: knca)")
+    fit = command(
+        "fit", "._fitting", "learn to predict a column of a table, and save the model", "data"
+    )
+    fit.add_argument(
+        "--method", choices=_METHODS, help="(default: knca, or tabular for regression)"
+    )
     fit.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model")
     predict = command(
         "predict",
         "._applying",
-        "classify each row; report the accuracy if labels are there",
+        "answer for each row; score the answers if labels are there",
         "model",
         "data",
     )
     predict.add_argument("--proba", action="store_true", help="add each class's probability")
+    predict.add_argument(
+        "--neighbors", type=int, metavar="N", help="add the N training rows that count most"
+    )
+    predict.add_argument("--id", metavar="COL", help="copy this column of DATA to the result")
     transform = command("transform", "._applying", "give each row's codes", "model", "data")
-    embed = command("embed", "._fitting", "make a kt-SNE map of the rows", "data")
+    embed = command("embed", "._fitting", "make a kt-SNE embedding of the rows", "data")
     embed.add_argument("--plot", type=Path, metavar="FILE", help="draw it as .png, .pdf or .svg")
-    compare = command("compare", "._fitting", "cross-validate each method, and time it", "data")
+    embed.add_argument(
+        "--save", type=Path, metavar="MODEL", help="keep the model, to place new rows"
+    )
+    compare = command("compare", "._comparing", "cross-validate each method, and time it", "data")
     compare.add_argument(
-        "--method", choices=METHODS, action="append", help="(default: all but the last)"
+        "--method",
+        choices=[*_METHODS, "knn-standardised"],
+        action="append",
+        help="(default: all but dnet-improved)",
     )
     compare.add_argument("--folds", type=int, default=5, metavar="N", help="(default: 5)")
     command("info", "._applying", "describe a saved model", "model")
+    for sub in fit, compare:
+        sub.add_argument(
+            "--task",
+            choices=["classification", "regression"],
+            default="classification",
+            help="whether the label is a class (the default) or a number",
+        )
     for sub in fit, embed:
         sub.add_argument(
             "--checkpoint",
@@ -67,7 +88,7 @@ def parser() -> argparse.ArgumentParser:
         )
 
     demo = command(
-        "demo", "._demo", "compare DNet-kNN with plain kNN on digits, and draw its codes"
+        "demo", "._demo", "compare learned distances with plain kNN on digits, and draw them"
     )
     demo.add_argument(
         "--data",

@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .. import datasets, plot
 from .._utils.arrays import Array, random_ranks
 from .._utils.checks import check_integer
-from ..models import DNetKNN, KNNClassifier
+from ..models import DNetKNN, KNNClassifier, TabularKNNClassifier
 from ._outputs import check_picture, new_axes, save_picture, say
 
 
@@ -21,8 +22,11 @@ def demo(options: Namespace) -> None:
     X, y = data.X, data.y
 
     splits = _test_sets(name, y, np.random.default_rng(seed))
-    models: dict[str, KNNClassifier | DNetKNN]
-    models = {"plain kNN": KNNClassifier(), "DNet-kNN": DNetKNN(random_state=seed, verbose=True)}
+    models: dict[str, Any] = {
+        "plain kNN": KNNClassifier(),
+        "DNet-kNN": DNetKNN(random_state=seed),
+        "tabular kNN": TabularKNNClassifier(random_state=seed),
+    }
     mistakes = dict.fromkeys(models, 0)
     say("A first run is slower, because it compiles the kernels.")
     for number, test in enumerate(splits, 1):
@@ -31,11 +35,11 @@ def demo(options: Namespace) -> None:
             mistakes[method] += np.sum(model.fit(X[~test], y[~test]).predict(X[test]) != y[test])
     tested = np.sum(splits)
 
-    say("Training once more with 2-D codes, for the picture.")
-    flat = DNetKNN(2, mining="code", random_state=seed, verbose=True).fit(X[~test], y[~test])
-    print(f"Test error on {tested:,} held-out rows of {name}, with 5 neighbours:")
+    say("Now to pretrain and fine-tune 2-D codes, for the picture.")
+    flat = DNetKNN(2, mining="code", random_state=seed).fit(X[~test], y[~test])
+    print(f"Test error on {tested:,} held-out rows of {name}:")
     for method, count in mistakes.items():
-        print(f"  {method:<10}{count / tested:7.2%}")
+        print(f"  {method:<12}{count / tested:7.2%}")
 
     ax = plot.embedding(flat.transform(X[test]), y[test], ax=new_axes())
     ax.set_title(f"DNet-kNN's 2-D codes of held-out rows of {name}")

@@ -26,7 +26,7 @@ def say(message: str) -> None:
 def check_outputs(options: Namespace) -> None:
     """Before any work: each file can be written, and none would replace another that is in use."""
     taken = [getattr(options, name, None) for name in ("data", "label_file", "model")]
-    for name in ("output", "plot", "checkpoint"):
+    for name in ("output", "plot", "save", "checkpoint"):
         path = getattr(options, name, None)
         if path is None or (name == "output" and options.command != "fit" and _is_stream(path)):
             continue

@@ -31,6 +31,7 @@ class Columns:
 
     columns: tuple[Column, ...]
     named: bool
+    keeps_gaps: bool = False  # as NaN, for a model that learns from them
 
     @property
     def features(self) -> list[Column]:
@@ -44,13 +45,28 @@ class Columns:
             for suffix in [f"={category}" for category in column.categories] or [""]
         ]
 
+    @property
+    def inputs(self) -> list[Column]:
+        """Every column but the label, whether it is used or not."""
+        return [column for column in self.columns if column.kind != "label"]
+
+    @property
+    def sources(self) -> list[int]:
+        """For each of `feature_names`, the position in `inputs` of the column that it came from."""
+        return [
+            position
+            for position, column in enumerate(self.inputs)
+            for _ in range((len(column.categories) or 1) * (column.kind in _FEATURES))
+        ]
+
     def to_json(self) -> dict[str, Any]:
         # An older release refuses a field that it does not know, so unused ones are left out.
         columns = [
             {k: v for k, v in asdict(column).items() if k not in _OPTIONAL or v is not None}
             for column in self.columns
         ]
-        return {"columns": columns, "named": self.named}
+        stored = {"columns": columns, "named": self.named}
+        return stored | {"keeps_gaps": True} if self.keeps_gaps else stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Columns":
@@ -66,4 +82,4 @@ class Columns:
                 or (c.fill not in c.categories if c.kind == "text" else c.categories)
             ):
                 raise ValueError(f"the column {c.name!r} makes no sense")
-        return cls(tuple(columns), bool(stored["named"]))
+        return cls(tuple(columns), bool(stored["named"]), bool(stored.get("keeps_gaps")))

@@ -9,7 +9,7 @@ from ._sheet import Sheet, places_among
 
 
 def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Array:
-    """All the sheet's rows as numbers, with the missing values filled."""
+    """All the sheet's rows as numbers, with the missing values filled unless the columns keep them."""
     features, n = columns.features, len(sheet.numbers)
     widths = [len(column.categories) or 1 for column in features]
     plain = all(
@@ -26,13 +26,26 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
     starts, gaps = np.cumsum(widths) - widths, {}
     for column, start in zip(features, starts, strict=True):
         if column.kind == "text":
-            gaps[column.name] = _one_hot(sheet, column, positions[column], X[:, start:])
+            out = X[:, start : start + len(column.categories)]
+            gaps[column.name] = len(holes := _one_hot(sheet, column, positions[column], out))
+            if columns.keeps_gaps:
+                out[holes] = np.nan
         elif column.kind == "date":
             X[:, start] = _days(sheet, column, positions[column])
         elif not plain and column in positions:
             X[:, start] = sheet.as_numbers(positions[column])
+    if not columns.keeps_gaps:
+        _fill(sheet, {c: positions.get(c, 0) for c in features}, starts, X, gaps)
+    _warn_if_far_out(sheet.source, features, X[sample_rows(n, 200)][:, starts])
+    return X
+
+
+def _fill(
+    sheet: Sheet, positions: dict[Column, int], starts: Array, X: Array, gaps: dict[str, int]
+) -> None:
+    """In place: fill the gaps among the numbers, and report them with the `gaps` in text."""
     missing = np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1])
-    for column, start in zip(features, starts, strict=True):
+    for column, start in zip(positions, starts, strict=True):
         if missing[start]:
             holes = np.flatnonzero(np.isnan(X[:, start]))
             if column.fill is None:
@@ -44,8 +57,6 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
             f"{sheet.source}: filled {sum(gaps.values()):,} missing value(s) from the training "
             f"rows, in {', '.join(counts[:10])}{', ...' * (len(counts) > 10)}."
         )
-    _warn_if_far_out(sheet.source, features, X[sample_rows(n, 200)][:, starts])
-    return X
 
 
 def _days(sheet: Sheet, column: Column, position: int) -> Array:
@@ -58,8 +69,8 @@ def _days(sheet: Sheet, column: Column, position: int) -> Array:
     return sheet.as_dates(position, day_first)
 
 
-def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> int:
-    """Returns the number of missing values."""
+def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> Array:
+    """Returns the rows whose value is missing. They get the commonest category."""
     values, codes = sheet.as_text(position)
     words = [value or str(column.fill) for value in values]
     slot = places_among(column.categories, words)
@@ -70,7 +81,7 @@ def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> int:
             f"{sheet.source}: in {len(codes) - len(rows):,} row(s), {column.name!r} has a value "
             f"that training did not see, which counts as none of its categories: {listed(unseen)}."
         )
-    return int(np.sum(codes == values.index(""))) if "" in values else 0
+    return np.flatnonzero(codes == (values.index("") if "" in values else -1))
 
 
 def _warn_if_far_out(source: str, features: list[Column], sample: Array) -> None:

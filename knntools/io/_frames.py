@@ -1,6 +1,6 @@
 """What the estimators need in order to take pandas, polars and Arrow tables."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,14 @@ from ._learning import MEDIAN_ROWS
 from ._matching import unique_names
 from ._request import Request
 
-__all__ = ["column_names", "encode_frame", "is_numeric", "numeric_columns"]
+__all__ = ["Encoded", "column_names", "encode_frame", "is_numeric", "numeric_columns"]
+
+
+class Encoded(NamedTuple):
+    """Rows that have been through the encoder, with the columns that say how."""
+
+    X: Array
+    encoding: Columns
 
 
 def is_numeric(X: Any) -> bool:
@@ -22,15 +29,17 @@ def is_numeric(X: Any) -> bool:
     return all(c.kind != "other" and not c.has_gaps() for c in frame_columns(X) or ())
 
 
-def encode_frame(X: Any, columns: Columns | None, source: str = "X") -> tuple[Array, Columns]:
+def encode_frame(
+    X: Any, columns: Columns | None, source: str = "X", keep_gaps: bool = False
+) -> tuple[Array, Columns]:
     """Every row of the frame as numbers, by `columns`, or else by columns learned from X.
 
     Columns match by name, or by position if either side has no names. Any others are ignored.
     """
-    return Request(columns=columns).read(X, source).encode()
+    return Request(columns=columns).read(X, source).encode(keep_gaps=keep_gaps)
 
 
-def numeric_columns(X: Array, names: list[str]) -> Columns:
+def numeric_columns(X: Array, names: list[str], keep_gaps: bool) -> Columns:
     """The columns of a frame that `is_numeric`, from its values and its `column_names`.
 
     Each column stays one feature, so `encode_frame` can fill the gaps in later frames.
@@ -41,4 +50,4 @@ def numeric_columns(X: Array, names: list[str]) -> Columns:
         Column(name, "number", float(median), low=float(low), high=float(high))
         for name, median, low, high in stats
     )
-    return Columns(tuple(columns), named=bool(names))
+    return Columns(tuple(columns), bool(names), keep_gaps)

@@ -20,7 +20,12 @@ _INDEX_NAME = re.compile(r"unnamed: 0(\.[0-9]+)*|__index_level_0__")  # from pan
 
 
 def learn_columns(
-    sheet: Sheet, rows: Array, label: int | None, dropped: Collection[int], text: Collection[int]
+    sheet: Sheet,
+    rows: Array,
+    label: int | None,
+    dropped: Collection[int],
+    text: Collection[int],
+    keep_gaps: bool,
 ) -> Columns:
     """From those rows of the sheet. The other arguments are positions."""
     sample = rows[sample_rows(len(rows), MEDIAN_ROWS)]
@@ -59,13 +64,14 @@ def learn_columns(
             column = _learn_text(sheet, position, name, rows, forced=False)
         columns.append(column)
 
-    learned = Columns(tuple(columns), sheet.names is not None)
+    learned = Columns(tuple(columns), sheet.names is not None, keep_gaps)
     if not learned.features:
         advice = "" if sheet.lines is None else " Is --delimiter right?"
         raise ValueError(f"{sheet.source} has no columns to learn from.{advice}")
     if dates := [column.name for column in columns if column.kind == "date"]:
         warn(f"{sheet.source}: turned the dates in {listed(dates, 10)} into days since 1970.")
-    if sizes := [f"{c.name!r} ({len(c.categories)})" for c in columns if c.categories]:
+    sizes = [f"{c.name!r} ({len(c.categories)})" for c in columns if c.categories]
+    if sizes and not keep_gaps:  # a tabular model treats a category as one column, so it is no news
         warn(
             f"{sheet.source}: one-hot encoded {len(sizes)} text column(s): {', '.join(sizes[:10])}."
         )

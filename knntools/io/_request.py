@@ -177,7 +177,9 @@ class Data:
         is_text = self.y is not None and self.y.dtype.kind == "U"
         return np.asarray(self.y != "") if is_text else np.ones(len(self.sheet.numbers), dtype=bool)
 
-    def encode(self, training_rows: Array | None = None) -> tuple[Array, Columns]:
+    def encode(
+        self, training_rows: Array | None = None, keep_gaps: bool = False
+    ) -> tuple[Array, Columns]:
         """Every row, by the known columns or else by those learned from the training rows."""
         if self.known is not None:
             if self.sheet.sparse and (extra := self.roles.dropped):
@@ -185,12 +187,26 @@ class Data:
             return encode(self.sheet, self.known, self.roles.matched), self.known
         rows = np.flatnonzero(self.labelled) if training_rows is None else training_rows
         roles = self.roles
-        columns = learn_columns(self.sheet, rows, roles.label, roles.dropped, roles.text)
+        columns = learn_columns(self.sheet, rows, roles.label, roles.dropped, roles.text, keep_gaps)
         if roles.label in self.sheet.texts:
             labels = sorted(self.sheet.texts[roles.label].values)
             warn_of_look_alikes(self.sheet.source, "labels", labels)
         positions = {column: position for position, column in enumerate(columns.columns)}
         return encode(self.sheet, columns, positions), columns
+
+    def targets(self) -> Array:
+        """The labels as numbers, with NaN where there is none."""
+        assert self.y is not None
+        if self.y.dtype.kind != "U":
+            return self.y.astype(np.float64)
+        values, codes = np.unique(self.y, return_inverse=True)
+        numbers = [self.sheet.notation.parse(value) for value in values.tolist()]
+        if None in numbers:
+            row = int(np.array([number is None for number in numbers])[codes].argmax())
+            label = self.roles.label
+            where = f"label {row}" if label is None else self.sheet.where(row, label)
+            raise ValueError(f"{where}: {str(self.y[row])[:60]!r} is not a number to predict.")
+        return np.array(numbers)[codes]
 
     def warn_of_unlabelled(self) -> None:
         if count := int(np.sum(~self.labelled)):

@@ -1,0 +1,90 @@
+"""`knntools compare`: cross-validate several methods on one table."""
+
+import time
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array, group_by_class
+from .._utils.checks import check_integer
+from ..io._frames import Encoded
+from ..io._request import Data
+from . import _outputs
+from ._inputs import parameters, read_data
+from ._methods import METHODS, configure, new_estimator, training_targets
+
+
+def compare(options: Namespace) -> None:
+    check_integer("--folds", options.folds, 2)
+    check_integer("--seed", options.seed, 0)
+    models = _estimators(options)
+    _outputs.check_outputs(options)
+    data = read_data(options)
+    y, classifies = training_targets(data, options.task), options.task == "classification"
+    data.encode()  # for its notices, which each fold would only repeat
+
+    rows = np.random.default_rng(options.seed).permutation(np.flatnonzero(data.labelled))
+    if len(rows) < options.folds:
+        raise ValueError(f"{options.folds} folds need more than the {len(rows)} labelled rows.")
+    rows = group_by_class(
+        rows, y
+    )  # so that each fold has its share of each class, or of each range
+    folds = [rows[first :: options.folds] for first in range(options.folds)]
+    errors, losses, seconds = np.zeros((3, len(models), len(folds)))
+    for number, test in enumerate(folds):
+        train = np.setdiff1d(rows, test)
+        for i, (method, model) in enumerate(models.items()):
+            X_train, X_test = _encode(data, train, test, method)
+            start = time.perf_counter()
+            model.fit(X_train, y[train])
+            if classifies:
+                errors[i, number], losses[i, number] = _error_and_log_loss(model, X_test, y[test])
+            else:
+                errors[i, number] = np.sqrt(np.mean((model.predict(X_test) - y[test]) ** 2))
+            seconds[i, number] = time.perf_counter() - start
+            score = (
+                f"error {errors[i, number]:.2%}" if classifies else f"RMSE {errors[i, number]:.4g}"
+            )
+            _outputs.say(f"fold {number + 1}/{len(folds)}: {method}, {score}")
+
+    sizes, name = [len(test) for test in folds], "error" if classifies else "rmse"
+    mean, spread = np.average(errors, axis=1, weights=sizes), errors.std(axis=1, ddof=1)
+    results = [
+        ("method", np.array(list(models))),
+        (name, mean.round(6) if classifies else mean),
+        (f"{name}_sd", spread.round(6) if classifies else spread),
+        ("seconds", np.median(seconds, axis=1).round(4)),  # the first fold may also compile
+    ]
+    if classifies:
+        results.append(("log_loss", np.average(losses, axis=1, weights=sizes).round(6)))
+    _outputs.write_results(options, results, {"rows": len(rows), "folds": len(folds)})
+
+
+def _estimators(options: Namespace) -> dict[str, Any]:
+    """Each parameter goes to the methods that have it."""
+    methods = options.method or [m for m in METHODS[options.task] if m != "dnet-improved"]
+    models, given = {m: new_estimator(options.task, m) for m in methods}, parameters(options)
+    if unknown := given.keys() - {name for model in models.values() for name in model.get_params()}:
+        raise ValueError(f"None of {', '.join(models)} has a parameter {min(unknown)!r}.")
+    for model in models.values():
+        configure(model, options, {n: given[n] for n in given.keys() & model.get_params()}, False)
+    return models
+
+
+def _encode(data: Data, train: Array, test: Array, method: str) -> tuple[Array | Encoded, Array]:
+    """The rows as that method wants them. Nothing is learned from the test rows."""
+    with warnings.catch_warnings(action="ignore"):
+        X, columns = data.encode(train, keep_gaps=method == "tabular")
+    if method == "knn-standardised":
+        X, spread = X - X[train].mean(axis=0), X[train].std(axis=0)
+        X /= np.where(np.ptp(X[train], axis=0) > 0, spread, 1)
+    return Encoded(X[train], columns), X[test]
+
+
+def _error_and_log_loss(model: Any, X: Array, y: Array) -> tuple[float, float]:
+    shares = model.predict_proba(X)
+    right = (shares * (model.classes_ == y[:, None])).sum(axis=1)
+    error = np.mean(model.classes_[shares.argmax(axis=1)] != y)
+    return float(error), float(-np.log(np.maximum(right, 1e-6)).mean())

@@ -1,0 +1,70 @@
+"""From a command's --task and --method to an estimator, and to the labels that it needs."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from .. import models
+from .._utils.arrays import Array
+from .._utils.checks import warn
+from ..io._request import Data
+
+METHODS: dict[str, dict[str, Any]] = {
+    "classification": {
+        "knn": models.KNNClassifier,
+        "knca": models.KNCA,
+        "lmnn": models.LMNN,
+        "dnet": models.DNetKNN,
+        "dnet-improved": models.DNetKNN.improved,
+        "knn-standardised": models.KNNClassifier,
+        "tabular": models.TabularKNNClassifier,
+    },
+    "regression": {
+        "knn": models.KNNRegressor,
+        "knn-standardised": models.KNNRegressor,
+        "tabular": models.TabularKNNRegressor,
+    },
+}
+
+
+def new_estimator(task: str, method: str) -> Any:
+    if method not in METHODS[task]:
+        raise ValueError(f"--method {method} only classifies. For regression, use tabular or knn.")
+    return METHODS[task][method]()
+
+
+def configure(model: Any, options: Namespace, given: dict[str, Any], verbose: bool = True) -> Any:
+    if hasattr(model, "random_state"):
+        model.set_params(random_state=options.seed, verbose=verbose)
+    model.set_params(**given)._check_parameters()
+    return model
+
+
+def training_targets(data: Data, task: str) -> Array:
+    """The class or the number of every row. Those of unlabelled rows mean nothing."""
+    source = data.sheet.source
+    if data.y is None:
+        raise ValueError(f"Say where the labels of {source} are, with --label or --label-file.")
+    if task == "classification" and (numbers := continuous_labels(data)) is not None:
+        values = np.unique(numbers[data.labelled])
+        found = f"{source}: the labels are {len(values):,} different numbers"
+        advice = "To predict a number, add --task regression. Otherwise check --label."
+        if (values % 1).any():
+            raise ValueError(
+                f"{found} with fractions, so they look like a continuous value. {advice}"
+            )
+        warn(f"{found}, and each is taken as a class. {advice}")
+    data.warn_of_unlabelled()
+    return data.y if task == "classification" else data.targets()
+
+
+def continuous_labels(data: Data) -> Array | None:
+    """The labels as numbers, if they look like measurements and not like numbered classes."""
+    try:
+        numbers = data.targets()
+    except ValueError:
+        return None
+    values = np.unique(numbers[data.labelled])
+    is_numbering = not (values % 1).any() and np.all(np.diff(values) == 1)
+    return numbers if len(values) > 20 and not is_numbering else None
