@@ -9,6 +9,7 @@ from ._knca import knca
 from ._ktsne import ktsne
 from ._lmnn import lmnn
 from ._mcml import mcml
+from ._soft_neighbors import soft_neighbors
 from ._triple_hinge import triple_hinge
 
-__all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "mcml", "triple_hinge"]
+__all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "mcml", "soft_neighbors", "triple_hinge"]

@@ -10,5 +10,6 @@ from ._memory import BLOCK_FACTOR, holds, to_device, to_host
 from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import repulsion
 from ._search import keep_smallest, nearest_by_differences
+from ._soft_neighbors import soft_means
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm

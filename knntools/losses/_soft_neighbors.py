@@ -1,0 +1,138 @@
+"""The loss of predicting each row from the others, as in NCA and ModernNCA.
+
+Row i gives row j, other than itself, the weight P_ij = softmax(-r_i)_j, where r_ij is the distance
+between their codes, not squared. Let v_ij be the target of j or, for classes, whether j is of the
+class of i. The prediction, and its slope, are
+
+    m_i = sum over j of P_ij v_ij,    dm_i / dr_ij = P_ij (m_i - v_ij),
+
+and the loss of row i is (m_i - y_i)^2 for numbers, or -log(m_i + 0.001) for classes.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import kernels
+from .._utils.arrays import Array, blocks
+from .._utils.checks import as_class_numbers, as_matrix, float_type
+
+_FLOOR = 1e-3  # under a probability, so that a mislabelled row cannot pull without limit
+_SMOOTHING = 1e-3  # under the square root, which has no slope at 0
+
+
+def soft_neighbors(codes: ArrayLike, targets: ArrayLike) -> tuple[float, Array]:
+    """Compute the loss of predicting each row by a weighted mean of the others.
+
+    The weights are softmax(-r), where r = sqrt(d(i, j) + 0.001) is the distance, not squared. For
+    classes, a row's loss is -log(p + 0.001), where p is the weight on its own class. For numbers,
+    it is the squared error. It takes O(n_samples^2 n_components) time, and memory for the codes.
+
+    Parameters
+    ----------
+    codes : array-like of shape (n_samples, n_components)
+        The encoded rows. There must be at least two.
+    targets : array-like of shape (n_samples,)
+        The type decides: floats are numbers to predict, even if they are whole. Integers, booleans
+        and strings are classes.
+
+    Returns
+    -------
+    value : float
+        The loss, summed over the rows.
+    gradient : ndarray of shape (n_samples, n_components)
+        Its gradient with respect to the codes.
+
+    References
+    ----------
+    Goldberger, Roweis, Hinton and Salakhutdinov (2004). Neighbourhood components analysis.
+
+    Ye, Yin, Zhan and Chao (2024). Revisiting nearest neighbor for tabular data.
+
+    Examples
+    --------
+    Both losses in plain NumPy:
+
+    >>> codes, y = np.random.default_rng(0).normal(size=(6, 2)), np.array([0, 0, 0, 1, 1, 1])
+    >>> weights = np.exp(-np.sqrt(((codes[:, None] - codes) ** 2).sum(axis=2) + 0.001))
+    >>> np.fill_diagonal(weights, 0)
+    >>> P = weights / weights.sum(axis=1, keepdims=True)
+    >>> own_class = (P * (y[:, None] == y)).sum(axis=1)
+    >>> np.allclose(soft_neighbors(codes, y)[0], -np.log(own_class + 0.001).sum())
+    True
+    >>> np.allclose(soft_neighbors(codes, y.astype(float))[0], ((P @ y - y) ** 2).sum())
+    True
+    """
+    codes, numbers = kernels.operand(codes, "codes"), np.asarray(targets)
+    if len(codes) < 2:
+        raise ValueError("codes must have at least two rows, since each is predicted by the rest.")
+    if numbers.shape != (len(codes),):
+        raise ValueError(f"targets must have shape ({len(codes)},), not {numbers.shape}.")
+    if are_classes(numbers):
+        numbers = as_class_numbers(targets, len(codes))
+    else:
+        numbers = as_matrix(numbers[:, None], "targets")[:, 0]
+        numbers = numbers - numbers.mean(dtype=np.float64)  # or float32 would lose the differences
+    # Distances come from matrix products, which cancel if clusters are tight and far apart.
+    value, gradient = soft_neighbors_unchecked(codes.astype(np.float64), numbers)
+    return value, gradient.astype(float_type(codes))
+
+
+def are_classes(targets: Array) -> bool:
+    return targets.dtype.kind != "f"
+
+
+def soft_neighbors_unchecked(codes: Array, targets: Array) -> tuple[float, Array]:
+    """The same, in the float type of the codes. `targets` are class numbers, or floats."""
+    device = kernels.active()
+    xp, values = device.xp, device.to_device(targets, codes.dtype)
+    left, right = _lift(codes, codes)
+    value, sums = 0.0, xp.zeros_like(left)
+    for rows, S in _squared_distances(left, right):
+        xp.fill_diagonal(S[:, rows], math.inf)
+        means = device.soft_means(S, values, values[rows], are_classes(targets))
+        losses, slopes = _row_losses(device.to_host(means), targets[rows])
+        value += float(losses.sum())
+        # Pair (i, j) adds slope_i S_ij (code_i - code_j) to the gradient at i, and takes it from
+        # that at j. The column of ones in `left` gives the sums of those factors.
+        slopes = device.to_device(slopes[:, None], codes.dtype)
+        sums[rows] += slopes * device.matmul(S, left)
+        sums += device.matmul(S.T, slopes * left[rows])
+    return value, sums[:, -2:-1] * left[:, :-2] - sums[:, :-2]
+
+
+def query_loss(queries: Array, own: Array, codes: Array, targets: Array) -> float:
+    """The mean loss of predicting `own`, the targets of the queries, from other rows."""
+    device = kernels.active()
+    values, own_values = (device.to_device(each, codes.dtype) for each in (targets, own))
+    means = [
+        device.to_host(device.soft_means(S, values, own_values[rows], are_classes(targets)))
+        for rows, S in _squared_distances(*_lift(queries, codes))
+    ]
+    return float(_row_losses(np.concatenate(means), own)[0].mean())
+
+
+def _lift(queries: Array, codes: Array) -> tuple[Array, Array]:
+    """[q, 1, |q|^2] and [-2 z, |z|^2 + 0.001, 1], after centring. Their product is r^2."""
+    xp, centre = kernels.active().xp, codes.mean(axis=0)
+    q, z = queries - centre, codes - centre
+    q2, z2 = (xp.einsum("ij,ij->i", each, each)[:, None] for each in (q, z))
+    left, right = [q, xp.ones_like(q2), q2], [-2 * z, z2 + _SMOOTHING, xp.ones_like(z2)]
+    return xp.concatenate(left, axis=1), xp.concatenate(right, axis=1)
+
+
+def _squared_distances(left: Array, right: Array) -> Iterator[tuple[slice, Array]]:
+    """r^2, in blocks of rows that stay in the processor's cache."""
+    device = kernels.active()
+    for rows in blocks(len(left), max(2**17 // len(right), 16) * device.BLOCK_FACTOR**2):
+        squared = device.matmul(left[rows], right.T)
+        yield rows, device.xp.maximum(squared, _SMOOTHING, out=squared)  # against rounding
+
+
+def _row_losses(means: Array, targets: Array) -> tuple[Array, Array]:
+    """Each row's loss, and its slope with respect to m_i."""
+    if are_classes(targets):
+        return -np.log(means + _FLOOR), -1 / (means + _FLOOR)
+    return (means - targets) ** 2, 2 * (means - targets)
