@@ -11,6 +11,9 @@ import numpy as np
 
 import knntools
 from knntools import affinities, kernels, losses, neighbors, subsets
+from knntools._training.members import Settings
+from knntools._training.run import Run
+from knntools._training.tabular import fit_ensemble
 from knntools.losses._ktsne import exact_ktsne, fast_ktsne
 from knntools.network import Network
 
@@ -118,6 +121,22 @@ def knca(n, device, k, objective, spread):
     codes, y = data(n, 5)
     y[:3] = 3, 4, 4  # classes that are smaller than k
     return losses.knca(spread * codes + 1000, y, k, objective)
+
+
+@check(1e-5, ("classes", 1), ("numbers", 1), ("classes", 100))
+def soft_neighbors(n, device, task, spread):
+    codes, y = data(n, 5)
+    return losses.soft_neighbors(spread * codes + 1000, y if task == "classes" else y / 2)
+
+
+@check(0.05, ("classes",), ("numbers",))
+def tabular(n, device, task):
+    X, y = data(n, 4)
+    X[0, 0], targets = np.nan, y if task == "classes" else y / 2
+    run, settings = Run(0, False, None, None), Settings(2, 1, 1, n_hidden=3, batch_size=12)
+    _, codes, _, shares = fit_ensemble(run, X, np.array([0, 1, 1, 2]), targets, settings)
+    # Moving all the codes together changes no distance, so only rounding decides where they lie.
+    return codes[0] - codes[0].mean(axis=0), shares, run.history[0]["loss"]
 
 
 @check(1e-4, (1, 1), (5, 1), (5, 100))

@@ -1,0 +1,117 @@
+"""Train the members of a tabular ensemble. Each is a `GatedEncoder` that holds out its own fold.
+
+A step of Adam takes a random batch of the member's n training rows, and lowers
+
+    the mean soft-neighbour loss + (l1 sum |gates| + l2 sum W^2) / sqrt(n).
+
+For numbers, the first term is half the log of that mean, so that the penalty weighs less where the
+targets have less noise. The rate is constant. The noise of the batches is removed by a running
+average of the parameters, over about the last eighth of the steps (Shamir and Zhang, 2013). After
+each iteration that average is scored on the held-out fold, and the best one is kept.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array, group_by_class
+from ..losses._soft_neighbors import are_classes, query_loss, soft_neighbors_unchecked
+from .gated_encoder import GatedEncoder
+from .run import Run
+
+_STEPS = 20  # in an iteration
+_RATE = 0.035  # at twice this, some members collapse
+_L1, _L2 = 0.15, 0.006
+_PATIENCE = 5  # iterations without a better score, or half of those before it if that is more
+_TOLERANCE = 0.01  # of scores this close the later wins, since a mean of members overfits less
+_MOST_HELD_OUT = 1500  # about the most rows in a fold, and the most that they are scored against
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_components: int
+    n_estimators: int
+    max_iter: int  # for each member
+    n_hidden: int
+    batch_size: int
+
+
+def choose_settings(n_rows: int, classes: bool, **given: int | str) -> Settings:
+    """The settings for that many rows, but for any that are `given` and are not "auto"."""
+    large = n_rows >= 8000
+    auto = Settings(
+        n_components=32 if classes else 16,  # numbers gain nothing from more, and tilt more slowly
+        n_estimators=min(max(75_000 // n_rows, 3), 6),  # each one costs a search of all the rows
+        max_iter=min(max(n_rows // 100, 25), 200),
+        n_hidden=256 if large else 128,
+        batch_size=512 if large else 256,
+    )
+    return replace(auto, **{name: int(value) for name, value in given.items() if value != "auto"})
+
+
+def held_out_folds(targets: Array, count: int, rng: np.random.Generator) -> list[Array]:
+    """`count` folds, each with its share of every class or range of the targets, in random order.
+
+    A fold has a fifth of the rows at most, and at least one row.
+    """
+    rows = group_by_class(rng.permutation(len(targets)), targets)
+    stride = min(max(count, 5, len(rows) // _MOST_HELD_OUT), len(rows))
+    return [rng.permutation(rows[fold % stride :: stride]) for fold in range(count)]
+
+
+def train_member(
+    run: Run,
+    stage: str,
+    encoder: GatedEncoder,
+    features: Array,
+    targets: Array,
+    held: Array,
+    settings: Settings,
+) -> None:
+    """In place, from a random start. The loss that it reports is that of the `held` rows.
+
+    `features` is on the device. `targets` are class numbers, or floats of variance 1.
+    """
+    device, rng = kernels.active(), run.rng(f"start of {stage}")
+    encoder.start_at_random(rng)
+    train = rng.permutation(np.setdiff1d(np.arange(len(targets)), held))
+    references = train[:_MOST_HELD_OUT]
+
+    state = device.xp.zeros((5, len(encoder.parameters)), np.float32)
+    adam, average, best = state[:3], state[3], state[4]
+    adam[0] = best[...] = encoder.parameters
+    for iteration in run.steps(stage, settings.max_iter, state):
+        scores = [record["loss"] for record in run.history if record["stage"] == stage]
+        if _out_of_patience(scores):
+            break
+        encoder.parameters, rng = adam[0], run.rng(stage, iteration)
+        for t in range(iteration * _STEPS + 1, (iteration + 1) * _STEPS + 1):
+            batch = rng.choice(train, min(settings.batch_size, len(train)), replace=False)
+            gradient = _gradient(encoder, features[batch], targets[batch], len(train))
+            # Adam's two means start at zero, so at first they are too small by these factors.
+            correction = math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+            device.adam_update(adam, gradient, _RATE * min(t / 10, 1) * correction, 0)
+            average += 8 / (t + 7) * (adam[0] - average)
+
+        encoder.parameters = average
+        queries, codes = encoder.forward(features[held]), encoder.forward(features[references])
+        score = query_loss(queries, targets[held], codes, targets[references])
+        if (1 - _TOLERANCE) * score <= min(scores, default=math.inf):
+            best[...] = average
+        run.report(stage, score)
+    encoder.parameters = best.copy()
+
+
+def _gradient(encoder: GatedEncoder, features: Array, targets: Array, n_rows: int) -> Array:
+    value, slopes = soft_neighbors_unchecked(encoder.forward(features), targets)
+    slopes /= len(targets) if are_classes(targets) else 2 * value + 1e-6 * len(targets)
+    gradient = encoder.backward(slopes)
+    encoder.add_penalty(gradient, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))
+    return gradient
+
+
+def _out_of_patience(scores: list[float]) -> bool:
+    best = scores.index(min(scores)) + 1 if scores else 0
+    return len(scores) >= best + max(_PATIENCE, best // 2)
