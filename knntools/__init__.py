@@ -32,6 +32,8 @@ if TYPE_CHECKING:
         DNetKNN,
         KNNClassifier,
         KNNRegressor,
+        TabularKNNClassifier,
+        TabularKNNRegressor,
     )
 
 __all__ = [
@@ -43,6 +45,8 @@ __all__ = [
     "DeepAutoencoder",
     "KNNClassifier",
     "KNNRegressor",
+    "TabularKNNClassifier",
+    "TabularKNNRegressor",
     "affinities",
     "datasets",
     "load",

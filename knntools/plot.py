@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import metrics
 from ._utils.arrays import Array, ceil_div, sample_rows
-from ._utils.checks import as_labels, as_matrix, check_integer
+from ._utils.checks import as_labels, as_matrix, check_integer, looks_continuous
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,8 +45,8 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
     codes : array-like of shape (n_samples, 2)
         The points to draw, such as an encoder's codes or a kt-SNE embedding.
     y : array-like of shape (n_samples,), default=None
-        The class of each row. None draws every row alike. Floats get a colour bar instead, if any
-        has a fraction or if they have more than 20 values; NaN is then grey.
+        The class of each row. None draws every row alike. Floats get a colour bar instead, if they
+        look like measurements rather than numbered classes. NaN is then grey.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -67,7 +67,7 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
         raise ValueError(f"codes must have 2 columns, not {codes.shape[1]}. Use n_components=2.")
     values = np.zeros(len(codes)) if y is None else np.asarray(y)
     is_numeric = values.dtype.kind == "f" and values.shape == (len(codes),)
-    is_numeric = is_numeric and ((np.modf(values)[0] ** 2 > 0).any() or len(np.unique(values)) > 20)
+    is_numeric = is_numeric and ((np.modf(values)[0] ** 2 > 0).any() or looks_continuous(values))
     if not is_numeric:
         values = as_labels(values if y is None else y, len(codes))
     ax, size = _axes(ax), float(np.clip(40_000 / len(codes), 1, 25))

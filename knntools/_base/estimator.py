@@ -14,8 +14,15 @@ from .._utils.arrays import Array
 from .._utils.checks import as_matrix, check_choice, is_integer
 from ..io import _model_file
 from ..io._columns import Columns
-from ..io._frame_columns import frame_columns
-from ..io._frames import Encoded, column_names, encode_frame, is_numeric, numeric_columns
+from ..io._frames import (
+    Encoded,
+    column_names,
+    encode_frame,
+    encode_same_columns,
+    is_frame,
+    is_numeric,
+    numeric_columns,
+)
 from ..io._model_file import FilePath
 from .fields import Saved, export_fields
 from .scikit_learn import (
@@ -257,6 +264,12 @@ class Estimator:
         """The number of columns once they are all numbers."""
         return self._encoded_width or self.n_features_in_
 
+    @property
+    def _sources(self) -> Array:
+        """For each of those, the column of the input that it came from."""
+        is_encoded = self._encoded_width and self.columns_ is not None
+        return np.array(self._checked_columns().sources if is_encoded else range(self._width))
+
     def _learn_columns(self, X: Any) -> Array:
         """Check the training rows, and remember their columns. A frame may need encoding."""
         names, self.columns_, self._encoded_width = column_names(X), None, 0
@@ -278,12 +291,8 @@ class Estimator:
         names, columns = column_names(X), self.columns_
         if names and self._column_names and names != self._column_names:
             raise ValueError(describe_mismatch(self._column_names, names))
-        if (
-            columns is not None
-            and frame_columns(X) is not None
-            and self._needs_encoding(X, columns)
-        ):
-            X = encode_frame(X, columns, name)[0]
+        if columns is not None and is_frame(X):
+            X = self._encode_frame(X, columns, name)
         matrix = as_matrix(X, name, gaps=self._takes_gaps)
         if matrix.shape[1] != self._width:
             hint = " Pass a frame, which it can encode." * bool(self._encoded_width and not names)
@@ -293,9 +302,12 @@ class Estimator:
             )
         return matrix
 
-    def _needs_encoding(self, frame: Any, columns: Columns) -> bool:
-        if not is_numeric(frame):
-            return True
-        if self._column_names and not self._encoded_width:  # fitted on just such a frame
-            return False
-        return columns.named and column_names(frame) not in ([], columns.feature_names)
+    def _encode_frame(self, frame: Any, columns: Columns, name: str) -> Any:
+        """A frame of numbers comes back as it is, unless it has to be matched or filled."""
+        names = column_names(frame)
+        if names and names == self._column_names and len(names) == len(columns.columns):
+            as_it_is = not self._encoded_width and is_numeric(frame)
+            return frame if as_it_is else encode_same_columns(frame, columns, name)
+        if is_numeric(frame) and (not columns.named or names in ([], columns.feature_names)):
+            return frame
+        return encode_frame(frame, columns, name)[0]

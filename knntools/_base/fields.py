@@ -3,6 +3,7 @@
 A class marks its own in their annotations. `Saved[int]` goes in the JSON header. An array is
 `Annotated[Array, "f rows columns"]`: its allowed dtype kinds, and then a name for each axis. Axes
 of the same name must agree in length. In the file, a field's name loses its outer underscores.
+A saved `dict` holds arrays, which the estimator itself must check.
 
 A field that older files lack must have a default, as an attribute of the class.
 """
@@ -25,11 +26,14 @@ def _fields(cls: type) -> dict[str, tuple[Any, ...]]:
 
 def export_fields(model: Any) -> tuple[dict[str, Any], dict[str, Array]]:
     """The fields that go in the JSON header, and those that go in as arrays."""
-    values, arrays = {}, {}
+    values: dict[str, Any] = {}
+    arrays: dict[str, Array] = {}
     for name in _fields(model._our_class()):
         value = getattr(model, name)
+        if isinstance(value, dict):
+            arrays |= {f"{name.strip('_')}.{part}": array for part, array in value.items()}
         # An array of Python objects would need pickle, so it travels as a JSON list.
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
             arrays[name.strip("_")] = value
         else:
             values[name.strip("_")] = value
@@ -38,9 +42,18 @@ def export_fields(model: Any) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def restore_fields(model: object, stored: dict[str, Any]) -> None:
     """Set the model's fields, and no other attributes, after checking each one."""
-    lengths = {"columns": stored.get("encoded_width") or stored["n_features_in"]}
+    inputs = stored["n_features_in"]
+    lengths = {"inputs": inputs, "columns": stored.get("encoded_width") or inputs}
     for name, (kind, description) in _fields(type(model)).items():
         key = name.strip("_")
+        if get_origin(kind) is dict:
+            parts = {
+                n.removeprefix(f"{key}."): a for n, a in stored.items() if n.startswith(f"{key}.")
+            }
+            if not all(np.isfinite(part).all() for part in parts.values()):
+                raise ValueError(f"{key} is not finite")
+            setattr(model, name, parts)
+            continue
         if key not in stored and hasattr(type(model), name):
             continue
         value = stored[key]

@@ -97,8 +97,9 @@ class NeighborsMixin(Estimator):
         """
         with self._in_use():
             check_integer("n_neighbors", n_neighbors, 1)
-            queries = self._encode(self._match_columns(X))
+            queries = self._query_codes(self._match_columns(X))
             blocks = self._neighbor_weights(queries, np.full(len(queries), -1))
+            queries = queries[:, : self._codes.shape[1]]
             (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
             settings = int(n_neighbors), self._prior_share(), factors[rows]
             found, distances, weights = heaviest_rows(self._reference(), queries, blocks, *settings)
@@ -131,10 +132,14 @@ class NeighborsMixin(Estimator):
     def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
         """Their codes, and the reference row that each must leave out, or -1."""
         self._check_enough_rows(float(self._weights.sum()) - (X is None))
+        queries = self._query_codes(None if X is None else self._match_columns(X))
         if X is None:
-            return self._codes, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
-        queries = self._encode(self._match_columns(X))
+            return queries, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
         return queries, np.full(len(queries), -1)
+
+    def _query_codes(self, X: Array | None) -> Array:
+        """The codes of X or of the training rows, and then any columns that weighing them needs."""
+        return self._codes if X is None else self._encode(X)
 
     def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
         k, by_distance = (

@@ -11,6 +11,8 @@ import numpy as np
 from .._utils.arrays import Array, blocks, sample_rows
 from .._utils.checks import check_memory, warn
 
+Cells = tuple[Array, int, float]  # some rows, their column, and the median to put there
+
 _GAP = 3  # in ranges of the rest of the column
 
 
@@ -19,28 +21,48 @@ def tame(X: Array, labels: Array | None = None, name: str = "X") -> Array:
 
     That is the median of the column's tame values or, given labels, of those in the row's class.
     """
-    cells = []
-    for column, values, wild in _wild_cells(X):
-        classes = np.zeros(len(X), np.intp) if labels is None else labels
-        for c in np.unique(classes[wild]):
-            rows, rest = np.flatnonzero(wild & (classes == c)), values[~wild & (classes == c)]
-            if len(rows) <= max(len(rest), 1):  # or else the values are what marks out the class
-                cells.append((rows, column, np.median(rest if len(rest) else values[~wild])))
+    cells = _find(X, labels)
     if not cells:
         return X
-
-    row, column = min((rows[0], column) for rows, column, _ in cells)
     warn(
-        f"{name} has {sum(len(rows) for rows, _, _ in cells):,} value(s) far outside the rest of "
-        f"their column. The first is {X[row, column]:g}, at row {row}, column {column}. They would "
-        "swamp the others, so the fit uses a median in their place. If they are real, take the "
-        "logarithm of the column."
+        f"{_describe(X, cells, name)} They would swamp the others, so the fit uses a median in "
+        "their place. If they are real, take the logarithm of the column."
     )
     check_memory(X.nbytes, f"Copying {name} without its wild values", "Correct them first.")
     X = np.array(X)
     for rows, column, median in cells:
         X[rows, column] = median
     return X
+
+
+def warn_of_wild_values(X: Array, labels: Array | None) -> None:
+    """For a model that is not harmed by them. X may hold NaN."""
+    if np.isnan(X.min()):
+        X = X.copy()
+        for column in X.T:
+            gaps = np.isnan(column)
+            column[gaps] = 0 if gaps.all() else np.median(column[~gaps])
+    if cells := _find(X, labels):
+        warn(f"{_describe(X, cells, 'X')} If they stand for missing values, make them NaN.")
+
+
+def _find(X: Array, labels: Array | None) -> list[Cells]:
+    cells = []
+    for column, values, wild in _wild_cells(X):
+        classes = np.zeros(len(X), np.intp) if labels is None else labels
+        for c in np.unique(classes[wild]):
+            rows, rest = np.flatnonzero(wild & (classes == c)), values[~wild & (classes == c)]
+            if len(rows) <= max(len(rest), 1):  # or else the values are what marks out the class
+                cells.append((rows, column, float(np.median(rest if len(rest) else values[~wild]))))
+    return cells
+
+
+def _describe(X: Array, cells: list[Cells], name: str) -> str:
+    row, column = min((rows[0], column) for rows, column, _ in cells)
+    return (
+        f"{name} has {sum(len(rows) for rows, _, _ in cells):,} value(s) far outside the rest of "
+        f"their column. The first is {X[row, column]:g}, at row {row}, column {column}."
+    )
 
 
 def _wild_cells(X: Array) -> Iterator[tuple[int, Array, Array]]:

@@ -86,11 +86,15 @@ class Scaling(NamedTuple):
 
 def _scaling(name: str | None, offset: Array, span: Array) -> Scaling:
     if name is None:
-        return Scaling(None, np.zeros(len(span)), np.ones(len(span)))
+        return identity(len(span))
     # A column that varies only by rounding is constant. It borrows a span, to keep the units.
     varies = span > 4 * np.spacing(np.abs(offset))
     widest = span[varies].max() if varies.any() else 1.0
     return Scaling(name, offset, np.where(varies & (name == "columns"), span, widest))
+
+
+def identity(width: int) -> Scaling:
+    return Scaling(None, np.zeros(width), np.ones(width))
 
 
 def _range(X: Array) -> tuple[Array, Array]:

@@ -48,6 +48,9 @@ class GatedEncoder:
         gates, W, b, _ = self._split(self.parameters)
         return _GATE_SCALE * gates[self._gate_of][:, None] * W, b
 
+    def last_layer(self) -> Array:
+        return self._split(self.parameters)[-1]
+
     def forward(self, features: Array) -> Array:
         """The codes of some rows of features. It keeps what `backward` needs."""
         self._features = features
@@ -55,7 +58,7 @@ class GatedEncoder:
 
     def codes_from_sums(self, sums: Array) -> Array:
         """The rest of `forward`, from the first layer's output [u, linear]."""
-        device, V = kernels.active(), self._split(self.parameters)[-1]
+        device, V = kernels.active(), self.last_layer()
         u, linear = sums[:, : self.n_hidden], sums[:, self.n_hidden :]
         self._logistic = u.copy()
         device.activate(self._logistic, device.xp.zeros(self.n_hidden, u.dtype), True)

@@ -100,6 +100,7 @@ def train_member(
         score = query_loss(queries, targets[held], codes, targets[references])
         if (1 - _TOLERANCE) * score <= min(scores, default=math.inf):
             best[...] = average
+        encoder.parameters = best  # which is what a callback's codes show, and what stopping keeps
         run.report(stage, score)
     encoder.parameters = best.copy()
 

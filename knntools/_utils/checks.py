@@ -224,6 +224,12 @@ def _check_label(label: Any, row: int) -> None:
         )
 
 
+def looks_continuous(values: Array) -> bool:
+    """Whether numbers look like measurements: many different ones, that do not simply count up."""
+    values = np.unique(values[np.isfinite(values)])
+    return len(values) > 20 and bool((values % 1).any() or (np.diff(values) != 1).any())
+
+
 def as_targets(y: Any, n_rows: int) -> Array:
     """y as a new float64 array, with a finite number for each row."""
     if y is None:

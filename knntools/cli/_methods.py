@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import models
 from .._utils.arrays import Array
-from .._utils.checks import warn
+from .._utils.checks import looks_continuous, warn
 from ..io._request import Data
 
 METHODS: dict[str, dict[str, Any]] = {
@@ -65,6 +65,4 @@ def continuous_labels(data: Data) -> Array | None:
         numbers = data.targets()
     except ValueError:
         return None
-    values = np.unique(numbers[data.labelled])
-    is_numbering = not (values % 1).any() and np.all(np.diff(values) == 1)
-    return numbers if len(values) > 20 and not is_numbering else None
+    return numbers if looks_continuous(numbers) else None

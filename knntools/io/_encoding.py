@@ -9,7 +9,7 @@ from ._sheet import Sheet, places_among
 
 
 def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Array:
-    """All the sheet's rows as numbers, with the missing values filled unless the columns keep them."""
+    """All the sheet's rows as numbers. Gaps are filled, unless the columns keep them."""
     features, n = columns.features, len(sheet.numbers)
     widths = [len(column.categories) or 1 for column in features]
     plain = all(

@@ -11,6 +11,8 @@ import numpy as np
 
 from .._utils.arrays import Array
 
+_FEW_ROWS = 8
+
 
 class FrameColumn(NamedTuple):
     type: str  # as its library names it
@@ -31,9 +33,22 @@ def column_names(X: Any) -> list[str] | None:
     return None
 
 
+def is_frame(X: Any) -> bool:
+    """Whether X is a table of one of the three libraries."""
+    kinds = (
+        ("pandas", "DataFrame"),
+        ("polars", "DataFrame"),
+        ("pyarrow", "Table"),
+        ("pyarrow", "RecordBatch"),
+    )
+    return any(isinstance(X, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
+
+
 def frame_columns(X: Any) -> list[FrameColumn] | None:
-    """None if X is not a table of one of the three libraries."""
+    """None if X is not a frame."""
     if (pd := sys.modules.get("pandas")) and isinstance(X, pd.DataFrame):
+        if 0 < len(X) <= _FEW_ROWS:
+            return _from_few_pandas_rows(pd, X)
         return [_from_pandas(series) for _, series in X.items()]
     if (pl := sys.modules.get("polars")) and isinstance(X, pl.DataFrame):
         return [_from_polars(pl, series) for series in X.get_columns()]
@@ -60,6 +75,26 @@ def _from_pandas(series: Any) -> FrameColumn:
         lambda: series.to_numpy(np.float64, na_value=np.nan),
         cells,
     )
+
+
+def _from_few_pandas_rows(pd: Any, X: Any) -> list[FrameColumn]:
+    """The same, but quicker: making a Series of each column would take most of the time."""
+    table = X.to_numpy(object)
+
+    def column(i: int, dtype: Any, gaps: Array) -> FrameColumn:
+        values = [None if gap else cell for cell, gap in zip(table[:, i], gaps, strict=True)]
+        is_text = dtype.kind == "O" and all(isinstance(value, str | None) for value in values)
+        if not is_text and dtype.kind not in "iuf":
+            return _from_pandas(X.iloc[:, i])
+        return FrameColumn(
+            dtype.kind,
+            "other" if is_text else "number",
+            lambda: None in values,
+            lambda: np.array(values, np.float64),
+            lambda: values if is_text else _from_pandas(X.iloc[:, i]).cells(),
+        )
+
+    return list(map(column, range(X.shape[1]), X.dtypes.tolist(), pd.isna(table).T))
 
 
 def _from_polars(pl: Any, series: Any) -> FrameColumn:

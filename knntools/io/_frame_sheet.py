@@ -34,12 +34,12 @@ def read_frame(
     check_memory(8 * n_rows * len(numeric), f"Reading {source}", "Use fewer rows or columns.")
     numbers = np.empty((n_rows, len(numeric)))
     for slot, i in enumerate(numeric):
-        numbers[:, slot] = values = columns[i].numbers()
-        for row in np.flatnonzero(np.abs(values) > 1e150)[:1]:
-            raise ValueError(
-                f"{locate(source, row, names, i)}: {values[row]} is not a finite number within "
-                "±1e+150. Correct it, or make it a missing value."
-            )
+        numbers[:, slot] = columns[i].numbers()
+    for row, slot in np.argwhere((numbers > 1e150) | (numbers < -1e150))[:1]:
+        raise ValueError(
+            f"{locate(source, row, names, numeric[slot])}: {numbers[row, slot]} is not a finite "
+            "number within ±1e+150. Correct it, or make it a missing value."
+        )
 
     notation = Notation(options.decimal or ".", unusual=True)
     if not options.decimal:  # for numbers that the frame holds as text

@@ -6,12 +6,22 @@ import numpy as np
 
 from .._utils.arrays import Array, sample_rows
 from ._columns import Column, Columns
-from ._frame_columns import column_names, frame_columns
+from ._encoding import encode
+from ._frame_columns import column_names, frame_columns, is_frame
+from ._frame_sheet import read_frame
 from ._learning import MEDIAN_ROWS
 from ._matching import unique_names
 from ._request import Request
 
-__all__ = ["Encoded", "column_names", "encode_frame", "is_numeric", "numeric_columns"]
+__all__ = [
+    "Encoded",
+    "column_names",
+    "encode_frame",
+    "encode_same_columns",
+    "is_frame",
+    "is_numeric",
+    "numeric_columns",
+]
 
 
 class Encoded(NamedTuple):
@@ -37,6 +47,18 @@ def encode_frame(
     Columns match by name, or by position if either side has no names. Any others are ignored.
     """
     return Request(columns=columns).read(X, source).encode(keep_gaps=keep_gaps)
+
+
+def encode_same_columns(X: Any, columns: Columns, source: str) -> Array:
+    """`encode_frame`, but quicker, for a frame whose columns are known to be exactly these."""
+    positions = {column: i for i, column in enumerate(columns.columns)}
+    as_text, unused = (
+        {i for c, i in positions.items() if c.kind in kinds}
+        for kinds in (["text", "date"], ["unused"])
+    )
+    names, options = [column.name for column in columns.columns], Request(columns=columns).options()
+    sheet = read_frame(source, frame_columns(X) or [], names, len(X), options, as_text, unused)
+    return encode(sheet, columns, positions)
 
 
 def numeric_columns(X: Array, names: list[str], keep_gaps: bool) -> Columns:

@@ -73,7 +73,7 @@ class Request:
             y = None
         return Data(sheet, y, roles, self.columns)
 
-    def _options(self) -> Options:
+    def options(self) -> Options:
         delimiter = _DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
             raise ValueError(
@@ -96,13 +96,13 @@ class Request:
     def _read_frame(self, frame: Any, source: str) -> Sheet | None:
         if (columns := frame_columns(frame)) is None:
             return None
-        names, options = column_names(frame) or None, self._options()
+        names, options = column_names(frame) or None, self.options()
         roles = self._roles(source, names, len(columns), self.label)
         unused = roles.dropped - {roles.label}
         return read_frame(source, columns, names, len(frame), options, roles.not_numbers, unused)
 
     def _read_file(self, path: _source.File) -> Sheet:
-        source, options = _source.describe(path), self._options()
+        source, options = _source.describe(path), self.options()
         encoding = "utf-8" if _source.is_decoded(path) else self.encoding
 
         def as_text(names: list[str] | None, width: int) -> set[int]:

@@ -160,8 +160,11 @@ def value_key(value: object) -> object:
 
 def places_among(known: Sequence[object], values: Iterable[object]) -> Array:
     """Each value's position in `known`, or -1. "1.0" is taken for "1", if "1.0" is not there."""
-    places = {form(item): i for form in (value_key, str) for i, item in enumerate(known)}
-    return np.array([places.get(str(v), places.get(value_key(v), -1)) for v in values], np.intp)
+    exact, words = {str(item): i for i, item in enumerate(known)}, list(map(str, values))
+    if exact.keys() >= set(words):
+        return np.array([exact[word] for word in words], np.intp)
+    loose = {value_key(item): i for i, item in enumerate(known)} | exact
+    return np.array([loose.get(word, loose.get(value_key(word), -1)) for word in words], np.intp)
 
 
 def warn_of_look_alikes(source: str, what: str, values: Iterable[object]) -> None:

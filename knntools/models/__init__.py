@@ -8,6 +8,8 @@ from ._knn_regressor import KNNRegressor
 from ._ktsne import KTSNE
 from ._lmnn import LMNN
 from ._rbm import RBM
+from ._tabular_classifier import TabularKNNClassifier
+from ._tabular_regressor import TabularKNNRegressor
 
 __all__ = [
     "KNCA",
@@ -18,4 +20,6 @@ __all__ = [
     "DeepAutoencoder",
     "KNNClassifier",
     "KNNRegressor",
+    "TabularKNNClassifier",
+    "TabularKNNRegressor",
 ]

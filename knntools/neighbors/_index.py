@@ -20,6 +20,7 @@ from ._bounds import LowerBounds, largest_value
 from ._duplicates import first_equal_rows
 
 _QUERIES = 1024  # in one matrix product
+_SMALL = 2**18  # arithmetic steps
 
 
 class Neighborhoods(NamedTuple):
@@ -91,6 +92,18 @@ class Index:
         X, points, largest, bounds = self._on_device
         if (furthest := largest_value(queries)) > 2**20 * largest:
             bounds = LowerBounds(X, points, furthest)
+
+        if len(queries) == 1 and len(points) * (X.shape[1] + 8) <= _SMALL:
+            # Listing the candidates would take longer than measuring every point.
+            query = device.to_device(queries, exact_float_type(queries))
+            ends = device.to_device(np.array([0, len(points)]))
+            found = device.nearest_by_differences(query, X, bounds.scale, ends, points, k)
+            (squared, nearest), every = map(device.to_host, found), np.arange(len(points))
+            yield (
+                slice(0, 1),
+                Neighborhoods(0 * every, every, np.sqrt(squared) / bounds.scale, nearest),
+            )
+            return
 
         start, size = 0, min(_QUERIES * device.BLOCK_FACTOR, ceil_div(2**19, k))
         while start < len(queries):
