@@ -19,10 +19,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def test_the_code_on_each_page_runs_and_its_links_exist(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, {})
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     assert [
-        link for link in re.findall(r"\]\((.*?)\)", text) if not (page.parent / link).exists()
+        link for link in re.findall(r"\]\((.*?)[#)]", text) if not (page.parent / link).exists()
     ] == []
 
 

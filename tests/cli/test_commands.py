@@ -131,11 +131,11 @@ def test_the_improved_recipe(shell, tmp_path):
 def test_compare_learns_fill_values_inside_each_fold(shell, tmp_path):
     # The whole column's median is 5, and a row held out at 5 would find the filled-in "c" rows
     # there first. Without that row the median is 7, and its nearest row is the other "b".
-    rows = ["?,c"] * 2 + ["0,a", "4,b", "5,b", "10,d", "11,d"]
+    rows = ["?,c"] * 3 + ["0,a", "4,b", "5,b", "10,d", "11,d"]
     (tmp_path / "gaps.csv").write_text("\n".join(["x,y", *rows]))
-    line = "knntools compare gaps.csv --label y --folds 7 -k 1 --method knn --json"
+    line = "knntools compare gaps.csv --label y --folds 8 -k 1 --method knn --json"
     error = json.loads(shell(line).stdout)["results"][0]["error"]
-    assert error == pytest.approx(1 / 7, abs=1e-6)  # the lone "a"
+    assert error == pytest.approx(1 / 8, abs=1e-6)  # the lone "a"
 
 
 def test_a_checkpoint_is_resumed(shell, tmp_path):

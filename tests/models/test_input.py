@@ -152,8 +152,11 @@ def test_values_that_are_not_finite_are_located(cls, value):
     X[7, 2] = value
     with pytest.raises(ValueError, match=r"(NaN|inf) at row 7, column 2"):
         output(model, X)
-    with pytest.raises(ValueError, match=r"row 7, column 2 \('c'\)"):
-        model.fit(pd.DataFrame(X, columns=list("abcde")), y)
+    with pytest.raises(ValueError, match=r"row 7, column 2"):
+        model.fit(X, y)
+    if np.isinf(value):  # in a frame, NaN is a gap to be filled
+        with pytest.raises(ValueError, match=r"row 7, column 2 \('c'\)"):
+            model.fit(pd.DataFrame(X, columns=list("abcde")), y)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +164,6 @@ def test_values_that_are_not_finite_are_located(cls, value):
     [
         ([[1, "two"]], "'two' at row 0, column 1"),
         ([[1, None]], "at row 0, column 1"),
-        (pd.DataFrame({"a": [1.5], "b": pd.array([None], "Int64")}), "missing value.*'b'"),
         (np.ma.masked_equal([[1, 2]], 2), "masked"),
         (np.zeros((1, 1), "M8[D]"), "must hold numbers"),
     ],

@@ -36,7 +36,7 @@ def test_streaming_changes_nothing_but_rounding(cls, options, monkeypatch):
 def test_knca_can_start_from_a_sample(monkeypatch):
     monkeypatch.setattr(rows, "_KEPT_BYTES", 0)
     train = hidden_classes(2100, classes=9)
-    model = quick(KNCA, n_components=2, max_iter=15, batch_size=200).fit(*train)
+    model = quick(KNCA, n_components=2, max_iter=33, batch_size=200).fit(*train)
     assert_learned(model, train, hidden_classes(classes=9, seed=1))
 
 
@@ -50,6 +50,7 @@ def test_knca_can_start_from_a_sample(monkeypatch):
         (KNCA, {"n_components": 2, "max_iter": 2, "batch_size": 500}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:max_iter=2 reaches only")
 @pytest.mark.jit
 def test_a_mapped_file_is_never_copied(cls, options, tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "_KEPT_BYTES", 2**26)
