@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
+from knntools._training.neighbor_weights import Weighting, neighbor_weights
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import kernels
 from knntools._training.checkpoint import Checkpoint
-from knntools._training.column_features import learn_features
-from knntools._training.gated_encoder import GatedEncoder
-from knntools._training.members import Settings, held_out_folds
-from knntools._training.neighbor_weights import Weighting, neighbor_weights
 from knntools._training.run import Run
 from knntools._training.tabular import fit_ensemble
-from knntools._training.thresholds import standardised_targets, thresholds
+from knntools._training.tabular.encoder import GatedEncoder
+from knntools._training.tabular.features import learn_features
+from knntools._training.tabular.members import Settings, held_out_folds
+from knntools._training.tabular.thresholds import standardised_targets, thresholds
 from knntools.losses import soft_neighbors
 from knntools.neighbors._index import Index
 from knntools.optimize import check_gradient

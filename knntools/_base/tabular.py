@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from .._training.column_features import learn_features
-from .._training.ensemble import Arrays, Ensemble, assemble, without_gaps
-from .._training.gated_encoder import GatedEncoder
-from .._training.importances import importances, loss_increases
-from .._training.members import Settings, held_out_folds, train_member
 from .._training.run import Run
-from .._training.thresholds import standardised_targets
+from .._training.tabular.encoder import GatedEncoder
+from .._training.tabular.ensemble import Arrays, Ensemble, assemble, without_gaps
+from .._training.tabular.features import learn_features
+from .._training.tabular.importances import importances, loss_increases
+from .._training.tabular.members import Settings, held_out_folds, train_member
+from .._training.tabular.thresholds import standardised_targets
 from .._utils.arrays import Array
 from .._utils.checks import check_integer, check_memory, warn
 from ..losses._soft_neighbors import are_classes

@@ -20,9 +20,9 @@ from numpy.typing import ArrayLike
 
 from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling, tabular
 from .._training.checks import training_labels
-from .._training.ensemble import Ensemble
-from .._training.members import choose_settings
 from .._training.run import Callback
+from .._training.tabular.ensemble import Ensemble
+from .._training.tabular.members import choose_settings
 from .._utils.arrays import Array
 from .._utils.checks import float_type
 from ..io._model_file import FilePath

@@ -19,9 +19,9 @@ from typing import Annotated, Self
 from numpy.typing import ArrayLike
 
 from .._base import Learner, RegressorMixin, Saved, Seed, all_or_nothing, scaling, tabular
-from .._training.ensemble import Ensemble
-from .._training.members import choose_settings
 from .._training.run import Callback
+from .._training.tabular.ensemble import Ensemble
+from .._training.tabular.members import choose_settings
 from .._utils.arrays import Array
 from .._utils.checks import float_type
 from ..io._model_file import FilePath

@@ -36,37 +36,38 @@ class Weighting(NamedTuple):
     tilted: bool
 
 
+class Members:
+    """Each member's codes of a reference's points, (members, points, width), and its index."""
+
+    def __init__(self, codes: Array) -> None:
+        self.codes, self.indexes = codes, [Index(each) for each in codes]
+
+
 def member_weights(
-    reference: Reference,
-    indexes: Sequence[Index],
-    queries: Sequence[Array],
-    left_out: Array,
-    weighting: Weighting,
+    reference: Reference, members: Members, queries: Array, left_out: Array, weighting: Weighting
 ) -> Iterator[Weights]:
-    """As `neighbor_weights`, from each member's index of the reference's points and its queries.
+    """As `neighbor_weights`, for each member's codes of the queries: (members, queries, width).
 
     The members' lists lie side by side, so a query may have several pairs with one point.
     """
-    k = min(weighting.n_neighbors + int(left_out.max() >= 0), len(indexes[0]))
+    count, n_points, width = members.codes.shape
+    k = min(weighting.n_neighbors + int(left_out.max() >= 0), n_points)
     for rows in blocks(len(left_out), 1024):
-        lists = []
-        for index, codes in zip(indexes, queries, strict=True):
-            distances, points = index.query(codes[rows], k)
-            copies = reference.copies_at(points, left_out[rows, None])
-            weights = _softmax(distances, copies, weighting.temperature)
-            if weighting.tilted:
-                weights = _tilt(weights, codes[rows], index.X, points)
-            lists.append((points, distances, weights / np.where(copies > 0, copies, 1)))
-        points, distances, weights = map(np.hstack, zip(*lists, strict=True))
-        query = np.repeat(np.arange(len(points)), points.shape[1])
-        yield Weights(
-            rows, query, points.ravel(), distances.ravel(), weights.ravel() / len(indexes)
-        )
+        block = queries[:, rows]
+        found = [index.query(codes, k) for index, codes in zip(members.indexes, block, strict=True)]
+        # From here there is a list for each query and each member, in that order.
+        distances, points = (np.hstack(part).reshape(-1, k) for part in zip(*found, strict=True))
+        query, member = np.divmod(np.arange(len(points)), count)
+        copies = reference.copies_at(points, left_out[rows][query, None])
+        weights = _softmax(distances, copies, weighting.temperature)
+        if weighting.tilted:
+            codes, listed = members.codes.reshape(-1, width), points + n_points * member[:, None]
+            weights = _tilt(weights, block[member, query], codes, listed)
+        weights /= count * np.where(copies > 0, copies, 1)
+        yield Weights(rows, query.repeat(k), points.ravel(), distances.ravel(), weights.ravel())
 
 
-def fit_weighting(
-    codes: Sequence[Array], folds: Sequence[Array], targets: Array
-) -> tuple[Weighting, float]:
+def fit_weighting(codes: Array, folds: Sequence[Array], targets: Array) -> tuple[Weighting, float]:
     """The weighting under which each member best predicts its fold, from all the other rows.
 
     `targets` are class numbers, or floats. Also returns the loss of those predictions, as a share

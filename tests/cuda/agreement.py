@@ -11,9 +11,9 @@ import numpy as np
 
 import knntools
 from knntools import affinities, kernels, losses, neighbors, subsets
-from knntools._training.members import Settings
 from knntools._training.run import Run
 from knntools._training.tabular import fit_ensemble
+from knntools._training.tabular.members import Settings
 from knntools.losses._ktsne import exact_ktsne, fast_ktsne
 from knntools.network import Network
 

@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import kernels
-from .._utils.arrays import Array, blocks, sample_rows
-from ..neighbors._duplicates import first_equal_rows
-from ..neighbors._index import Index
-from ..neighbors._member_weights import Weighting, member_weights
-from ..neighbors._weights import Reference, Weights
-from .column_features import ColumnFeatures
-from .gated_encoder import GatedEncoder
-from .projections import principal_axes
+from ... import kernels
+from ..._utils.arrays import Array, blocks, sample_rows
+from ...neighbors._duplicates import first_equal_rows
+from ...neighbors._member_weights import Members, Weighting, member_weights
+from ...neighbors._weights import Reference, Weights
+from ..projections import principal_axes
+from .encoder import GatedEncoder
+from .features import ColumnFeatures
 
 Arrays = dict[str, Array]
 
@@ -54,10 +53,10 @@ class Ensemble:
 
     def weights(self, reference: Reference, queries: Array, left_out: Array) -> Iterator[Weights]:
         """The weights of the training rows, given the queries' full codes."""
-        if not hasattr(self, "_indexes"):
-            self._indexes = [*map(Index, self.split(self.full_codes()[reference.index.points]))]
+        if not hasattr(self, "_members"):
+            self._members = Members(self.split(self.full_codes()[reference.index.points]))
         return member_weights(
-            reference, self._indexes, self.split(queries), left_out, self.weighting
+            reference, self._members, self.split(queries), left_out, self.weighting
         )
 
     @property
@@ -89,10 +88,10 @@ class Ensemble:
         W, b, V = zip(*layers, strict=True)
         return device.xp.hstack(W), device.xp.hstack(b), device.xp.stack(V)
 
-    def split(self, full_codes: Array) -> list[Array]:
-        """Each member's codes."""
+    def split(self, full_codes: Array) -> Array:
+        """Each member's codes, as (members, rows, width)."""
         parts = full_codes.reshape(len(full_codes), -1, self.width).transpose(1, 0, 2)
-        return list(parts[1:].copy())
+        return parts[1:].copy()
 
 
 def assemble(

@@ -5,10 +5,10 @@ The gates are a poor measure, since a member that stops early has not yet shut t
 
 import numpy as np
 
-from .. import kernels
-from .._utils.arrays import Array
-from ..losses._soft_neighbors import query_loss
-from .gated_encoder import GatedEncoder
+from ... import kernels
+from ..._utils.arrays import Array
+from ...losses._soft_neighbors import query_loss
+from .encoder import GatedEncoder
 
 _QUERIES, _REFERENCES = 256, 512  # every column costs a distance for each pair of these
 
@@ -43,7 +43,10 @@ def loss_increases(
 def importances(members: list[dict[int, float]], n_columns: int) -> Array:
     """Shares that sum to 1, from each member's increases. Equal, if no column helps."""
     increases = np.array([[member.get(j, 0.0) for j in range(n_columns)] for member in members])
-    # Less one standard error, or the luck of many idle columns would add up to a large share.
+    means = increases.mean(axis=0)
     errors = increases.std(axis=0) / np.sqrt(max(len(members) - 1, 1))
-    gains = np.maximum(increases.mean(axis=0) - errors, 0)
-    return gains / gains.sum() if gains.any() else np.full(n_columns, 1 / n_columns)
+    # Less two standard errors, or the luck of many idle columns would add up to a large share.
+    for gains in np.maximum(means - 2 * errors, 0), np.maximum(means, 0):
+        if gains.any():
+            return gains / gains.sum()
+    return np.full(n_columns, 1 / n_columns)

@@ -18,8 +18,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._utils.arrays import Array, blocks, sample_rows
-from .._utils.checks import check_memory
+from ..._utils.arrays import Array, blocks, sample_rows
+from ..._utils.checks import check_memory
 from .thresholds import standardised_targets, thresholds
 
 _RAMPS, _STEPS = 32, 8  # for each column

@@ -16,9 +16,9 @@ import math
 
 import numpy as np
 
-from .. import kernels
-from .._utils.arrays import Array
-from ..network import apply_layer
+from ... import kernels
+from ..._utils.arrays import Array
+from ...network import apply_layer
 
 _GATE_SCALE = 3  # a gate is this times its parameter, so Adam moves it this many times as fast
 

@@ -15,11 +15,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import kernels
-from .._utils.arrays import Array, group_by_class
-from ..losses._soft_neighbors import are_classes, query_loss, soft_neighbors_unchecked
-from .gated_encoder import GatedEncoder
-from .run import Run
+from ... import kernels
+from ..._utils.arrays import Array, group_by_class
+from ...losses._soft_neighbors import are_classes, query_loss, soft_neighbors_unchecked
+from ..run import Run
+from .encoder import GatedEncoder
 
 _STEPS = 20  # in an iteration
 _RATE = 0.035  # at twice this, some members collapse

@@ -1,0 +1,1 @@
+"""The parts of the tabular method: features, encoders, their training, and the ensemble."""
