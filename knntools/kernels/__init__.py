@@ -20,6 +20,7 @@ from typing import Any
 from .._utils.arrays import Array
 from .._utils.checks import as_matrix
 from . import _threads
+from ._blas import serial_blas as serial_blas
 from ._threads import sheltered as sheltered
 
 __all__: list[str] = []

@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from .._utils.system import usable_cores
+from ._blas import serial_blas
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -84,7 +85,10 @@ def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
 
 
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map`, on the threads. A sum of the results does not depend on how many threads there are."""
+    """`map`, on the threads. A sum of the results does not depend on how many threads there are.
+
+    Each call's matrix products run on its own thread.
+    """
     results: dict[int, R] = {}
 
     def work(position: int) -> None:
@@ -93,5 +97,6 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     wave = 8 * thread_count()  # few results wait in memory at a time
     for start in range(0, len(items), wave):
         positions = range(start, min(start + wave, len(items)))
-        for_each(work, positions)
+        with serial_blas():
+            for_each(work, positions)
         yield from map(results.pop, positions)
