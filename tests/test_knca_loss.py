@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from knntools.losses import knca
 from knntools.optimize import check_gradient
+from knntools.subsets import log_partition, majority_probability
 
 import naive
 from support import blobs
@@ -70,3 +71,24 @@ def test_nothing_to_get_wrong_gives_zero(objective, y):
     value, gradient = knca(blobs(5)[0], y, 3, objective)
     assert value == 0
     assert not gradient.any()
+
+
+@each_objective
+@pytest.mark.parametrize("width", [2, 9])  # distances by differences, and by matrix products
+@pytest.mark.parametrize("offset", [0, 1e5])
+@pytest.mark.jit
+def test_blocks_that_span_many_small_classes(objective, width, offset):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(range(61), [150, *rng.integers(4, 7, 60)]))
+    codes = rng.normal(size=(len(y), width)) + offset
+    value, gradient = knca(codes, y, 3, objective)
+    log_weights = -((codes[:, None] - codes) ** 2).sum(axis=2) - np.diag([np.inf] * len(y))
+    own = np.where(y[:, None] == y, log_weights, -np.inf)
+    right = np.exp(log_partition(own, 3) - log_partition(log_weights, 3))
+    if objective == "majority":
+        right = majority_probability(log_weights, y, 3)[np.arange(len(y)), y]
+    assert value == pytest.approx(-np.log(right).sum(), rel=1e-10)
+
+    step = 1e-4 * rng.normal(size=codes.shape)
+    rise = knca(codes + step, y, 3, objective)[0] - knca(codes - step, y, 3, objective)[0]
+    assert rise / 2 == pytest.approx(np.sum(gradient * step), rel=1e-4)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._utils.arrays import Array, strips
-from .._utils.checks import as_labels, check_choice, check_integer, float_type
+from .._utils.checks import as_class_numbers, check_choice, check_integer, float_type
 from ..subsets import sort_by_class
 
 
@@ -65,42 +65,50 @@ def knca(codes: ArrayLike, y: ArrayLike, k: int, objective: str = "all") -> tupl
     True
     """
     codes = kernels.operand(codes, "codes")
-    order, bounds = sort_by_class(as_labels(y, len(codes)))
+    labels = as_class_numbers(y, len(codes))
     check_integer("k", k, 1)
     check_choice("objective", objective, "all", "majority")
     device = kernels.active()
     xp, n = device.xp, len(codes)
-    points = xp.ascontiguousarray(codes[order], np.float64)
+    # Sort the rows by how many they draw, and then by class. A block of rows must draw alike.
+    draws = np.minimum(np.bincount(labels)[labels] - 1, min(k, n))
+    order, bounds = sort_by_class(draws * n + labels)
+    draws, points = draws[order], xp.ascontiguousarray(codes[order], np.float64)
 
-    def block(job: tuple[int, slice]) -> tuple[Array, Array]:
-        """The loss of some rows of class c, and its gradient with respect to all the codes."""
-        c, rows = job
-        draws = int(min(k, bounds[c + 1] - bounds[c] - 1))
-        # A draw is right if group `own` has `least` votes or more, and more than any other group.
-        if objective == "majority" and draws > 2:
-            groups, own, least = bounds, c, 2  # a group for each class; one vote cannot win
-        else:  # every vote is needed, so the groups are just the rows before, in and after class c
-            groups, own, least = np.array([0, bounds[c], bounds[c + 1], n]), 1, draws
+    def block(rows: slice) -> tuple[Array, Array]:
+        """The loss of some rows, and its gradient with respect to all the codes."""
+        count = int(draws[rows.start])
+        # A draw is right if the row's group has `least` votes or more, and more than any other.
+        if objective == "majority" and count > 2:
+            groups, least = bounds, 2  # a group for each class; one vote cannot win
+        else:  # every vote is needed, so the classes before the block can be one group, and after
+            first, last = bounds.searchsorted([rows.start + 1, rows.stop])
+            groups, least = np.array([0, *bounds[first - 1 : last + 1], n]), count
+        own = groups.searchsorted(np.arange(rows.start, rows.stop), "right") - 1
         # The recurrence (kernels/cpu/_subsets.py): a group's e_a sums its draws of a rows.
-        polynomials = device.Polynomials(device.gaussian_log_weights(points, rows), groups, draws)
+        polynomials = device.Polynomials(device.gaussian_log_weights(points, rows), groups, count)
         # Combine the groups: the log weight of all the draws, and that of the right ones.
-        total, total_gradient = device.log_total(polynomials.log_e)
-        right, right_gradient = device.log_wins(polynomials.log_e, own, least)
+        log_e = _swap_with_first(polynomials.log_e, own)
+        total, total_gradient = device.log_total(log_e)
+        right, right_gradient = device.log_wins(log_e, 0, least)
         # Run the recurrence backwards, for the gradient with respect to each log weight.
-        weights = polynomials.backward(total_gradient - right_gradient)
+        weights = polynomials.backward(_swap_with_first(total_gradient - right_gradient, own))
         # The chain rule from there to the codes is in kernels/cpu/_pairs.py.
         return xp.maximum(total - right, 0).sum(), device.pair_gradient(points, rows, weights)
 
-    most_draws = int(min(k, np.diff(bounds).max()))
-    size = device.queries_per_block(n, most_draws, len(bounds) if objective == "majority" else 3)
-    jobs = [
-        (c, rows)
-        for c, (first, last) in enumerate(pairwise(bounds))
-        for rows in strips(first, last, size)
-        if last - first > 1
-    ]
+    most_groups = len(bounds) if objective == "majority" else min(len(bounds) + 1, 66)
+    size = device.queries_per_block(n, int(draws[-1]), most_groups)
+    runs = pairwise([*np.flatnonzero(np.diff(draws, prepend=0)), n])
+    jobs = [rows for first, last in runs for rows in strips(int(first), int(last), size)]
     value, gradient = 0.0, xp.zeros_like(points)
     for block_value, block_gradient in device.in_order(block, jobs):
         value += float(block_value)
         gradient += block_gradient
     return value, gradient[np.argsort(order)].astype(float_type(codes), copy=False)
+
+
+def _swap_with_first(table: Array, own: Array) -> Array:
+    """A copy of a table (groups, k + 1, rows), with each row's own group and group 0 exchanged."""
+    swapped, rows = table.copy(), np.arange(len(own))
+    swapped[own, :, rows], swapped[0] = table[0].T, table[own, :, rows].T
+    return swapped
