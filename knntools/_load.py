@@ -53,7 +53,8 @@ def load(path: FilePath) -> Any:
             parameters["class_weight"] = dict(parameters["class_weight"])
         if parameters.get("device") == "cuda":  # this machine may have no GPU
             parameters["device"] = "auto"
-        model: Any = _ESTIMATORS[header["estimator"]](**parameters)
+        cls = _ESTIMATORS[header["estimator"]]
+        model: Any = cls(**cls._former_defaults() | parameters)
         restore_fields(model, header["fitted"] | arrays)
         model._check_parameters()
         model._check_loaded()

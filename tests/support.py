@@ -9,7 +9,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, KNNClassifier, kernels
+from knntools import (
+    KNCA,
+    KTSNE,
+    LMNN,
+    RBM,
+    DeepAutoencoder,
+    DNetKNN,
+    KNNClassifier,
+    KNNRegressor,
+    TabularKNNClassifier,
+    TabularKNNRegressor,
+    kernels,
+)
 
 ROOT = Path(__file__).parent.parent
 
@@ -22,6 +34,7 @@ _QUICK = {
     KTSNE: {"perplexity": 10, "max_iter": 90, "random_state": 0},
     LMNN: {"max_iter": 20, "random_state": 0},
     RBM: {"n_components": 12, "epochs": 40, "batch_size": 10, "random_state": 0},
+    TabularKNNClassifier: {"n_components": 4, "n_estimators": 2, "max_iter": 4, "random_state": 0},
 }
 ESTIMATORS = list(_QUICK)
 _QUICK[DNetKNN.improved] = {
@@ -31,9 +44,13 @@ _QUICK[DNetKNN.improved] = {
     "random_state": 0,
 }
 _QUICK[DNetKNN.improved] |= {"batch_size": 45, "learning_rate": 0.02}
+_QUICK[TabularKNNRegressor] = _QUICK[TabularKNNClassifier]
+_QUICK[KNNRegressor] = {}
 LEARNERS = [cls for cls in ESTIMATORS if cls is not KNNClassifier]
 CLASSIFIERS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
 SUPERVISED_LEARNERS = [cls for cls in LEARNERS if cls in CLASSIFIERS]
+REGRESSORS = [KNNRegressor, TabularKNNRegressor]
+VOTERS = [cls for cls in CLASSIFIERS if cls is not TabularKNNClassifier]  # they have a `decision`
 
 needs_data = pytest.mark.skipif("KNNTOOLS_DATA" not in os.environ, reason="needs KNNTOOLS_DATA")
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or fork")
@@ -90,7 +107,8 @@ def assert_learned(model, train, test, least=0.9):
 def output(model, X):
     """All that a model says about some rows, as one array."""
     methods = [name for name in ("transform", "predict_proba") if hasattr(model, name)]
-    return np.hstack([getattr(model, name)(X) for name in methods])
+    methods += ["predict"] * hasattr(model, "predict_quantiles")
+    return np.column_stack([getattr(model, name)(X) for name in methods])
 
 
 def python_command(code, **environment):

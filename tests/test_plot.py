@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 
-from knntools import RBM, DNetKNN, KNNClassifier, plot
+from knntools import RBM, DNetKNN, KNNClassifier, TabularKNNClassifier, plot
 
 from support import blobs, quick
 
@@ -69,3 +70,27 @@ def test_neighbors_shows_the_query_and_then_its_nearest_rows():
         "query",
         *["$a^$"] * 2,
     ]
+
+
+def test_an_explanation_is_drawn_as_one_bar_for_each_row():
+    model = KNNClassifier(3, weights="distance").fit([[0], [4], [9]], ["$a^$", "b", "b"])
+    why = model.explain([[8], [3]], 3)
+    ax = plot.explanation(why, 1)
+    ax.figure.canvas.draw()
+    assert sorted(bar.get_width() for bar in ax.patches) == sorted(why.weights[1])
+
+
+@pytest.mark.jit
+def test_importances_are_drawn_with_the_names_of_their_columns():
+    X, y = blobs()
+    model = quick(TabularKNNClassifier).fit(pd.DataFrame(X, columns=["$a^$", *"bcde"]), y)
+    ax = plot.importances(model)
+    ax.figure.canvas.draw()
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    widths = [bar.get_width() for bar in ax.patches]
+    assert widths[names.index("c")] == model.feature_importances_[2]
+
+
+def test_measurements_get_a_colour_bar():
+    X = blobs(columns=2)[0]
+    assert len(plot.embedding(X, X[:, 0]).figure.axes) == 2

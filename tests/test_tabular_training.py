@@ -1,21 +1,17 @@
 import numpy as np
 import pytest
-from knntools._training.neighbor_weights import Weighting, neighbor_weights
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import kernels
-from knntools._training.checkpoint import Checkpoint
-from knntools._training.run import Run
-from knntools._training.tabular import fit_ensemble
 from knntools._training.tabular.encoder import GatedEncoder
+from knntools._training.tabular.ensemble import Ensemble, assemble
 from knntools._training.tabular.features import learn_features
-from knntools._training.tabular.members import Settings, held_out_folds
+from knntools._training.tabular.members import held_out_folds
 from knntools._training.tabular.thresholds import standardised_targets, thresholds
 from knntools.losses import soft_neighbors
 from knntools.neighbors._index import Index
+from knntools.neighbors._member_weights import Members, Weighting, member_weights
+from knntools.neighbors._weights import Reference
 from knntools.optimize import check_gradient
-
-QUICK = Settings(n_components=4, n_estimators=3, max_iter=4, n_hidden=16, batch_size=64)
 
 
 def table(n=300, columns=5, seed=0):
@@ -26,10 +22,6 @@ def table(n=300, columns=5, seed=0):
 
 def features_of(X, y):
     return learn_features(X, np.arange(X.shape[1]), y)
-
-
-def fit(X, y, callback=None, checkpoint=None):
-    return fit_ensemble(Run(0, False, callback, checkpoint), X, np.arange(X.shape[1]), y, QUICK)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e6, 0), (1e-200, 0), (1, 1e8)])
@@ -94,51 +86,33 @@ def test_folds_are_apart_and_stratified():
     assert [y[fold].sum() for fold in folds] == [4] * 5
 
 
-@pytest.mark.jit
-@pytest.mark.parametrize("classes", [True, False])
-def test_it_learns_and_says_from_which_columns(classes):
-    (X, y), (new, truth) = table(columns=12), table(columns=12, seed=1)
-    targets = y if classes else y + 1e8
-    ensemble, codes, weighting, shares = fit(X, targets)
-    _, indices, weights = neighbor_weights([*map(Index, codes)], ensemble.encode(new), weighting)
-    assert weights.min() >= 0
-    assert_allclose(weights.sum(axis=1) + weighting.prior_share, 1)
-    assert np.mean(((weights * y[indices]).sum(axis=1) > 0.5) == truth) > 0.92
-    assert shares.sum() == pytest.approx(1)
-    assert shares[:2].sum() > 0.9
+def test_the_ensemble_encodes_as_its_members_do():
+    (X, y), members, expected = table(), [], []
+    features = features_of(X, y)
+    encoder = GatedEncoder(features.groups, 6, 3)
+    for seed in range(3):
+        encoder.start_at_random(np.random.default_rng(seed))
+        encoder.parameters[:5] *= np.arange(5)  # the gates
+        members.append(encoder.parameters.copy())
+        expected.append(encoder.forward(features(X)))
+    ensemble = Ensemble(assemble(features, members, (6, 3), X))
+    assert_allclose(ensemble.split(ensemble.full_codes(X)), expected, atol=1e-5)
 
 
-def test_tilting_lessens_the_bias_at_the_edge():
-    codes = np.linspace(0, 5, 50, dtype=np.float32)[:, None]
-    answers = []
-    for tilted in False, True:
-        _, indices, w = neighbor_weights([Index(codes)], [codes[2:3]], Weighting(50, 1, 0, tilted))
-        answers.append((w * codes[indices, 0]).sum() - codes[2, 0])
-    assert abs(answers[1]) < answers[0] / 2
+@pytest.mark.parametrize("tilted", [False, True])
+def test_member_weights_match_a_plain_loop(tilted):
+    rng = np.random.default_rng(0)
+    codes, queries, expected = rng.normal(size=(2, 40, 3)), rng.normal(size=(2, 5, 3)), []
+    for Z, q in zip(codes.repeat(5, axis=0), queries.reshape(-1, 3), strict=True):
+        r = np.linalg.norm(Z - q, axis=1)
+        w = np.exp(-r / 0.7) * (r <= np.sort(r)[9])
+        if tilted:
+            m, C = np.average(Z, 0, w), np.cov(Z.T, aweights=w, bias=True)
+            ridge = (0.03 * np.trace(C) + 1e-3) * np.eye(3)
+            w *= np.maximum(1 + (Z - m) @ np.linalg.solve(C + ridge, q - m), 0)
+        expected.append(w / w.sum())
 
-
-@pytest.mark.jit
-@pytest.mark.parametrize("y", [[0, 1, 2], [0.0, 1.0, 5.0], [2.0] * 30, [0] * 29 + [1]])
-def test_tiny_and_degenerate_targets(y):
-    X = table(len(y))[0]
-    ensemble, codes, weighting, shares = fit(X, np.array(y))
-    weights = neighbor_weights([*map(Index, codes)], ensemble.encode(X), weighting)[2]
-    assert np.isfinite(weights).all()
-    assert shares.sum() == pytest.approx(1)
-
-
-@pytest.mark.jit
-def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, monkeypatch):
-    X, y = table()
-    monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
-    checkpoint = Checkpoint(tmp_path / "run.npz", {"estimator": "", "parameters": {}}, {}, [X])
-
-    def stop(step):
-        assert step.codes().shape == (300, 4)
-        return (step.stage, step.iteration) == ("member 2", 3)
-
-    assert len(fit(X, y, stop, checkpoint)[1]) == 2
-    with kernels.using("cpu", 3):
-        resumed = fit(X, y, checkpoint=checkpoint)
-    for found, expected in zip(resumed[1:], fit(X, y)[1:], strict=True):
-        assert_array_equal(found, expected)
+    reference, weighting = Reference(Index(codes[0]), np.ones(40)), Weighting(10, 0.7, 0, tilted)
+    (found,) = member_weights(reference, Members(codes), queries, np.full(5, -1), weighting)
+    table = np.bincount(40 * found.query + found.point, found.weight, 200).reshape(5, 40)
+    assert_allclose(table, np.reshape(expected, (2, 5, 40)).mean(axis=0), atol=1e-12)

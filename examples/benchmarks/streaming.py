@@ -52,7 +52,7 @@ def improved() -> None:
 
 
 def knca() -> None:
-    measure("k-NCA", "KNCA(10, batch_size=1000, max_iter=3 * len(X) // 1000)")
+    measure("k-NCA", "KNCA(10, regularization=None, batch_size=1000, max_iter=3 * len(X) // 1000)")
 
 
 if __name__ == "__main__":

@@ -23,9 +23,9 @@ TITLES = ["NCA", *(m.replace("-", "-NCA ") for m in METHODS[1:])]
 
 def learner(method, size=None):
     if method == "LMNN":
-        return LMNN(size, random_state=0)
+        return LMNN(size, regularization=None, random_state=0)
     k, objective = method.split("-")
-    return KNCA(size, n_neighbors=int(k), objective=objective, random_state=0)
+    return KNCA(size, n_neighbors=int(k), objective=objective, regularization=None, random_state=0)
 
 
 def accuracies(model, X, y, X_test, y_test):

@@ -52,7 +52,7 @@ def mnist_autoencoder():
 def mnist_lmnn():
     X, y, X_test, y_test = standard_split("mnist")
     X, X_test = principal_components(100, X, X_test)
-    return with_energy(LMNN(30, verbose=True).fit(X, y), X_test, y_test)
+    return with_energy(LMNN(30, regularization=None, verbose=True).fit(X, y), X_test, y_test)
 
 
 @kept

@@ -51,7 +51,7 @@ def deep_knca(seed):
 def lmnn(seed):
     X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     X, X_test = principal_components(100, X, X_test)
-    return with_energy(LMNN(30).fit(X, y), X_test, y_test)
+    return with_energy(LMNN(30, regularization=None).fit(X, y), X_test, y_test)
 
 
 @kept

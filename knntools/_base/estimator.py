@@ -193,7 +193,7 @@ class Estimator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks the parameters that came later."""
-        vars(self).update(self._our_class()._defaults() | state)
+        vars(self).update(self._our_class()._former_defaults() | state)
 
     def __repr__(self) -> str:
         changed = [
@@ -212,6 +212,12 @@ class Estimator:
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+    @classmethod
+    def _former_defaults(cls) -> dict[str, Any]:
+        """What each parameter stands for in a model that was made before it existed."""
+        defaults = cls._defaults()
+        return defaults | dict.fromkeys(defaults.keys() & {"regularization"})
 
     def _our_class(self) -> type["Estimator"]:
         """A user's subclass is saved as the class of ours that it extends."""

@@ -5,6 +5,7 @@ The encoder is a `Network` without hidden layers. No loss here moves its bias.
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +28,7 @@ class Standardized:
     """The `train` rows of X, scaled, centred and of total variance 1, for an encoder to `size`.
 
     That last factor changes no ranking, but lets the optimiser take steps of a sensible size.
-    `rows` are on the device.
+    `rows` are on the device, and `unit` is the standard deviation of their widest column.
 
     Every gradient lies in the span of the rows. So if there are fewer rows than columns, and the
     encoder starts `in_span`, it is trained on the rows' coordinates there, which is much smaller.
@@ -41,11 +42,11 @@ class Standardized:
         self._sampled, self._size = sample_rows(n, max(room, batch_size)), size
         whole, to_device = len(self._sampled) == n, kernels.active().to_device
         in_span = in_span and whole and n < d
-        # L-BFGS holds about 30 copies of the weights, and the start needs a few square matrices.
+        # L-BFGS and the folds hold 38 copies of the weights. The start needs square matrices.
         weights = n * min(n, size) if in_span else d * size
         tables = len(self._sampled) * d + 8 * batch_size * size + (len(X) + d) * size
         checks.check_memory(
-            8 * (tables + 30 * weights + 4 * min(n, d) ** 2),
+            8 * (tables + 38 * weights + 4 * min(n, d) ** 2),
             f"An encoder from {d:,} to {size:,} columns on {n:,} rows",
             "Lower n_components, or use fewer columns (by PCA, say).",
         )
@@ -58,6 +59,7 @@ class Standardized:
         S /= spread
         self._units, self._constant = scaling.span * spread, np.equal(*scaling.limits(X))
 
+        self.unit = math.sqrt(np.einsum("ij,ij->j", S, S).max() / len(S)) or 1
         self._wide = S if in_span and S.any() else None
         self._sample = S if self._wide is None else kernels.sheltered(principal_coordinates, S)
         lazy = LazyRows(lambda rows: to_device((scale(X[rows]) - first - mean) / spread), train)
@@ -94,10 +96,16 @@ def starts_in_span(init: str | ArrayLike, checkpoint: FilePath | None) -> bool:
     )
 
 
-def check_parameters(n_components: object, init: object, tol: object) -> None:
-    checks.check_integer("n_components", n_components, 1, None)
-    checks.check_number("tol", tol, 0, math.inf)
-    checks.check_init(init, *STARTS)
+def is_regularized(regularization: str | None, max_iter: object, path: FilePath | None) -> bool:
+    return regularization is not None and max_iter != 0 and not is_from_first_release(path)
+
+
+def check_parameters(parameters: dict[str, Any]) -> None:
+    checks.check_integer("n_components", parameters["n_components"], 1, None)
+    checks.check_number("tol", parameters["tol"], 0, math.inf)
+    checks.check_init(parameters["init"], *STARTS)
+    checks.check_choice("regularization", parameters["regularization"], "auto", None)
+    checks.check_integer("max_iter", parameters["max_iter"], 0, "auto")
 
 
 def code_width(width: int, n_components: int | None, init: str | ArrayLike) -> int:

@@ -45,13 +45,26 @@ def without_repeats(X: Array, labels: Array, k: int, checkpoint: FilePath | None
 def choose_scaling(
     X: Array, labels: Array, train: Array, scale: str | None, k: int, checkpoint: FilePath | None
 ) -> scaling.Scaling:
-    """Under "auto", the scaling under which plain kNN does better on some of the `train` rows."""
+    """Under "auto", the scaling under which plain kNN does better on some of the `train` rows.
+
+    That is never "global" if the columns are plainly in different units.
+    """
     if scale != "auto":
         return scaling.by_range(X, scale)
     rows = train[sample_rows(len(train))]
     sample, choices = X[rows], [scaling.by_range(X, name) for name in ("columns", "global")]
     accuracy = _first_release_accuracy if is_from_first_release(checkpoint) else vote_accuracy
+    if accuracy is vote_accuracy and _units_differ((sample - choices[1].offset) / choices[1].span):
+        return choices[0]
     return max(choices, key=lambda s: accuracy((sample - s.offset) / s.span, labels[rows], k))
+
+
+def _units_differ(X: Array) -> bool:
+    """Whether one column drowns out all the others, or drowns out a common category."""
+    variances, lowest, highest = X.var(axis=0), X.min(axis=0) == X, X.max(axis=0) == X
+    categories = (lowest ^ highest).all(axis=0) & (abs(lowest.mean(axis=0) - 0.5) < 0.45)
+    drowned = variances[categories] < 1e-2 * variances.max()
+    return bool(variances.max() > 0.9 * variances.sum() or drowned.any())
 
 
 def _first_release_accuracy(codes: Array, labels: Array, k: int) -> float:

@@ -148,3 +148,16 @@ def range_without_outliers(X: Array) -> tuple[Array, Array]:
         np.where(wild & (low < bottom - reach), bottom, low),
         np.where(wild & (high > top + reach), top, high),
     )
+
+
+def by_spread(scaling: Scaling, X: Array) -> Scaling:
+    """Under "columns", the same standard deviation in place of the same range.
+
+    A column of two values counts as evenly split, or a rare category would be magnified.
+    """
+    if scaling.name != "columns":
+        return scaling
+    sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf)
+    has_more = ((sample > sample.min(axis=0)) & (sample < sample.max(axis=0))).any(axis=0)
+    spread = np.where(has_more, sample.std(axis=0), 0.5)
+    return Scaling(scaling.name, scaling.offset, scaling.span * spread)

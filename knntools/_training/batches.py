@@ -1,11 +1,12 @@
 """Which rows each step of training gets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div, random_ranks
+from ..network import Loss
 from .rows import Rows
 from .run import Run
 
@@ -52,6 +53,25 @@ def stratified_split(labels: Array, count: int, rng: np.random.Generator) -> lis
     batch_of[len(labels) - len(groups) :].sort()
     rows = np.argsort(queue, kind="stable")[np.argsort(batch_of, kind="stable")]
     return [np.sort(batch) for batch in np.array_split(rows, count)]
+
+
+def in_groups(loss: Callable[[Array, Array], tuple[float, Array]], labels: Array, k: int) -> Loss:
+    """The sum of loss(codes, labels) over fixed random groups of rows, which takes linear time.
+
+    A group has about 750 rows, or more if its classes would be too small for k neighbours.
+    """
+    usual_class = int(np.median(np.bincount(labels)[labels]))
+    count = max(min(ceil_div(len(labels), 750), usual_class // (4 * k)), 1)
+    groups = stratified_split(labels, count, np.random.default_rng(0))
+
+    def total(codes: Array) -> tuple[float, Array]:
+        value, gradient = 0.0, kernels.active().xp.empty_like(codes)
+        for rows in groups:
+            part, gradient[rows] = loss(codes[rows], labels[rows])
+            value += part
+        return value, gradient
+
+    return total
 
 
 def shuffled_batches(X: Rows, size: int, rng: np.random.Generator) -> Iterator[Array]:

@@ -16,7 +16,7 @@ from ..io._model_file import FilePath
 # Parameters that may change between a run and its resumption: training does not depend on them.
 _INCIDENTAL = {"callback", "class_weight", "decision", "device", "n_jobs", "verbose"}
 # A default that has changed still resumes the checkpoints that its first value made.
-_FIRST_DEFAULTS = {("KNCA", "max_iter"): 100}
+_FIRST_DEFAULTS = {("KNCA", "max_iter"): 100, ("LMNN", "max_iter"): 300}
 _REVISION = 1  # of the rules by which rows are prepared. The first release wrote none.
 
 
@@ -77,6 +77,8 @@ class Checkpoint:
             first = _FIRST_DEFAULTS.get((header["estimator"], name), value)
             if not self._identity["revision"] and (old, value) == (first, self._defaults[name]):
                 continue
+            if name == "regularization" and not self._identity["revision"]:
+                continue  # the first release had none, so its checkpoints resume without
             if name not in _INCIDENTAL and old != value:
                 return f"it was made with {name}={old!r}, not {value!r}"
         if header["data"] != self._identity["data"]:

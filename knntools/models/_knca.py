@@ -14,6 +14,9 @@ up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
        The gradient: `polynomials.backward` in losses/_knca.py. The search: `lbfgs` in optimize.py.
 5. Classify by a vote of the nearest training codes.
        neighbors/_vote.py
+
+With `regularization=None` that is all. By default, step 4 adds a penalty on A
+(_training/regularization.py), and a row draws its neighbours from a random group of about 750.
 """
 
 import math
@@ -22,11 +25,13 @@ from typing import Annotated, Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._base import ClassifierMixin, Learner, Seed, all_or_nothing, linear
+from .. import kernels
+from .._base import ClassifierMixin, Learner, Seed, all_or_nothing, linear, scaling
 from .._base.preparation import choose_scaling, without_repeats, without_wild_values
-from .._training.batches import StratifiedBatches
+from .._training.batches import StratifiedBatches, in_groups
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_conjugate_gradient, train_by_lbfgs
+from .._training.regularization import LINE_SEARCHES, GroupLasso
 from .._training.run import Callback
 from .._utils.arrays import Array, ceil_div, sample_rows
 from .._utils.checks import check_choice, check_integer, check_number, warn
@@ -36,7 +41,7 @@ from ..network import backpropagation
 from ..optimize import Objective
 
 _AUTO_BATCH = 10_000
-_LINE_SEARCHES = 3  # for each mini-batch
+_PER_BATCH = 3  # line searches, for each mini-batch
 
 
 class KNCA(Learner, ClassifierMixin):
@@ -62,19 +67,24 @@ class KNCA(Learner, ClassifierMixin):
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to give codes of unit spread. An array of shape
         (n_components, n_features) is used as it is.
+    regularization : "auto" or None, default="auto"
+        "auto" penalises the use of each column, with a strength that is cross-validated on the
+        training rows. Those folds also calibrate the soft decision. Each row then draws from a
+        random group of about 750, which is quicker. None is the paper's objective.
     weight_decay : float, default=0.0
         The L2 cost on the matrix, for each row, in the units of the scaled data.
     max_iter : int or "auto", default="auto"
-        The most line searches, over all the batches. "auto" is 100, or more if it takes more to
-        reach every batch.
+        The most line searches, over all the batches. "auto" is 15 after regularization has been
+        chosen, or 100 without it; or more, if it takes more to reach every batch.
     tol : float, default=1e-5
         L-BFGS stops when a line search lowers the loss by less than this share.
     batch_size : int or "auto", default="auto"
         The most rows in a batch; "auto" is 10,000. A single batch is fitted by L-BFGS. Several are
         drawn afresh in each epoch, and each gets 3 line searches of conjugate gradient.
     scale : {"auto", "columns", "global"} or None, default="auto"
-        "columns" gives every column the same range, "global" uses one factor for all, and None
-        leaves the data alone. "auto" takes whichever of the first two suits plain kNN better.
+        "columns" gives every column the same spread (without regularization, the same range),
+        "global" uses one factor for all, and None leaves the data alone. "auto" takes whichever of
+        the first two suits plain kNN better.
     random_state : int, Generator or RandomState, default=None
         The seed. It gives the same result whatever `n_jobs` is.
     verbose : bool, default=False
@@ -99,7 +109,8 @@ class KNCA(Learner, ClassifierMixin):
     scale_ : str or None
         The scaling that was used.
     history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration. The stage "validation"
+        has the held-out log loss under each strength of regularization.
     n_iter_ : int
         The number of iterations in the last stage.
     n_features_in_ : int
@@ -134,6 +145,7 @@ class KNCA(Learner, ClassifierMixin):
         decision: str = "vote",
         class_weight: dict[Any, float] | str | None = None,
         init: str | ArrayLike = "pca",
+        regularization: str | None = "auto",
         weight_decay: float = 0.0,
         max_iter: int | str = "auto",
         tol: float = 1e-5,
@@ -151,6 +163,7 @@ class KNCA(Learner, ClassifierMixin):
         self.decision = decision
         self.class_weight = class_weight
         self.init = init
+        self.regularization = regularization
         self.weight_decay = weight_decay
         self.max_iter = max_iter
         self.tol = tol
@@ -194,14 +207,16 @@ class KNCA(Learner, ClassifierMixin):
         labels = training_labels(self._labels, self.classes_, k)
         X = without_wild_values(X, checkpoint, labels)
         train = without_repeats(X, labels, k, checkpoint)
-        self._scaling = choose_scaling(X, labels, train, self.scale, k, checkpoint)
+        regularized = linear.is_regularized(self.regularization, self.max_iter, checkpoint)
+        found = choose_scaling(X, labels, train, self.scale, k, checkpoint)
+        self._scaling = scaling.by_spread(found, X) if regularized else found
         self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
         size = min(len(train), _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
-        max_iter = _line_searches(self.max_iter, ceil_div(len(train), size))
+        max_iter = _line_searches(self.max_iter, ceil_div(len(train), size), regularized)
         in_span = linear.starts_in_span(self.init, checkpoint)
         data = linear.Standardized(X, train, self._scaling, width, size, in_span)
 
-        with self._training(checkpoint, X, labels) as run:
+        with self._training(checkpoint, X, labels) as run, kernels.serial_blas():
             # Start from codes of unit spread. If much wider, only the nearest row would count.
             labels = labels[train]
             encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
@@ -213,17 +228,22 @@ class KNCA(Learner, ClassifierMixin):
 
             # Minimise -log P(a row's k random neighbours vote for its class).
             def objective(rows: Array | slice) -> Objective:
-                loss = partial(knca, y=labels[rows], k=k, objective=self.objective)
-                return backpropagation(encoder, data.rows[rows], loss, self.weight_decay)
+                loss = partial(knca, k=k, objective=self.objective)
+                y = labels[rows]
+                total = in_groups(loss, y, k) if regularized else partial(loss, y=y)
+                return backpropagation(encoder, data.rows[rows], total, self.weight_decay)
 
-            A = encoder.parameters
+            A, penalty = encoder.parameters, GroupLasso(encoder, data.rows, data.unit)
+            if regularized:
+                self._calibration = penalty.cross_validate(run, objective, labels, k)
+            penalised = partial(penalty.added_to, n_rows=len(train), share=size / len(train))
             if size == len(train):
-                train_by_lbfgs(run, A, objective(slice(None)), max_iter, self.tol)
+                train_by_lbfgs(run, A, penalised(objective(slice(None))), max_iter, self.tol)
             else:
                 batches = StratifiedBatches(run, labels, size, redraw=True)
-                schedule = len(batches), _LINE_SEARCHES, max_iter
+                schedule = len(batches), _PER_BATCH, max_iter
                 train_by_conjugate_gradient(
-                    run, "fit", A, lambda i: objective(batches[i]), *schedule
+                    run, "fit", A, lambda i: penalised(objective(batches[i])), *schedule
                 )
 
         # Keep the codes of the training rows, among which `predict` searches.
@@ -257,18 +277,17 @@ class KNCA(Learner, ClassifierMixin):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        linear.check_parameters(self.n_components, self.init, self.tol)
-        check_integer("max_iter", self.max_iter, 0, "auto")
+        linear.check_parameters(vars(self))
         check_choice("objective", self.objective, "all", "majority")
         check_number("weight_decay", self.weight_decay, 0, math.inf)
         check_integer("batch_size", self.batch_size, 3, "auto")
 
 
-def _line_searches(max_iter: int | str, n_batches: int) -> int:
-    one_epoch = _LINE_SEARCHES * n_batches
+def _line_searches(max_iter: int | str, n_batches: int, regularized: bool) -> int:
+    one_epoch = _PER_BATCH * n_batches
     if isinstance(max_iter, str):
-        return max(100, one_epoch)
-    if 0 < (reached := ceil_div(max_iter, _LINE_SEARCHES)) < n_batches:
+        return max(LINE_SEARCHES if regularized else 100, one_epoch)
+    if 0 < (reached := ceil_div(max_iter, _PER_BATCH)) < n_batches:
         warn(
             f"max_iter={max_iter} reaches only {reached} of the {n_batches} batches, so some rows "
             f"are never trained on. Use max_iter='auto', or at least {one_epoch}."

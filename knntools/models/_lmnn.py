@@ -2,26 +2,30 @@
 
 Each row's targets are its k nearest rows of its own class in the scaled input. LMNN learns the
 linear encoder that pulls the targets in, and pushes rows of other classes out beyond them by a
-margin of 1. The loss is `LMNNLoss`, in losses/_lmnn.py.
+margin of 1. The loss is `LMNNLoss`, in losses/_lmnn.py. By default, a penalty on the encoder is
+added to it (_training/regularization.py).
 """
 
 import math
 from typing import Annotated, Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear
+from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear, scaling
 from .._base.preparation import choose_scaling, without_repeats, without_wild_values
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_lbfgs
+from .._training.regularization import LINE_SEARCHES, GroupLasso
 from .._training.run import Callback
 from .._utils.arrays import Array, class_members
-from .._utils.checks import check_integer, check_share
+from .._utils.checks import check_share
 from ..io._model_file import FilePath
 from ..losses._lmnn import LMNNLoss, target_distances
 from ..neighbors._targets import find_targets
 from ..network import backpropagation
+from ..optimize import Objective
 
 
 class LMNN(Learner, ClassifierMixin):
@@ -47,13 +51,18 @@ class LMNN(Learner, ClassifierMixin):
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to suit the margin. An array of shape
         (n_components, n_features) is used as it is.
-    max_iter : int, default=300
-        The most line searches of L-BFGS.
+    regularization : "auto" or None, default="auto"
+        "auto" penalises the use of each column, with a strength that is cross-validated on the
+        training rows. Those folds also calibrate the soft decision. None is the paper's objective.
+    max_iter : int or "auto", default="auto"
+        The most line searches of L-BFGS. "auto" is 15 after regularization has been chosen, or 300
+        without it.
     tol : float, default=1e-5
         L-BFGS stops when a line search lowers the loss by less than this share.
     scale : {"auto", "columns", "global"} or None, default="auto"
-        "columns" gives every column the same range, "global" uses one factor for all, and None
-        leaves the data alone. "auto" takes whichever of the first two suits plain kNN better.
+        "columns" gives every column the same spread (without regularization, the same range),
+        "global" uses one factor for all, and None leaves the data alone. "auto" takes whichever of
+        the first two suits plain kNN better.
     random_state : int, Generator or RandomState, default=None
         The seed. It gives the same result whatever `n_jobs` is.
     verbose : bool, default=False
@@ -78,7 +87,8 @@ class LMNN(Learner, ClassifierMixin):
     scale_ : str or None
         The scaling that was used.
     history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration. The stage "validation"
+        has the held-out log loss under each strength of regularization.
     n_iter_ : int
         The number of iterations in the last stage.
     n_features_in_ : int
@@ -113,7 +123,8 @@ class LMNN(Learner, ClassifierMixin):
         decision: str = "vote",
         class_weight: dict[Any, float] | str | None = None,
         init: str | ArrayLike = "pca",
-        max_iter: int = 300,
+        regularization: str | None = "auto",
+        max_iter: int | str = "auto",
         tol: float = 1e-5,
         scale: str | None = "auto",
         random_state: Seed = None,
@@ -128,6 +139,7 @@ class LMNN(Learner, ClassifierMixin):
         self.decision = decision
         self.class_weight = class_weight
         self.init = init
+        self.regularization = regularization
         self.max_iter = max_iter
         self.tol = tol
         self.scale = scale
@@ -169,16 +181,17 @@ class LMNN(Learner, ClassifierMixin):
         labels = training_labels(self._labels, self.classes_, k)
         X = without_wild_values(X, checkpoint, labels)
         train = without_repeats(X, labels, k, checkpoint)
-        self._scaling = choose_scaling(X, labels, train, self.scale, k, checkpoint)
+        regularized = linear.is_regularized(self.regularization, self.max_iter, checkpoint)
+        found = choose_scaling(X, labels, train, self.scale, k, checkpoint)
+        self._scaling = scaling.by_spread(found, X) if regularized else found
         self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
         in_span = linear.starts_in_span(self.init, checkpoint)
         data = linear.Standardized(X, train, self._scaling, width, len(train), in_span)
 
-        with self._training(checkpoint, X, labels) as run:
+        with self._training(checkpoint, X, labels) as run, kernels.serial_blas():
             # Find the targets once, in the input.
             rows, labels = data.rows[:], labels[train]
-            members = class_members(labels, run.rng("ties").permutation(len(labels)))
-            targets = kernels.active().to_device(find_targets(rows, members, k))
+            targets = _targets(rows, labels, k, run.rng("ties"))
 
             # Start with the targets a margin away. If much nearer, every row would be an impostor.
             encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
@@ -187,9 +200,21 @@ class LMNN(Learner, ClassifierMixin):
             run.codes = lambda: linear.project(X, data.components(encoder))
 
             # Minimise (1 - push_weight) pull + push_weight push.
-            self._push_weight = float(self.push_weight)
-            objective = backpropagation(encoder, rows, LMNNLoss(labels, targets, self._push_weight))
-            train_by_lbfgs(run, encoder.parameters, objective, self.max_iter, self.tol)
+            self._push_weight = push = float(self.push_weight)
+
+            def on_fold(some: Array) -> Objective:
+                theirs = _targets(rows[some], labels[some], k, run.rng("ties"))
+                return backpropagation(encoder, rows[some], LMNNLoss(labels[some], theirs, push))
+
+            # Each of a row's k targets adds several hinges, so this loss needs a heavier penalty.
+            penalty = GroupLasso(encoder, rows, data.unit, weight=2 * k)
+            if regularized:
+                self._calibration = penalty.cross_validate(run, on_fold, labels, k)
+            plain = backpropagation(encoder, rows, LMNNLoss(labels, targets, push))
+            auto = LINE_SEARCHES if regularized else 300
+            max_iter = auto if isinstance(self.max_iter, str) else self.max_iter
+            objective = penalty.added_to(plain, len(train))
+            train_by_lbfgs(run, encoder.parameters, objective, max_iter, self.tol)
 
         # Keep the codes of the training rows, among which `predict` searches.
         self.components_ = data.components(encoder)
@@ -222,9 +247,13 @@ class LMNN(Learner, ClassifierMixin):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        linear.check_parameters(self.n_components, self.init, self.tol)
-        check_integer("max_iter", self.max_iter, 0)
+        linear.check_parameters(vars(self))
         check_share("push_weight", self.push_weight)
+
+
+def _targets(X: Array, labels: Array, k: int, rng: np.random.Generator) -> Array:
+    members = [rows for rows in class_members(labels, rng.permutation(len(labels))) if len(rows)]
+    return kernels.active().to_device(find_targets(X, members, k))
 
 
 def _typical_distance(codes: Array, targets: Array) -> float:

@@ -115,8 +115,16 @@ def test_embed(shell, tmp_path):
 def test_compare(shell):
     result = shell("knntools compare t.csv --label y --folds 2 --set pretrain_epochs=5 --dim 2")
     header, *rows = table(result.stdout)
-    assert header == ["method", "error", "error_sd", "seconds"]
-    assert [row[0] for row in rows] == ["knn", "knca", "lmnn", "dnet"]
+    assert header == ["method", "error", "error_sd", "seconds", "log_loss"]
+    assert [row[0] for row in rows] == [
+        "knn",
+        "knca",
+        "lmnn",
+        "dnet",
+        "knn-standardised",
+        "tabular",
+    ]
+    assert all(0 <= float(row[4]) < 0.3 for row in rows)
     assert all(float(row[1]) < 0.1 < 1000 * float(row[3]) for row in rows)
 
 

@@ -4,22 +4,26 @@ from functools import partial
 import pytest
 from matplotlib import image
 
-from knntools import DNetKNN
+from knntools import DNetKNN, TabularKNNClassifier
 from knntools.cli import _demo, main
 
 from support import run_python
 
 
 @pytest.mark.jit
-def test_the_demo_reports_both_errors_and_draws(tmp_path, monkeypatch, capsys):
+def test_the_demo_reports_the_errors_and_draws(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_demo, "DNetKNN", partial(DNetKNN, pretrain_epochs=20, epochs=2))
+    monkeypatch.setattr(
+        _demo, "TabularKNNClassifier", partial(TabularKNNClassifier, n_estimators=1, max_iter=5)
+    )
     assert main(["demo"]) == 0
     printed = capsys.readouterr()
-    plain, learned = map(float, re.findall(r"([\d.]+)%", printed.out))
+    plain, deep, tabular = map(float, re.findall(r"([\d.]+)%", printed.out))
     assert 0.5 < plain < 2
-    assert 0 < learned < 3
-    assert "fine-tune" in printed.err
+    assert 0 < deep < 3
+    assert 0 < tabular < 5
+    assert len(printed.err.splitlines()) < 10
     assert image.imread("knntools-digits.png").std() > 0
 
 

@@ -6,14 +6,13 @@ A check takes a number of rows and a device, and returns results that must agree
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import knntools
 from knntools import affinities, kernels, losses, neighbors, subsets
-from knntools._training.run import Run
-from knntools._training.tabular import fit_ensemble
-from knntools._training.tabular.members import Settings
+from knntools._training import regularization
 from knntools.losses._ktsne import exact_ktsne, fast_ktsne
 from knntools.network import Network
 
@@ -139,17 +138,27 @@ def soft_neighbors(n, device, task, spread):
 @check(0.05, ("classes",), ("numbers",))
 def tabular(n, device, task):
     X, y = data(n, 4)
-    X[0, 0], targets = np.nan, y if task == "classes" else y / 2
-    run, settings = Run(0, False, None, None), Settings(2, 1, 1, n_hidden=3, batch_size=12)
-    _, codes, _, shares = fit_ensemble(run, X, np.array([0, 1, 1, 2]), targets, settings)
+    X[0, 0] = np.nan
+    cls = knntools.TabularKNNClassifier if task == "classes" else knntools.TabularKNNRegressor
+    model = cls(2, n_estimators=1, max_iter=1, random_state=0, device=device)
+    codes = model.fit_transform(X, y)
+    answers = model.predict_proba(X[:5]) if task == "classes" else model.predict(X[:5])
     # Moving all the codes together changes no distance, so only rounding decides where they lie.
-    return codes[0] - codes[0].mean(axis=0), shares, run.history[0]["loss"]
+    return codes - codes.mean(axis=0), answers, model.history_[0]["loss"]
 
 
 @check(1e-4, (1, 1), (5, 1), (5, 100))
 def forces(n, device, k, spread):
     P, codes = affinities.data_marginals(data(n, 5)[0], k, 3), spread * data(n, 2)[0]
     return *exact_ktsne(P, k)(codes, 2), *fast_ktsne(P, k, angle=0)(codes, 2)
+
+
+@check(0.05)
+@mock.patch.multiple(regularization, LINE_SEARCHES=1, _STRENGTHS=(1, 2))
+def cross_validation(n, device):
+    X, y = data(n, 3)
+    model = knntools.KNCA(2, n_neighbors=1, max_iter=1, device=device).fit(X, y)
+    return model.components_, [step["loss"] for step in model.history_]
 
 
 _DEEP = {"n_components": 2, "hidden_layers": (5,), "epochs": 1}
@@ -161,8 +170,10 @@ _FITS = {
     "improved": lambda: knntools.DNetKNN.improved(
         **_DEEP, n_neighbors=1, tsne_weight=0.1, early_stopping=True, validation_fraction=0.2
     ),
-    "KNCA": lambda: knntools.KNCA(2, n_neighbors=1, max_iter=2, weight_decay=0.01),
-    "LMNN": lambda: knntools.LMNN(2, max_iter=2),
+    "KNCA": lambda: knntools.KNCA(
+        2, n_neighbors=1, regularization=None, max_iter=2, weight_decay=0.01
+    ),
+    "LMNN": lambda: knntools.LMNN(2, regularization=None, max_iter=2),
     "KTSNE": lambda: knntools.KTSNE(n_neighbors=1, perplexity=3, max_iter=3),
 }
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import RBM, DNetKNN, KNNClassifier, load
 
-from support import ESTIMATORS, blobs, each, output, quick
+from support import ESTIMATORS, REGRESSORS, blobs, each, output, quick
 
 VERSION_1 = Path(__file__).parent / "version_1"
 
@@ -47,7 +47,7 @@ def test_a_loaded_model_is_the_same_model(cls, tmp_path):
     np.testing.assert_equal(vars(loaded), vars(model))
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, *REGRESSORS])
 def test_version_1_files_keep_opening(cls):
     """These files are a promise to users. Never write them again."""
     model = load(VERSION_1 / f"{cls.__name__}.npz")
@@ -167,7 +167,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(saved):
         load(saved)
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, *REGRESSORS])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.jit
 def test_any_value_in_the_header_gives_a_working_model_or_our_own_error(cls, tmp_path):

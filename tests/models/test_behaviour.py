@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import KTSNE, RBM, DeepAutoencoder, DNetKNN, load
+from knntools import KTSNE, RBM, DeepAutoencoder, DNetKNN, TabularKNNRegressor, load
 from knntools.kernels.cpu import _launch
 
-from support import ESTIMATORS, LEARNERS, blobs, each, has_gpu, output, quick
+import support
+from support import blobs, each, has_gpu, output, quick
+
+ESTIMATORS = [*support.ESTIMATORS, *support.REGRESSORS]
+LEARNERS = [*support.LEARNERS, TabularKNNRegressor]
+pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")  # LMNN, on overlapping classes
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from numpy.testing import assert_array_equal
 
-from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, load
+from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, TabularKNNClassifier, load
 from knntools._training import line_search
 from knntools._training.checkpoint import Checkpoint
 from knntools.io import _model_file
@@ -30,6 +30,8 @@ FITS = [
     (KNCA, {"batch_size": 50}),
     (KNCA, {}),
     (LMNN, {}),
+    (LMNN, {"regularization": None}),
+    (TabularKNNClassifier, {}),
     (KTSNE, {"method": "fast"}),
 ]
 

@@ -8,8 +8,9 @@ from sklearn.metrics import log_loss
 
 from knntools import KNCA, DNetKNN, KNNClassifier, load
 
-from support import CLASSIFIERS, blobs, each, quick
+from support import VOTERS, blobs, each, quick
 
+pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")  # LMNN, on overlapping classes
 DECISIONS = ["vote", "soft", "energy"]
 
 
@@ -23,7 +24,7 @@ def test_the_soft_vote_matches_a_loop():
         assert_allclose(found, (1 - share) * votes / votes.sum() + share * np.bincount(y) / 200)
 
 
-@each([*CLASSIFIERS, DNetKNN.improved])
+@each([*VOTERS, DNetKNN.improved])
 @pytest.mark.jit
 def test_soft_probabilities_beat_the_votes_and_need_no_new_fit(cls, tmp_path):
     train, (X, y) = blobs(200, apart=0.6), blobs(1000, seed=1, apart=0.6)
@@ -76,7 +77,7 @@ def test_bad_class_weights_are_refused_before_training(class_weight, message):
         KNCA(class_weight=class_weight, callback=lambda step: 1 / 0).fit(*blobs())
 
 
-@each(CLASSIFIERS)
+@each(VOTERS)
 @pytest.mark.parametrize("decision", ["vote", "soft"])
 @pytest.mark.parametrize("class_weight", [None, {"b": 3}])
 @pytest.mark.jit

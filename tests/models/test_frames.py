@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knntools import KNCA, KNNClassifier, load, read_table
+from knntools import KNCA, KNNClassifier, TabularKNNClassifier, load, read_table
 from knntools.cli import main
 
 from support import ESTIMATORS, blobs, each, output, quick
@@ -30,7 +30,7 @@ def messy(seed=0):
     return frame, y
 
 
-@each(ESTIMATORS)
+@each([cls for cls in ESTIMATORS if cls is not TabularKNNClassifier])  # which keeps its gaps
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.jit
 def test_a_frame_is_encoded_as_read_table_would(cls, library, tmp_path):

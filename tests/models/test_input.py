@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from knntools import KTSNE, DNetKNN, KNNClassifier
+from knntools import KTSNE, DNetKNN, KNNClassifier, TabularKNNClassifier
 
 import support
 from support import (
@@ -25,6 +25,12 @@ ESTIMATORS, CLASSIFIERS, LEARNERS, SUPERVISED_LEARNERS = (
     [*getattr(support, name), DNetKNN.improved]
     for name in ("ESTIMATORS", "CLASSIFIERS", "LEARNERS", "SUPERVISED_LEARNERS")
 )
+
+
+def but_tabular(classes):
+    """It has no `scale`, `n_neighbors` or `decision`, and accepts more. See test_tabular.py."""
+    return each([cls for cls in classes if cls is not TabularKNNClassifier])
+
 
 UNITS = {
     "large": lambda X: X * 1e6,
@@ -64,7 +70,7 @@ def test_columns_in_different_units(cls):
     assert_copes(cls, lambda X: X * [1e-4, 1, 1e4, 0.01, 100])
 
 
-@each(SUPERVISED_LEARNERS)
+@but_tabular(SUPERVISED_LEARNERS)
 @pytest.mark.jit
 def test_automatic_scaling_does_not_magnify_quiet_columns(cls):
     X, y = blobs(columns=2, apart=1.5)
@@ -97,7 +103,7 @@ CONTAINERS = {
 }
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, *support.REGRESSORS])
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.jit
 def test_containers_do_not_matter(cls, container, tmp_path):
@@ -128,7 +134,8 @@ def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dty
 def test_renaming_classes_never_changes_a_prediction(cls, names):
     (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)
     names = np.array(names)
-    plain, renamed = quick(cls, n_neighbors=4).fit(X, y), quick(cls, n_neighbors=4).fit(X, names[y])
+    k = {} if cls is TabularKNNClassifier else {"n_neighbors": 4}  # so that votes can tie
+    plain, renamed = quick(cls, **k).fit(X, y), quick(cls, **k).fit(X, names[y])
     assert_array_equal(renamed.predict(queries), names[plain.predict(queries)])
     assert_array_equal(renamed.classes_, np.sort(names))
 
@@ -143,7 +150,7 @@ def test_containers_of_labels(cls, wrap, names):
     assert quick(cls).fit(X, wrap(labels)).predict(X).tolist() == labels
 
 
-@each(ESTIMATORS)
+@but_tabular(ESTIMATORS)
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 @pytest.mark.jit
 def test_values_that_are_not_finite_are_located(cls, value):
@@ -173,7 +180,7 @@ def test_cells_that_are_not_numbers_are_located(X, message):
         KNNClassifier(1).fit(X, [0])
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, *support.REGRESSORS])
 @pytest.mark.jit
 def test_other_columns_are_refused(cls):
     X, y = blobs()
@@ -207,7 +214,7 @@ def test_labels_with_nothing_to_learn_from_are_refused(cls):
         quick(cls).fit(X, np.arange(len(X)))
 
 
-@each(SUPERVISED_LEARNERS)
+@but_tabular(SUPERVISED_LEARNERS)
 @pytest.mark.parametrize("decision", ["vote", "energy"])
 @pytest.mark.jit
 def test_small_classes_get_one_warning(cls, decision):
@@ -246,7 +253,7 @@ def test_few_distinct_rows_or_many_columns_do_not_spoil_plain_classes(cls, disti
     assert KNNClassifier().fit(said[:60], y[:60]).score(said[60:], y[60:]) > 0.95
 
 
-@each(LEARNERS)
+@but_tabular(LEARNERS)
 @pytest.mark.parametrize("value", [0, 3.3])
 @pytest.mark.jit
 def test_equal_rows_give_a_warning_and_finite_output(cls, value):
@@ -264,7 +271,7 @@ def test_one_column(cls):
     assert np.isfinite(output(quick(cls).fit(X, y), X)).all()
 
 
-@each([cls for cls in LEARNERS if cls is not KTSNE])  # which only looks up neighbours
+@but_tabular([cls for cls in LEARNERS if cls is not KTSNE])  # which only looks up neighbours
 @pytest.mark.jit
 def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
     X, y = blobs()

@@ -52,7 +52,7 @@ def test_other_recipes_of_knca(options):
 def test_components_are_in_the_units_of_the_input(cls):
     X, y = blobs(apart=1)
     X = X * [1, 1000, 0.01, 1, 1] + 50
-    model = cls(3).fit(X, y)
+    model = cls(3, n_neighbors=5).fit(X, y)
     codes = model.transform(X)
     assert_allclose(codes, X @ model.components_.T)
     difference = X[0] - X[1]
@@ -98,12 +98,14 @@ def test_every_start_copes_with_wide_data_and_constant_columns(cls, init):
 @pytest.mark.jit
 def test_the_reported_loss_is_the_full_loss_of_the_model(max_iter):
     X, y = blobs(60, apart=0.7)
-    model = LMNN(2, push_weight=0.3, max_iter=max_iter, scale="global").fit(X, y)
+    model = LMNN(2, push_weight=0.3, regularization=None, max_iter=max_iter, scale="global").fit(
+        X, y
+    )
     expected = naive.lmnn(model.transform(X), y, targets_and_impostors(X, y, 3, 1)[0], 0.3)[0]
     assert model.history_[-1]["loss"] == pytest.approx(expected, rel=1e-9)
     assert model.n_iter_ <= max_iter
 
-    model = KNCA(2, objective="majority", max_iter=max_iter).fit(X, y)
+    model = KNCA(2, objective="majority", regularization=None, max_iter=max_iter).fit(X, y)
     expected = losses.knca(model.transform(X), y, 5, "majority")[0]
     assert model.history_[-1]["loss"] == pytest.approx(expected, rel=1e-9)
 
@@ -119,7 +121,9 @@ def test_the_energy_of_lmnn_has_the_pull():
 @pytest.mark.jit
 def test_weight_decay_shrinks_the_map_and_has_the_right_gradient():
     X, y = blobs(30, apart=1)
-    free, held = (KNCA(weight_decay=decay).fit(X, y).components_ for decay in (0, 0.5))
+    free, held = (
+        KNCA(regularization=None, weight_decay=decay).fit(X, y).components_ for decay in (0, 0.5)
+    )
     assert np.linalg.norm(held) < 0.7 * np.linalg.norm(free)
     network = Network([5, 2], random_state=0)
     f = backpropagation(network, X, partial(losses.knca, y=y, k=3), weight_decay=0.1)
@@ -140,9 +144,9 @@ def test_impossible_sizes_are_refused(cls):
 def test_training_in_the_span_of_the_rows_learns_the_same_distance(cls, size, monkeypatch):
     (X, y), (queries, _) = blobs(30, columns=50, apart=0.2), blobs(9, columns=50, seed=1)
     X[:, 7] = 3
-    in_span = quick(cls, n_components=size, max_iter=5).fit(X, y)
+    in_span = quick(cls, n_components=size, regularization=None, max_iter=5).fit(X, y)
     monkeypatch.setattr(linear, "starts_in_span", lambda *_: False)
-    plain = quick(cls, n_components=size, max_iter=5).fit(X, y)
+    plain = quick(cls, n_components=size, regularization=None, max_iter=5).fit(X, y)
     assert in_span.components_.shape == plain.components_.shape
     assert not in_span.components_[:, 7].any()
     assert_allclose(in_span.kneighbors()[0], plain.kneighbors()[0], rtol=1e-6)

@@ -11,7 +11,7 @@ from knntools.neighbors._duplicates import first_equal_rows
 from knntools.neighbors._index import Index
 
 import naive
-from support import CLASSIFIERS, SUPERVISED_LEARNERS, each, hidden_classes, output, quick
+from support import SUPERVISED_LEARNERS, VOTERS, each, hidden_classes, output, quick
 
 RULES = [{"weights": "uniform"}, {"weights": "distance"}, {"decision": "energy"}]
 
@@ -64,7 +64,7 @@ def test_leave_one_out_among_duplicates_is_a_refit_without_the_row(rule):
     assert_allclose(model.fit(X, y, weights).predict_proba(), expected, atol=2e-9)
 
 
-@each([*CLASSIFIERS, DNetKNN.improved])
+@each([*VOTERS, DNetKNN.improved])
 @pytest.mark.parametrize("decision", ["vote", "energy"])
 @pytest.mark.filterwarnings("ignore:The energy decision has a margin")
 @pytest.mark.jit
@@ -164,7 +164,7 @@ def test_thinned_rows_keep_the_proportions_of_their_classes():
     assert labels[kept][:4].tolist() == [0, 0, 0, 1]
 
 
-@each(CLASSIFIERS)
+@each(VOTERS)
 @pytest.mark.jit
 def test_a_new_fit_does_not_use_the_index_of_the_last(cls):
     (X, y), (other, _) = hidden_classes(), hidden_classes(seed=1)

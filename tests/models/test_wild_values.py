@@ -26,7 +26,8 @@ def test_a_classifier_learns_as_from_clean_data(cls, place, value):
     assert (len(caught), caught[0].filename) == (1, __file__)
     assert_array_equal(X, before)
     assert model.score(*test) > 0.95
-    assert model.set_params(decision="energy").score(*test) > 0.9
+    if "decision" in model.get_params():
+        assert model.set_params(decision="energy").score(*test) > 0.9
 
 
 @each([RBM, DeepAutoencoder, KTSNE])

@@ -66,7 +66,7 @@ def pair_gradient(codes: Array, rows: slice, weights: Array) -> Array:
 
 def _suits_products(codes: Array) -> bool:
     """Matrix products are faster on wide codes, but they cancel far from the origin."""
-    return codes.shape[1] >= 8 and np.vdot(codes, codes) < 1e8
+    return codes.shape[1] >= 8 and float(np.vdot(codes, codes)) < 1e8
 
 
 @jit()
