@@ -74,10 +74,9 @@ def test_neighbors_shows_the_query_and_then_its_nearest_rows():
 
 def test_an_explanation_is_drawn_as_one_bar_for_each_row():
     model = KNNClassifier(3, weights="distance").fit([[0], [4], [9]], ["$a^$", "b", "b"])
-    why = model.explain([[8], [3]], 3)
-    ax = plot.explanation(why, 1)
+    ax = plot.explanation(model, [3], 2)
     ax.figure.canvas.draw()
-    assert sorted(bar.get_width() for bar in ax.patches) == sorted(why.weights[1])
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([2 / 3, 2 / 9, 1 / 9])
 
 
 @pytest.mark.jit

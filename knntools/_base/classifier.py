@@ -142,7 +142,7 @@ class ClassifierMixin(NeighborsMixin):
             push = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
             return lowest_energy(voters, peers, queries, left_out, k, push, class_weights, shares)
         weights = self._neighbor_weights(queries, left_out)
-        if self.decision == "soft":
+        if self.decision == "soft" or self._prior_share():
             return soft_vote(voters, weights, left_out, self._prior_share(), class_weights, shares)
         return vote(voters, weights, left_out, class_weights, shares)
 
@@ -163,7 +163,11 @@ class ClassifierMixin(NeighborsMixin):
         )
 
     def _prior_share(self) -> float:
-        return self._calibrated()[1] if self.decision == "soft" else 0
+        if self.decision == "soft":
+            return self._calibrated()[1]
+        # A factor cannot help a class that has no vote, but one this large is meant to decide.
+        factors = self._class_weights() if isinstance(self.class_weight, dict) else np.ones(1)
+        return 1e-4 if factors.max() >= 1e6 * factors.min() else 0
 
     def _calibrated(self) -> tuple[float, ...]:
         """The soft vote's temperature and prior share: from `fit`, or else by leave-one-out."""

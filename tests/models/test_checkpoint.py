@@ -31,7 +31,7 @@ FITS = [
     (KNCA, {}),
     (LMNN, {}),
     (LMNN, {"regularization": None}),
-    (TabularKNNClassifier, {}),
+    (TabularKNNClassifier, {"n_components": 2}),
     (KTSNE, {"method": "fast"}),
 ]
 

@@ -68,6 +68,12 @@ def test_class_weights_multiply_the_probabilities(decision, class_weight, tmp_pa
     assert decision == "energy" or (model.predict(X + 0.1) != before).any()
 
 
+def test_an_overwhelming_class_weight_wins_without_a_vote():
+    X, y = blobs()
+    assert set(KNNClassifier(class_weight={1: 1e4}).fit(X, y).predict(X)) == {0, 1, 2}
+    assert set(KNNClassifier(class_weight={1: 1e7}).fit(X, y).predict(X)) == {1}
+
+
 @pytest.mark.parametrize(
     ("class_weight", "message"),
     [({"0": 2}, "has '0', but the classes are 0, 1, 2"), ({1: 0}, r"class_weight\[1\] must be")],

@@ -130,6 +130,7 @@ def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dty
 
 @each(CLASSIFIERS)
 @pytest.mark.parametrize("names", [["z", "m", "a"], [7, -1, 0], [2.0, 0.0, 1.0]])
+@may_not_learn
 @pytest.mark.jit
 def test_renaming_classes_never_changes_a_prediction(cls, names):
     (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)

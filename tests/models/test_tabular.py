@@ -61,7 +61,7 @@ def test_one_row_gets_the_answer_that_it_gets_among_many(model, convert, tmp_pat
 
 
 def test_an_unseen_category_or_a_huge_value_gets_a_finite_answer(model):
-    X = shop(type(model), 3, seed=1)[0].assign(colour="mauve", noise0=1e100)
+    X = shop(type(model), 3, seed=1)[0].assign(colour="mauve", noise0=[1e100, 0, 0])
     with pytest.warns(UserWarning, match="mauve"):
         assert np.isfinite(output(model, X)).all()
     with pytest.raises(ValueError, match=r"row 0.*noise1"):
