@@ -1,0 +1,51 @@
+"""Sparse rows. SciPy is never imported here: whoever holds a sparse matrix has imported it."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .checks import _LARGEST, as_matrix, float_type
+
+Rows: TypeAlias = Any  # a 2-D array, or a CSR array as `as_rows` returns it
+
+
+def is_sparse(X: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
+
+
+def as_rows(X: Any, name: str = "X") -> Rows:
+    """Like `as_matrix`, but a sparse matrix becomes a canonical CSR array of floats.
+
+    Canonical means that each row's columns are in order, none twice, and no zero is stored. So
+    equal rows are stored alike. The result may share the caller's memory: never write to it.
+    """
+    if not is_sparse(X):
+        return as_matrix(X, name)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
+        as_matrix(np.broadcast_to(X.dtype.type(0), X.shape), name)  # raises the usual error
+
+    X = sys.modules["scipy.sparse"].csr_array(X)
+    try:
+        X.check_format()  # the kernels trust the column numbers
+    except ValueError as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from None
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    _check_finite(X, name)
+    return X.astype(float_type(X), copy=False)
+
+
+def _check_finite(X: Rows, name: str) -> None:
+    high = np.float64(_LARGEST)
+    if X.nnz and not -high <= X.data.min() <= X.data.max() <= high:
+        entry = np.argmin(np.abs(X.data) <= high)
+        row, value = np.searchsorted(X.indptr, entry, side="right") - 1, X.data[entry]
+        raise ValueError(
+            f"{name} contains {'NaN' if np.isnan(value) else value} at row {row}, column "
+            f"{X.indices[entry]}. Values must be finite and within ±{high:g}: fill it in or drop "
+            "the row."
+        )
