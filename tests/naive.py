@@ -3,6 +3,7 @@
 import collections
 import itertools
 import math
+from decimal import Decimal, localcontext
 
 import numpy as np
 
@@ -23,6 +24,24 @@ def kneighbors(X, k, queries=None):
         indices.append(ranked(X, query, rows)[:k])
         distances.append([math.sqrt(squared(query, X[j])) for j in indices[-1]])
     return np.array(distances), np.array(indices)
+
+
+def cosine_distance(a, b):
+    """To 80 digits, so that nothing cancels, and equal angles round to equal distances."""
+    a, b = ([Decimal(float(value)) for value in row] for row in (a, b))
+    with localcontext(prec=80):
+        lengths = (sum(x * x for x in a) * sum(y * y for y in b)).sqrt()
+        dot = sum(x * y for x, y in zip(a, b, strict=True))
+        return float(round(1 - dot / lengths, 60)) if lengths else 1.0
+
+
+def cosine_kneighbors(X, k, queries=None):
+    table = np.array(
+        [[cosine_distance(q, x) for x in X] for q in (X if queries is None else queries)]
+    )
+    if queries is None:
+        np.fill_diagonal(table, np.inf)
+    return np.sort(table, axis=1)[:, :k], table.argsort(axis=1, kind="stable")[:, :k]
 
 
 def padded(rows, length):

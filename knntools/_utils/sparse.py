@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .arrays import Array
 from .checks import _LARGEST, as_matrix, float_type
 
 Rows: TypeAlias = Any  # a 2-D array, or a CSR array as `as_rows` returns it
@@ -13,6 +14,11 @@ Rows: TypeAlias = Any  # a 2-D array, or a CSR array as `as_rows` returns it
 def is_sparse(X: object) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(X))
+
+
+def dense(block: Rows) -> Array:
+    """A few checked rows as an array."""
+    return block.toarray() if is_sparse(block) else block
 
 
 def as_rows(X: Any, name: str = "X") -> Rows:

@@ -33,6 +33,11 @@ def active() -> ModuleType:
     return import_slow(f"{__name__}.{_device.get()}")
 
 
+def host() -> ModuleType:
+    """The CPU back end, whatever the device: for the kernels that only it has."""
+    return import_slow(f"{__name__}.cpu")
+
+
 @contextmanager
 def using(device: str, n_jobs: int | None = None) -> Iterator[None]:
     """Run the kernels that this thread calls on `device`, with `n_jobs` threads."""

@@ -5,6 +5,7 @@ Inside the package, `_index` finds the neighbours, `_weights` says how much each
 """
 
 from ._kneighbors import kneighbors
+from ._public import Index
 from ._targets import targets_and_impostors
 
-__all__ = ["kneighbors", "targets_and_impostors"]
+__all__ = ["Index", "kneighbors", "targets_and_impostors"]

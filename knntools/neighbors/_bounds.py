@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div
+from .._utils.sparse import Rows, is_sparse
 
 _TILE = 2048  # points in one matrix product
 _MAX_CANDIDATES = 2**22  # for one block of queries
@@ -25,27 +26,30 @@ class LowerBounds:
     def __init__(self, X: Array, points: Array, largest: float) -> None:
         xp = kernels.active().xp
         # A median, because one far outlier would drag a mean away from all the other rows.
-        self.centre = xp.median(X[:: ceil_div(len(X), 64)].astype(np.float64), axis=0)
-        # A power of two scales without rounding, and keeps the squares within float32's range.
-        self.scale = 2.0 ** -max(math.frexp(largest)[1], -1000)
+        self.centre = xp.median(self._placed(X[:: ceil_div(len(X), 64)]).astype(np.float64), axis=0)
+        self.scale, width = scale_for(largest), len(self.centre)
         # Rounding moves |q|^2 + |x|^2 - 2 q.x by less than this share of |q|^2 + |x|^2.
-        self.slack = (X.shape[1] + 8) * 2.0**-22
-        self.underflow = (X.shape[1] + 1) * 2.0**-124
+        self.slack = (width + 8) * 2.0**-22
+        self.underflow = (width + 1) * 2.0**-124
 
         # One product gives |x|^2 - 2 q.x, if x gains a last column |x|^2 and -2q gains a 1.
-        self.lifted = xp.empty((len(points), X.shape[1] + 1), dtype=np.float32)
+        self.lifted = xp.empty((len(points), width + 1), dtype=np.float32)
         for rows in blocks(len(points)):
             self.lifted[rows, :-1], self.lifted[rows, -1] = self._centred(X[points[rows]])
 
-    def _centred(self, rows: Array) -> tuple[Array, Array]:
+    def _placed(self, rows: Array, are_queries: bool = False) -> Array:
+        """The rows in the space where distances are Euclidean. Another metric overrides this."""
+        return rows
+
+    def _centred(self, rows: Array, are_queries: bool = False) -> tuple[Array, Array]:
         """The rows, centred and scaled, and their squared lengths less the slack."""
-        centred = rows - self.centre
+        centred = self._placed(rows, are_queries) - self.centre
         centred *= self.scale
         return centred, (1 - self.slack) * kernels.active().xp.einsum("ij,ij->i", centred, centred)
 
     def lift(self, queries: Array) -> tuple[Array, Array]:
         """A matrix and a vector: the bounds are matrix @ self.lifted.T + vector - underflow."""
-        centred, lengths = self._centred(queries)
+        centred, lengths = self._centred(queries, are_queries=True)
         lifted = kernels.active().xp.ones((len(queries), self.lifted.shape[1]), dtype=np.float32)
         lifted[:, :-1] = -2 * centred
         return lifted, lengths
@@ -82,5 +86,11 @@ class LowerBounds:
         return i[near], j[near]
 
 
-def largest_value(X: Array) -> float:
-    return max(abs(float(X.min())), abs(float(X.max())))
+def largest_value(X: Rows) -> float:
+    values = X.data if is_sparse(X) else X
+    return max(abs(float(values.min())), abs(float(values.max()))) if values.size else 0.0
+
+
+def scale_for(largest: float) -> float:
+    """A power of two scales without rounding, and keeps the squares within float32's range."""
+    return 2.0 ** -max(math.frexp(largest)[1], -1000)

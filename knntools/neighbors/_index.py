@@ -7,8 +7,8 @@ A search is exact, and has three steps:
 3. Measure those candidates by direct differences in float64.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div, group_by_class, ragged_range
 from .._utils.checks import check_memory, exact_float_type
+from .._utils.sparse import Rows, dense, is_sparse
 from ._bounds import LowerBounds, largest_value
 from ._duplicates import first_equal_rows
 
@@ -34,20 +35,32 @@ class Neighborhoods(NamedTuple):
     distance: Array
     nearest: Array
 
+    @classmethod
+    def among(cls, query: Array, point: Array, distance: Array, k: int) -> "Neighborhoods":
+        """From measured pairs on the host, in order of query and then of point."""
+        starts = np.searchsorted(query, np.arange(query[-1] + 2))
+        return cls(query, point, distance, kernels.host().least_positions(distance, starts, k))
+
+
+# Searches for a block of queries, given k. None means that the block must be made smaller.
+Searcher = Callable[[Rows, int], Neighborhoods | None]
+
 
 class Index:
     """Searches among the rows X (n, d), which are already checked. They may be on the device.
 
     Rows at equal distances come in order of index or, given `rng`, in a random order. Equal rows
     are one point: `point_of` gives each row's point, and `points` one row of each point.
+
+    This class is for dense rows and Euclidean distance. `make_index` picks among its subclasses.
     """
 
-    def __init__(self, X: Array, rng: np.random.Generator | None = None) -> None:
+    def __init__(self, X: Rows, rng: np.random.Generator | None = None) -> None:
         self.X = X
-        self._order = np.arange(len(X)) if rng is None else rng.permutation(len(X))
+        self._order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
 
     def __len__(self) -> int:
-        return len(self.X)
+        return self.X.shape[0]
 
     @cached_property
     def point_of(self) -> Array:
@@ -62,7 +75,7 @@ class Index:
         points[self.point_of] = np.arange(len(self))
         return points
 
-    def query(self, queries: Array | None = None, k: int = 5) -> tuple[Array, Array]:
+    def query(self, queries: Rows | None = None, k: int = 5) -> tuple[Array, Array]:
         """The distances and indices of each query's k nearest rows, nearest first, on the host.
 
         Without queries, each row is a query, and is left out of its own list.
@@ -75,50 +88,56 @@ class Index:
             others[others.all(axis=1), -1] = False  # duplicates pushed the row off its own list
             return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
+        n = queries.shape[0]
         check_memory(
-            24 * len(queries) * k,
-            f"Finding {k:,} neighbours for each of {len(queries):,} rows",
+            24 * n * k,
+            f"Finding {k:,} neighbours for each of {n:,} rows",
             "Ask for fewer neighbours, or pass the queries in parts.",
         )
-        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        distances, indices = np.empty((n, k)), np.empty((n, k), np.intp)
         for rows, found in self.neighborhoods(queries, k):
             nearest = found.distance[found.nearest], found.point[found.nearest]
             distances[rows], indices[rows] = self._first_rows(*nearest, k)
         return distances, indices
 
-    def neighborhoods(self, queries: Array, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
+    def neighborhoods(self, queries: Rows, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
         """For each block of queries: its slice, and its k nearest points, with all their ties."""
-        device, k = kernels.active(), min(k, len(self.points))
+        k, n = min(k, len(self.points)), queries.shape[0]
+        search = self._searcher(queries)
+        start, size = 0, min(self._block_size(queries), ceil_div(2**19, k))
+        while start < n:
+            rows = slice(start, start + ceil_div(n - start, ceil_div(n - start, size)))
+            if (found := search(queries[rows], k)) is None:
+                size = ceil_div(rows.stop - start, 4)
+            else:
+                yield rows, found
+                start = rows.stop
+
+    def _block_size(self, queries: Rows) -> int:
+        size = _QUERIES * kernels.active().BLOCK_FACTOR
+        return min(size, ceil_div(2**22, queries.shape[1])) if is_sparse(queries) else size
+
+    def _searcher(self, queries: Rows) -> Searcher:
         X, points, largest, bounds = self._on_device
         if (furthest := largest_value(queries)) > 2**20 * largest:
             bounds = LowerBounds(X, points, furthest)
+        return partial(self._search, bounds)
 
-        if len(queries) == 1 and len(points) * (X.shape[1] + 8) <= _SMALL:
+    def _search(self, bounds: LowerBounds, queries: Rows, k: int) -> Neighborhoods | None:
+        device, (X, points, *_) = kernels.active(), self._on_device
+        xp, block = device.xp, device.to_device(dense(queries), exact_float_type(queries))
+        pairs: tuple[Array, Array] | None
+        if len(block) == 1 and len(points) * (X.shape[1] + 8) <= _SMALL:
             # Listing the candidates would take longer than measuring every point.
-            query = device.to_device(queries, exact_float_type(queries))
-            ends = device.to_device(np.array([0, len(points)]))
-            found = device.nearest_by_differences(query, X, bounds.scale, ends, points, k)
-            (squared, nearest), every = map(device.to_host, found), np.arange(len(points))
-            yield (
-                slice(0, 1),
-                Neighborhoods(0 * every, every, np.sqrt(squared) / bounds.scale, nearest),
-            )
-            return
-
-        start, size = 0, min(_QUERIES * device.BLOCK_FACTOR, ceil_div(2**19, k))
-        while start < len(queries):
-            left = len(queries) - start
-            rows = slice(start, start + ceil_div(left, ceil_div(left, size)))
-            block = device.to_device(queries[rows], exact_float_type(queries))
-            if (pairs := bounds.candidates(block, k)) is None:
-                size = ceil_div(len(block), 4)
-                continue
-            query, point = pairs
-            starts = device.xp.searchsorted(query, device.xp.arange(len(block) + 1))
-            found = device.nearest_by_differences(block, X, bounds.scale, starts, points[point], k)
-            query, point, squared, nearest = map(device.to_host, (*pairs, *found))
-            yield rows, Neighborhoods(query, point, np.sqrt(squared) / bounds.scale, nearest)
-            start = rows.stop
+            pairs, rows = (xp.zeros(len(points), dtype=np.intp), xp.arange(len(points))), points
+        elif (pairs := bounds.candidates(block, k)) is None:
+            return None
+        else:
+            rows = points[pairs[1]]
+        starts = xp.searchsorted(pairs[0], xp.arange(len(block) + 1))
+        found = device.nearest_by_differences(block, X, bounds.scale, starts, rows, k)
+        query, point, squared, nearest = map(device.to_host, (*pairs, *found))
+        return Neighborhoods(query, point, np.sqrt(squared) / bounds.scale, nearest)
 
     @cached_property
     def _on_device(self) -> tuple[Array, Array, float, LowerBounds]:

@@ -3,25 +3,30 @@
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array
-from .._utils.checks import as_matrix, check_integer, float_type
-from ._index import Index
+from .._utils.checks import check_integer, float_type
+from .._utils.sparse import Rows, as_rows
+from ._factory import make_index
 
 
-def kneighbors(X: ArrayLike, k: int, queries: ArrayLike | None = None) -> tuple[Array, Array]:
-    """Find the k nearest rows of X to each query, exactly, in Euclidean distance.
+def kneighbors(
+    X: ArrayLike, k: int, queries: ArrayLike | None = None, *, metric: str = "euclidean"
+) -> tuple[Array, Array]:
+    """Find the k nearest rows of X to each query, exactly.
 
     Rows at equal distances come in order of index. The search takes O(n_samples n_queries
     n_features) time, and memory for one copy of X.
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
-        The rows to search.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows to search. Sparse rows stay sparse.
     k : int
         The number of neighbours.
-    queries : array-like of shape (n_queries, n_features), default=None
+    queries : array-like or sparse matrix of shape (n_queries, n_features), default=None
         If None, each row of X is a query. It is left out of its own list, but its duplicates
         are not.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        The cosine distance is 1 - cos. A row of zeros is at 1 from every row.
 
     Returns
     -------
@@ -44,11 +49,19 @@ def kneighbors(X: ArrayLike, k: int, queries: ArrayLike | None = None) -> tuple[
     >>> np.array_equal(kneighbors(X, 4, queries)[1], plain)
     True
     """
-    X = as_matrix(X)
+    X = as_rows(X)
     check_integer("k", k, 1)
     if queries is not None:
-        queries = as_matrix(queries, "queries")
-        if queries.shape[1] != X.shape[1]:
-            raise ValueError(f"queries has {queries.shape[1]} columns, but X has {X.shape[1]}.")
-    distances, indices = Index(X).query(queries, int(k))
+        queries = as_rows_like(X, queries, "queries")
+    distances, indices = make_index(X, metric).query(queries, int(k))
     return distances.astype(float_type(X if queries is None else queries), copy=False), indices
+
+
+def as_rows_like(X: Rows, rows: ArrayLike, name: str) -> Rows:
+    """Checked rows, with as many columns as X."""
+    checked = as_rows(rows, name)
+    if checked.shape[1] != X.shape[1]:
+        raise ValueError(
+            f"{name} has {checked.shape[1]} columns, but the rows to search have {X.shape[1]}."
+        )
+    return checked

@@ -96,7 +96,8 @@ def search(n, device, dtype):
     X, y = data(n, 5, dtype)
     X[-10:] = X[0]  # more ties than a shortlist holds
     targets, impostors = neighbors.targets_and_impostors(X, y, 2, 3, max_impostors=4)
-    return *neighbors.kneighbors(X, 2), targets, impostors
+    by_angle = neighbors.kneighbors(X, 2, metric="cosine")
+    return *neighbors.kneighbors(X, 2), *by_angle, targets, impostors
 
 
 @check(1e-3, (np.float32,), (np.float64,))

@@ -48,6 +48,14 @@ def nearest_by_differences(
     return squared, nearest
 
 
+def least_positions(distances: Array, starts: Array, k: int) -> Array:
+    """Where the k least of each run distances[starts[i] : starts[i + 1]] are, in order."""
+    n = len(starts) - 1
+    out = np.full((n, k), -1, dtype=np.intp)
+    launch(_least_positions, n, len(distances) // n * 30, distances, starts, out)
+    return out
+
+
 @jit()
 def _after(value: Any, index: int, other_value: Any, other_index: int) -> bool:
     return value > other_value or (value == other_value and index > other_index)
@@ -137,13 +145,20 @@ def _nearest(
     squared: Array,
     nearest: Array,
 ) -> None:
-    values = np.empty(nearest.shape[1])
     for i in range(start, stop):
-        values[:], found = np.inf, nearest[i]
         for j in range(starts[i], starts[i + 1]):
             squared[j] = _squared_distance(queries[i], X[candidates[j]], scale)
-            if _after(values[0], found[0], squared[j], j):
-                _replace_top(values, found, len(values), squared[j], j)
+    _least_positions(start, stop, squared, starts, nearest)
+
+
+@jit()
+def _least_positions(start: int, stop: int, distances: Array, starts: Array, out: Array) -> None:
+    values = np.empty(out.shape[1])
+    for i in range(start, stop):
+        values[:], found = np.inf, out[i]
+        for j in range(starts[i], starts[i + 1]):
+            if _after(values[0], found[0], distances[j], j):
+                _replace_top(values, found, len(values), distances[j], j)
         for last in range(len(values) - 1, 0, -1):  # heapsort
             value, index = values[last], found[last]
             values[last], found[last] = values[0], found[0]

@@ -1,4 +1,5 @@
-"""The CUDA back end. It has the names of `kernels.cpu`, but for `draw_subsets`, which no fit uses.
+"""The CUDA back end. It has the names of `kernels.cpu`, but for `draw_subsets`, which no fit uses,
+and for those that are reached through `kernels.host()`.
 
 CuPy owns the arrays and the matrix products. `numba.cuda` kernels do the rest.
 """

@@ -1,0 +1,121 @@
+"""Distances between listed pairs of rows, in float64 and without cancellation."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arrays import Array
+from ..._utils.sparse import Rows
+from ._launch import jit, launch
+
+_CLOSE = 2.0**-7  # below this, 1 - cos has lost too many digits
+_PARALLEL = 1e-26  # a cosine distance below this is only rounding
+
+
+def cosine_distances(A: Array, B: Array, i: Array, j: Array) -> Array:
+    """1 - cos(A[i], B[j]) for each pair of indices. It is 1 if either row is all zeros."""
+    out = np.empty(len(i))
+    launch(_dense_pairs, len(i), A.shape[1] + 30, A, B, i, j, out)
+    return out
+
+
+def sparse_distances(A: Rows, B: Rows, i: Array, j: Array, cosine: bool, scale: float) -> Array:
+    """The same for CSR rows; or else their Euclidean distances, which `scale` keeps in range."""
+    out, width = np.empty(len(i)), _longest_row(A, i) + _longest_row(B, j)
+    rows = A.indptr, A.indices, A.data, B.indptr, B.indices, B.data
+    launch(_sparse_pairs, len(i), 4 * width + 30, *rows, i, j, width, cosine, scale, out)
+    return out
+
+
+def _longest_row(X: Rows, rows: Array) -> int:
+    return int((X.indptr[rows + 1] - X.indptr[rows]).max())
+
+
+@jit()
+def _scaled(value: Any, scale: float) -> Any:
+    # Apart from the sums, so that the compiler may not move `scale` outside them.
+    return np.float64(value) * scale
+
+
+@jit(reorder=True)
+def _products(a: Array, b: Array, scale_a: float, scale_b: float) -> tuple[float, float, float]:
+    aa = bb = ab = 0.0
+    for c in range(len(a)):
+        x, y = _scaled(a[c], scale_a), _scaled(b[c], scale_b)
+        aa, bb, ab = aa + x * x, bb + y * y, ab + x * y
+    return aa, bb, ab
+
+
+@jit()
+def _power_of_two(row: Array) -> float:
+    """A factor that brings the row's largest value near to 1, without rounding."""
+    largest = 0.0
+    for value in row:
+        largest = max(largest, abs(np.float64(value)))
+    return 2.0 ** -max(math.frexp(largest)[1], -1000)
+
+
+@jit()
+def _cosine(a: Array, b: Array) -> float:
+    scale_a = scale_b = 1.0
+    aa, bb, ab = _products(a, b, scale_a, scale_b)
+    if not (1e-70 < aa < 1e70 and 1e-70 < bb < 1e70):
+        scale_a, scale_b = _power_of_two(a), _power_of_two(b)
+        aa, bb, ab = _products(a, b, scale_a, scale_b)
+    if ab == 0:
+        return 1.0
+    # For counts, nothing rounds before the one division. So equal angles give equal distances.
+    distance = 1 - math.copysign(math.sqrt(min(ab * ab / (aa * bb), 1.0)), ab)
+    if distance > _CLOSE:
+        return distance
+    # Between unit vectors, 1 - cos is half the squared distance.
+    scale_a, scale_b, total = scale_a / math.sqrt(aa), scale_b / math.sqrt(bb), 0.0
+    for c in range(len(a)):
+        total += (_scaled(a[c], scale_a) - _scaled(b[c], scale_b)) ** 2
+    return total / 2 if total > 2 * _PARALLEL else 0.0
+
+
+@jit()
+def _euclidean(a: Array, b: Array, scale: float) -> float:
+    total = 0.0
+    for c in range(len(a)):
+        total += ((a[c] - b[c]) * scale) ** 2
+    return math.sqrt(total) / scale
+
+
+@jit()
+def _dense_pairs(start: int, stop: int, A: Array, B: Array, i: Array, j: Array, out: Array) -> None:
+    for pair in range(start, stop):
+        out[pair] = _cosine(A[i[pair]], B[j[pair]])
+
+
+@jit()
+def _sparse_pairs(
+    start: int,
+    stop: int,
+    a_starts: Array,
+    a_columns: Array,
+    a_values: Array,
+    b_starts: Array,
+    b_columns: Array,
+    b_values: Array,
+    i: Array,
+    j: Array,
+    width: int,
+    cosine: bool,
+    scale: float,
+    out: Array,
+) -> None:
+    a, b = np.empty(width), np.empty(width)
+    for pair in range(start, stop):
+        # Write both rows out in full, over the columns that either one uses.
+        p, p_end = np.intp(a_starts[i[pair]]), a_starts[i[pair] + 1]
+        q, q_end = np.intp(b_starts[j[pair]]), b_starts[j[pair] + 1]
+        n = 0
+        while p < p_end or q < q_end:
+            in_a = q == q_end or (p < p_end and a_columns[p] <= b_columns[q])
+            in_b = p == p_end or (q < q_end and b_columns[q] <= a_columns[p])
+            a[n], b[n] = a_values[p] if in_a else 0, b_values[q] if in_b else 0
+            p, q, n = p + in_a, q + in_b, n + 1
+        out[pair] = _cosine(a[:n], b[:n]) if cosine else _euclidean(a[:n], b[:n], scale)

@@ -1,0 +1,20 @@
+"""Pick the index that suits the rows and the metric."""
+
+import numpy as np
+
+from .._utils.checks import check_choice
+from .._utils.sparse import Rows, is_sparse
+from ._cosine import CosineIndex
+from ._index import Index
+from ._sparse import SparseIndex
+
+METHODS = "auto", "exact", "approximate"
+METRICS = "euclidean", "cosine"
+
+
+def make_index(X: Rows, metric: str = "euclidean", rng: np.random.Generator | None = None) -> Index:
+    """An index of rows that `as_rows` has checked. `rng` orders the rows at equal distances."""
+    check_choice("metric", metric, *METRICS)
+    if is_sparse(X):
+        return SparseIndex(X, rng, cosine=metric == "cosine")
+    return CosineIndex(X, rng) if metric == "cosine" else Index(X, rng)
