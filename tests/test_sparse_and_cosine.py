@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from knntools._utils.sparse import as_rows
-from knntools.neighbors import _bounds, _sparse, kneighbors
+from knntools.kernels import search_sizes
+from knntools.kernels.cpu import _shortlist
+from knntools.neighbors import kneighbors
 from knntools.neighbors._duplicates import first_equal_rows, row_keys
 from knntools.neighbors._factory import make_index
 
@@ -37,8 +39,8 @@ def with_gaps(kind, rng, n):
 @each_layout
 @pytest.mark.parametrize("kind", DATA)
 def test_search_matches_sorting(kind, layout, metric, monkeypatch):
-    monkeypatch.setattr(_bounds, "_TILE", 16)
-    monkeypatch.setattr(_sparse, "_PAIRS", 200)
+    monkeypatch.setattr(_shortlist, "_TILE", 200)
+    monkeypatch.setattr(search_sizes, "SPARSE_PAIRS", 200)
     rng = np.random.default_rng(0)
     X, queries = with_gaps(kind, rng, 40), with_gaps(kind, rng, 12)
     queries[3] = 0
@@ -110,7 +112,7 @@ def test_equal_sparse_rows_are_found():
 
 @pytest.mark.jit
 def test_wide_rows_and_huge_ties_take_little_memory(monkeypatch):
-    monkeypatch.setattr(_sparse, "_PAIRS", 2**15)
+    monkeypatch.setattr(search_sizes, "SPARSE_PAIRS", 2**15)
     X, empty = sparse.eye_array(4000, 200_000).tocsr(), sparse.csr_array((500, 200_000))
     kneighbors(X[:9], 3, empty, metric="cosine")  # compiles
     tracemalloc.start()

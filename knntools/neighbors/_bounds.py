@@ -12,9 +12,7 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div
 from .._utils.sparse import Rows, is_sparse
-
-_TILE = 2048  # points in one matrix product
-_MAX_CANDIDATES = 2**22  # for one block of queries
+from ._listing import Pairs
 
 
 class LowerBounds:
@@ -22,6 +20,8 @@ class LowerBounds:
 
     No value of X or of a query may be more than 2^20 times `largest`.
     """
+
+    block_size = 8192
 
     def __init__(self, X: Array, points: Array, largest: float) -> None:
         xp = kernels.active().xp
@@ -54,36 +54,20 @@ class LowerBounds:
         lifted[:, :-1] = -2 * centred
         return lifted, lengths
 
-    def candidates(self, queries: Array, k: int) -> tuple[Array, Array] | None:
-        """The pairs (query, point), in order, that may be as near as the query's k-th nearest.
+    def allowance(self, lengths: Array) -> tuple[float, Array]:
+        """A stretch, and a margin for each query. They make a limit from its k-th least score.
 
-        None means that there are too many to hold, and the queries must come in smaller blocks.
+        If a point's bound is b, its squared distance is below stretch (b + 8 slack |q|^2). So a
+        point whose score is above stretch x the k-th least + the margin is too far.
         """
-        device, (lifted, lengths) = kernels.active(), self.lift(queries)
-        xp, n = device.xp, len(queries)
-        # If a point's bound is b, its squared distance is below stretch (b + 8 slack |q|^2). So the
-        # k-th least bound gives a limit, and a point whose bound is above that limit is too far.
         stretch = 1 / (1 - 5 * self.slack) if self.slack < 0.1 else 1.0
         margins = (stretch * (1 + 8 * self.slack) - 1) * lengths + 8 * self.underflow
         margins += 0 if self.slack < 0.1 else np.inf  # among so many columns, no bound is of use
+        return stretch, margins
 
-        heaps = xp.full((n, k), np.inf, dtype=np.float32), xp.zeros((n, k), dtype=np.intp)
-        width = min(_TILE * device.BLOCK_FACTOR, len(self.lifted))
-        buffer, work = xp.empty(n * width, dtype=np.float32), xp.empty((n, width), dtype=np.int32)
-        found, count = [], 0
-        for tile in blocks(len(self.lifted), width):
-            scores = buffer[: n * (tile.stop - tile.start)].reshape(n, -1)
-            device.matmul(lifted, self.lifted[tile].T, scores)
-            i, j = device.near_smallest(scores, tile.start, heaps, stretch, margins, work)
-            found.append((i, j + tile.start, scores[i, j]))
-            if (count := count + len(i)) > _MAX_CANDIDATES and n > 1:
-                return None
-
-        i, j, scores = map(xp.concatenate, zip(*found, strict=True))
-        limits = (stretch * heaps[0][:, 0].astype(np.float64) + margins).astype(np.float32)
-        near = xp.flatnonzero(scores <= limits[i])
-        near = near[xp.argsort(i[near].astype(np.uint16), kind="stable")]
-        return i[near], j[near]
+    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
+        lifted, lengths = self.lift(queries)
+        return kernels.active().shortlist(lifted, self.lifted, k, *self.allowance(lengths), most)
 
 
 def largest_value(X: Rows) -> float:

@@ -13,7 +13,8 @@ from .._utils.arrays import Array
 from .._utils.checks import check_memory, exact_float_type
 from .._utils.sparse import Rows, dense
 from ._bounds import LowerBounds
-from ._index import Index, Neighborhoods, Searcher
+from ._index import Index, Neighborhoods
+from ._listing import Lister
 
 
 class CosineBounds(LowerBounds):
@@ -35,19 +36,26 @@ class CosineBounds(LowerBounds):
 
 class CosineIndex(Index):
     @cached_property
-    def _on_host(self) -> tuple[Array, CosineBounds]:
+    def _host_rows(self) -> Array:
         check_memory(4 * self.X.size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")
-        X = np.ascontiguousarray(self.X, exact_float_type(self.X))
-        return X, CosineBounds(X, self.points)
+        return self._as_block(self.X)
 
-    def _searcher(self, queries: Rows) -> Searcher:
-        return self._search_by_angle
+    @cached_property
+    def _bounds(self) -> LowerBounds:
+        return CosineBounds(self._host_rows, self.points)
 
-    def _search_by_angle(self, queries: Rows, k: int) -> Neighborhoods | None:
-        X, bounds = self._on_host
-        block = np.ascontiguousarray(dense(queries), exact_float_type(queries))
-        if (pairs := bounds.candidates(block, k)) is None:
-            return None
-        query, point = map(kernels.active().to_host, pairs)
-        distance = kernels.host().cosine_distances(block, X, query, self.points[point])
-        return Neighborhoods.among(query, point, distance, k)
+    def _lister(self, queries: Rows) -> Lister:
+        return self._bounds_or_cells(queries)
+
+    def _are_out_of_range(self, queries: Rows) -> bool:
+        return False
+
+    def _as_block(self, rows: Rows) -> Rows:
+        return np.ascontiguousarray(dense(rows), exact_float_type(rows))
+
+    def _measure(
+        self, block: Rows, query: Array, point: Array, k: int, scale: float
+    ) -> Neighborhoods:
+        query, point = map(kernels.active().to_host, (query, point))
+        pairs = block, self._host_rows, query, self.points[point]
+        return Neighborhoods.among(query, point, kernels.host().cosine_distances(*pairs), k)

@@ -12,9 +12,19 @@ METHODS = "auto", "exact", "approximate"
 METRICS = "euclidean", "cosine"
 
 
-def make_index(X: Rows, metric: str = "euclidean", rng: np.random.Generator | None = None) -> Index:
-    """An index of rows that `as_rows` has checked. `rng` orders the rows at equal distances."""
+def make_index(
+    X: Rows,
+    metric: str = "euclidean",
+    rng: np.random.Generator | None = None,
+    method: str = "exact",
+    seed: int = 0,
+) -> Index:
+    """An index of rows that `as_rows` has checked. `rng` orders the rows at equal distances.
+
+    `method` applies to `query` among dense rows on the CPU, and `seed` to an approximate one.
+    """
     check_choice("metric", metric, *METRICS)
+    check_choice("method", method, *METHODS)
     if is_sparse(X):
         return SparseIndex(X, rng, cosine=metric == "cosine")
-    return CosineIndex(X, rng) if metric == "cosine" else Index(X, rng)
+    return (CosineIndex if metric == "cosine" else Index)(X, rng, method, seed)

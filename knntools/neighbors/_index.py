@@ -1,14 +1,17 @@
 """The index, through which every search for neighbours goes.
 
-A search is exact, and has three steps:
+A search has three steps:
 
 1. Merge equal rows into one point, so that duplicates cost no time.
-2. With a float32 matrix product, list the points that may be as near as each query's k-th nearest.
+2. List the points that may be as near as each query's k-th nearest. A float32 matrix product does
+   that (`_bounds`). Large searches skip parts of it (`_cells`), or use a tree (`_tree`).
 3. Measure those candidates by direct differences in float64.
+
+So every way of listing gives the same result, unless an approximate one is asked for.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +19,16 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div, group_by_class, ragged_range
 from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import Rows, dense, is_sparse
-from ._bounds import LowerBounds, largest_value
+from .._utils.sparse import Rows, dense
+from ..kernels import search_sizes
+from . import _approximate
+from ._bounds import LowerBounds, largest_value, scale_for
+from ._cells import Cells, CellSearch
 from ._duplicates import first_equal_rows
+from ._listing import EveryPoint, Lister
+from ._tree import Tree
 
-_QUERIES = 1024  # in one matrix product
-_SMALL = 2**18  # arithmetic steps
+_MAX_CANDIDATES = 2**22  # for one block of queries
 
 
 class Neighborhoods(NamedTuple):
@@ -41,9 +48,11 @@ class Neighborhoods(NamedTuple):
         starts = np.searchsorted(query, np.arange(query[-1] + 2))
         return cls(query, point, distance, kernels.host().least_positions(distance, starts, k))
 
-
-# Searches for a block of queries, given k. None means that the block must be made smaller.
-Searcher = Callable[[Rows, int], Neighborhoods | None]
+    def part(self, queries: slice) -> "Neighborhoods":
+        """Those of some of the queries, numbered from 0."""
+        first, last = np.searchsorted(self.query, (queries.start, queries.stop))
+        query, point, distance = (column[first:last] for column in self[:3])
+        return Neighborhoods(query - queries.start, point, distance, self.nearest[queries] - first)
 
 
 class Index:
@@ -52,11 +61,16 @@ class Index:
     Rows at equal distances come in order of index or, given `rng`, in a random order. Equal rows
     are one point: `point_of` gives each row's point, and `points` one row of each point.
 
+    `method` and `seed` are for `query`. `neighborhoods` is always exact.
+
     This class is for dense rows and Euclidean distance. `make_index` picks among its subclasses.
     """
 
-    def __init__(self, X: Rows, rng: np.random.Generator | None = None) -> None:
-        self.X = X
+    def __init__(
+        self, X: Rows, rng: np.random.Generator | None = None, method: str = "exact", seed: int = 0
+    ) -> None:
+        self.X, self._method, self._seed = X, method, seed
+        self._own_reaches: dict[int, float] = {}
         self._order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
 
     def __len__(self) -> int:
@@ -95,57 +109,134 @@ class Index:
             "Ask for fewer neighbours, or pass the queries in parts.",
         )
         distances, indices = np.empty((n, k)), np.empty((n, k), np.intp)
-        for rows, found in self.neighborhoods(queries, k):
+        width = min(k, len(self.points))
+        lister = self._approximate_lister(queries, width) or self._lister(queries)
+        order = self._nearby_first(lister, queries)
+        for part, found in self._search(lister, queries, width, order):
+            rows = part if order is None else order[part]
             nearest = found.distance[found.nearest], found.point[found.nearest]
             distances[rows], indices[rows] = self._first_rows(*nearest, k)
         return distances, indices
 
     def neighborhoods(self, queries: Rows, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
         """For each block of queries: its slice, and its k nearest points, with all their ties."""
-        k, n = min(k, len(self.points)), queries.shape[0]
-        search = self._searcher(queries)
-        start, size = 0, min(self._block_size(queries), ceil_div(2**19, k))
+        size = 1024 * kernels.active().BLOCK_FACTOR  # bounds the callers' memory
+        for rows, found in self._search(self._lister(queries), queries, min(k, len(self.points))):
+            if len(found.nearest) <= size:
+                yield rows, found
+                continue
+            for part in blocks(len(found.nearest), size):
+                yield slice(rows.start + part.start, rows.start + part.stop), found.part(part)
+
+    def _search(
+        self, lister: Lister, queries: Rows, k: int, order: Array | None = None
+    ) -> Iterator[tuple[slice, Neighborhoods]]:
+        """List and measure the candidates of queries[order], a block at a time."""
+        start, n = 0, queries.shape[0]
+        size = min(lister.block_size, ceil_div(_MAX_CANDIDATES, 4 * k), self._most_rows(queries))
         while start < n:
             rows = slice(start, start + ceil_div(n - start, ceil_div(n - start, size)))
-            if (found := search(queries[rows], k)) is None:
+            block = self._as_block(queries[rows if order is None else order[rows]])
+            if (pairs := lister.candidates(block, k, _MAX_CANDIDATES)) is None:
                 size = ceil_div(rows.stop - start, 4)
             else:
-                yield rows, found
+                yield rows, self._measure(block, *pairs, k, lister.scale)
                 start = rows.stop
 
-    def _block_size(self, queries: Rows) -> int:
-        size = _QUERIES * kernels.active().BLOCK_FACTOR
-        return min(size, ceil_div(2**22, queries.shape[1])) if is_sparse(queries) else size
+    def _most_rows(self, queries: Rows) -> int:
+        """A block of queries is copied, and made dense."""
+        return ceil_div(2**23 * kernels.active().BLOCK_FACTOR, queries.shape[1])
 
-    def _searcher(self, queries: Rows) -> Searcher:
-        X, points, largest, bounds = self._on_device
-        if (furthest := largest_value(queries)) > 2**20 * largest:
-            bounds = LowerBounds(X, points, furthest)
-        return partial(self._search, bounds)
+    def _as_block(self, rows: Rows) -> Rows:
+        return kernels.active().to_device(dense(rows), exact_float_type(rows))
 
-    def _search(self, bounds: LowerBounds, queries: Rows, k: int) -> Neighborhoods | None:
-        device, (X, points, *_) = kernels.active(), self._on_device
-        xp, block = device.xp, device.to_device(dense(queries), exact_float_type(queries))
-        pairs: tuple[Array, Array] | None
-        if len(block) == 1 and len(points) * (X.shape[1] + 8) <= _SMALL:
-            # Listing the candidates would take longer than measuring every point.
-            pairs, rows = (xp.zeros(len(points), dtype=np.intp), xp.arange(len(points))), points
-        elif (pairs := bounds.candidates(block, k)) is None:
+    def _measure(
+        self, block: Rows, query: Array, point: Array, k: int, scale: float
+    ) -> Neighborhoods:
+        device, (X, points, _) = kernels.active(), self._rows
+        starts = device.xp.searchsorted(query, device.xp.arange(len(block) + 1))
+        found = device.nearest_by_differences(block, X, scale, starts, points[point], k)
+        query, point, squared, nearest = map(device.to_host, (query, point, *found))
+        return Neighborhoods(query, point, np.sqrt(squared) / scale, nearest)
+
+    def _lister(self, queries: Rows) -> Lister:
+        """The fastest exact way to list the candidates of these queries."""
+        (X, points, largest), sizes = self._rows, (len(self.points), *queries.shape)
+        if self._are_out_of_range(queries):
+            return LowerBounds(X, points, largest_value(queries))
+        if search_sizes.measuring_all_pays(*sizes):
+            return EveryPoint(len(points), scale_for(largest))
+        if _on_cpu() and search_sizes.tree_pays(*sizes, "_tree" in vars(self)):
+            return self._tree
+        return self._bounds_or_cells(queries)
+
+    def _bounds_or_cells(self, queries: Rows) -> Lister:
+        sizes = len(self.points), *queries.shape
+        if _on_cpu() and search_sizes.cells_pay(*sizes, "_cells" in vars(self)):
+            return CellSearch(self._cells)
+        return self._bounds
+
+    def _are_out_of_range(self, queries: Rows) -> bool:
+        """Whether they would overflow at the scale that suits the rows."""
+        return queries is not self.X and largest_value(queries) > 2**20 * self._rows[2]
+
+    def _approximate_lister(self, queries: Rows, k: int) -> Lister | None:
+        """None if the search is to be exact: it was asked to be, or that is as fast."""
+        if self._method == "exact" or not _on_cpu():
             return None
-        else:
-            rows = points[pairs[1]]
-        starts = xp.searchsorted(pairs[0], xp.arange(len(block) + 1))
-        found = device.nearest_by_differences(block, X, bounds.scale, starts, rows, k)
-        query, point, squared, nearest = map(device.to_host, (*pairs, *found))
-        return Neighborhoods(query, point, np.sqrt(squared) / bounds.scale, nearest)
+        sizes = len(self.points), *queries.shape
+        if not search_sizes.approximation_pays(*sizes, self._method == "approximate"):
+            return None
+        if self._are_out_of_range(queries):
+            return None
+        if queries.shape[0] >= 4 * _approximate.SAMPLE:
+            return CellSearch(self._cells, self._needed_reach(queries, k))
+        # A sample would be too much of the work, so the index's own rows stand in.
+        if k not in self._own_reaches:
+            self._own_reaches[k] = self._needed_reach(self.X, min(k + 1, len(self.points)))
+        return CellSearch(self._cells, self._own_reaches[k])
+
+    def _needed_reach(self, queries: Rows, k: int) -> float:
+        chosen = np.random.default_rng(self._seed).permutation(queries.shape[0])
+        sample = queries[chosen[: _approximate.SAMPLE]]
+        answers = (
+            (dense(sample[rows]), found.point[found.nearest], found.distance[found.nearest])
+            for rows, found in self._search(CellSearch(self._cells), sample, k)
+        )
+        return _approximate.needed_reach(self._cells, answers)
+
+    def _nearby_first(self, lister: Lister, queries: Rows) -> Array | None:
+        """An order in which neighbouring queries come together, and so read the same memory."""
+        if queries.shape[0] <= search_sizes.PART:
+            return None
+        if isinstance(lister, Tree):
+            return np.argsort(dense(queries[:, :1])[:, 0])
+        if isinstance(lister, CellSearch):
+            cells = lister.cells
+            homes = cells.cell_of[self.point_of] if queries is self.X else cells.homes(queries)
+            return np.argsort(homes.astype(np.uint16), kind="stable")
+        return None
 
     @cached_property
-    def _on_device(self) -> tuple[Array, Array, float, LowerBounds]:
+    def _rows(self) -> tuple[Array, Array, float]:
+        """X and `points` on the device, and the largest value."""
         check_memory(4 * self.X.size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")
         to_device = kernels.active().to_device
-        X, points = to_device(self.X, exact_float_type(self.X)), to_device(self.points)
-        largest = largest_value(X)
-        return X, points, largest, LowerBounds(X, points, largest)
+        X = to_device(self.X, exact_float_type(self.X))
+        return X, to_device(self.points), largest_value(X)
+
+    @cached_property
+    def _bounds(self) -> LowerBounds:
+        return LowerBounds(*self._rows)
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self._bounds, np.random.default_rng(self._seed))
+
+    @cached_property
+    def _tree(self) -> Tree:
+        X, points, largest = self._rows
+        return Tree(X[points], scale_for(largest))
 
     @cached_property
     def _members(self) -> tuple[Array, Array, Array]:
@@ -201,6 +292,11 @@ class Index:
             i, j, hits = i[i < j], j[i < j], hits[i < j]
             mutual = buffer[hits] + lengths[i] <= reach[j]
             yield order[xp.append(i, j[mutual])], order[xp.append(j, i[mutual])]
+
+
+def _on_cpu() -> bool:
+    """A GPU is fast enough with the whole product."""
+    return kernels.active() is kernels.host()
 
 
 class PrecomputedIndex(Index):

@@ -129,7 +129,7 @@ class Index:
     def _up_to_date(self) -> _index.Index:
         parts, built = list(self._parts), self._built
         if built is None or len(parts) > 1 or built.X is not parts[0]:
-            built = make_index(_stack(parts), self._metric)
+            built = make_index(_stack(parts), self._metric, method=self._method, seed=self._seed)
             self._parts, self._built = [built.X], built
         return built
 

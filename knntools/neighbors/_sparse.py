@@ -4,18 +4,18 @@ The steps are those of the dense index. The product goes through an inverted ind
 points that use each column. Sparse rows cannot be centred, so it is summed in float64.
 """
 
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, ceil_div
+from .._utils.arrays import Array, blocks, ceil_div
 from .._utils.checks import check_memory, exact_float_type
 from .._utils.sparse import Rows, is_sparse
+from ..kernels import search_sizes
 from ._bounds import largest_value, scale_for
-from ._index import Index, Neighborhoods, Searcher
-
-_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
+from ._index import Index, Neighborhoods
+from ._listing import Lister, Pairs
 
 
 class SparseBounds:
@@ -23,6 +23,7 @@ class SparseBounds:
 
     def __init__(self, points: Rows, cosine: bool, largest: float) -> None:
         self.cosine, self.scale = cosine, scale_for(largest)
+        self.block_size = ceil_div(search_sizes.SPARSE_PAIRS, points.shape[0])
         self.longest = int(np.diff(points.indptr).max())
         placed, self.lengths = self._placed(points)
         self.inverted = placed.T.tocsr()
@@ -44,17 +45,16 @@ class SparseBounds:
         placed = type(rows)((values, rows.indices, rows.indptr), shape=rows.shape)
         return placed, (1 - self._slack(rows)) * lengths
 
-    def candidates(self, queries: Rows, k: int) -> tuple[Array, Array]:
-        """The pairs (query, point), in order, that may be as near as the query's k-th nearest."""
+    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
         host, (placed, lengths) = kernels.host(), self._placed(queries)
         scores = host.sparse_bounds(placed, lengths, self.inverted, self.lengths)
         # As for dense rows, the k-th least bound gives a limit.
         slack = self._slack(queries) + self.longest * 2.0**-50
         stretch, margins = 1 + 2.0**-20 + 8 * float(slack.max()), 8 * slack * lengths + 2.0**-124
-        heaps = np.full((len(scores), k), np.inf, np.float32), np.zeros((len(scores), k), np.intp)
-        work = np.empty(scores.shape, np.int32)
-        query, point = host.near_smallest(scores, 0, heaps, stretch, margins, work)
-        return query, point.astype(np.intp)
+        found = host.Shortlist(k, stretch, margins, most)
+        for rows in blocks(len(scores), ceil_div(2**16, scores.shape[1])):
+            found.offer(scores[rows], np.arange(rows.start, rows.stop), 0)
+        return found.pairs()
 
 
 def _by_row(operation: np.ufunc, values: Array, rows: Rows) -> Array:
@@ -74,24 +74,25 @@ class SparseIndex(Index):
         check_memory(size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")
 
     @cached_property
-    def _bounds(self) -> tuple[float, SparseBounds]:
+    def _inverted(self) -> tuple[float, SparseBounds]:
         largest = largest_value(self.X)
         return largest, SparseBounds(self.X[self.points], self._cosine, largest)
 
-    def _block_size(self, queries: Rows) -> int:
-        width = 0 if is_sparse(queries) else queries.shape[1]
-        return ceil_div(_PAIRS, max(len(self.points), width))
-
-    def _searcher(self, queries: Rows) -> Searcher:
-        largest, bounds = self._bounds
+    def _lister(self, queries: Rows) -> Lister:
+        largest, bounds = self._inverted
         if not self._cosine and (furthest := largest_value(queries)) > 2**20 * largest:
-            bounds = SparseBounds(self.X[self.points], False, furthest)
-        return partial(self._search_inverted, bounds)
+            return SparseBounds(self.X[self.points], False, furthest)
+        return bounds
 
-    def _search_inverted(self, bounds: SparseBounds, queries: Rows, k: int) -> Neighborhoods:
-        if not is_sparse(queries):
-            queries = type(self.X)(queries.astype(exact_float_type(queries)))
-        query, point = bounds.candidates(queries, k)
-        pairs = queries, self.X, query, self.points[point]
-        distance = kernels.host().sparse_distances(*pairs, self._cosine, bounds.scale)
+    def _most_rows(self, queries: Rows) -> int:
+        return queries.shape[0] if is_sparse(queries) else super()._most_rows(queries)
+
+    def _as_block(self, rows: Rows) -> Rows:
+        return rows if is_sparse(rows) else type(self.X)(rows.astype(exact_float_type(rows)))
+
+    def _measure(
+        self, block: Rows, query: Array, point: Array, k: int, scale: float
+    ) -> Neighborhoods:
+        pairs = block, self.X, query, self.points[point]
+        distance = kernels.host().sparse_distances(*pairs, self._cosine, scale)
         return Neighborhoods.among(query, point, distance, k)

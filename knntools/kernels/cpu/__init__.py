@@ -7,13 +7,15 @@ import numpy as xp
 from numpy import matmul
 
 from .._threads import in_order
+from ._cells import narrow_gaps, take_visits, to_cell_distances
 from ._distances import cosine_distances, sparse_distances
 from ._energy import class_energies
 from ._hinge import triple_hinge
 from ._memory import BLOCK_FACTOR, holds, to_device, to_host
 from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import repulsion
-from ._search import least_positions, near_smallest, nearest_by_differences
+from ._search import least_positions, nearest_by_differences
+from ._shortlist import Shortlist, in_parts, shortlist
 from ._soft_neighbors import soft_means
 from ._sparse_bounds import sparse_bounds
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block

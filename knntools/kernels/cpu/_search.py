@@ -8,31 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import Array, ragged_range
+from ..._utils.arrays import Array
 from ._launch import jit, launch
-
-_CHUNK = 128
-
-
-def near_smallest(
-    scores: Array,
-    first: int,
-    heaps: tuple[Array, Array],
-    stretch: float,
-    margins: Array,
-    work: Array,
-) -> tuple[Array, Array]:
-    """Offer each row's scores, numbered from `first`, to its heap. Return the rows and columns of
-    the scores that are at most stretch x the largest in the heap + the row's margin.
-
-    `heaps` holds the values, which start at infinity, and their indices. `work` is an int32 buffer
-    at least as large as `scores`.
-    """
-    counts = np.zeros(len(scores), np.intp)
-    shared = scores, first, *heaps, stretch, margins, work, counts
-    launch(_near_smallest, len(scores), scores.shape[1], *shared)
-    rows, slots = ragged_range(counts)
-    return rows, work[rows, slots]
 
 
 def nearest_by_differences(
@@ -76,47 +53,6 @@ def _replace_top(values: Array, indices: Array, size: int, value: Any, index: in
         values[hole], indices[hole] = values[child], indices[child]
         hole = child
     values[hole], indices[hole] = value, index
-
-
-@jit()
-def _any_below(row: Array, first: int, last: int, limit: Any) -> bool:
-    found = False
-    for j in range(np.uintp(first), np.uintp(last)):  # unsigned: no test for a negative index
-        found |= row[j] <= limit
-    return found
-
-
-@jit()
-def _near_smallest(
-    start: int,
-    stop: int,
-    scores: Array,
-    first: int,
-    heap_values: Array,
-    heap_indices: Array,
-    stretch: float,
-    margins: Array,
-    work: Array,
-    counts: Array,
-) -> None:
-    for i in range(start, stop):
-        row, values, indices, found, count = scores[i], heap_values[i], heap_indices[i], work[i], 0
-        limit = np.float32(stretch * values[0] + margins[i])
-        for chunk in range(0, len(row), _CHUNK):
-            end = min(chunk + _CHUNK, len(row))
-            # Nearly every chunk holds nothing of interest, and that test vectorises.
-            if not _any_below(row, chunk, end, limit):
-                continue
-            for j in range(chunk, end):
-                if row[j] <= limit:
-                    found[count], count = j, count + 1
-                    if row[j] < values[0]:
-                        _replace_top(values, indices, len(values), row[j], first + j)
-                        limit = np.float32(stretch * values[0] + margins[i])
-        for j in found[:count]:  # the limit has fallen since the first ones were found
-            if row[j] <= limit:
-                found[counts[i]] = j
-                counts[i] += 1
 
 
 @jit(reorder=True)

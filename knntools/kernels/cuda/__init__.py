@@ -20,7 +20,7 @@ from ._launch import (
 )
 from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import repulsion
-from ._search import near_smallest, nearest_by_differences
+from ._search import nearest_by_differences, shortlist
 from ._soft_neighbors import soft_means
 from ._subsets import Polynomials, log, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm

@@ -2,27 +2,35 @@
 
 import math
 
-from numpy import float32, float64, int32
+from numpy import float32, float64, int32, intp
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, blocks
 from ..cpu import _search as cpu
-from ._launch import TILE, cuda, from_cpu, kernel, launch, xp
+from ._launch import BLOCK_FACTOR, TILE, cuda, from_cpu, kernel, launch, matmul, xp
 
 _replace_top = from_cpu(cpu._replace_top)
 
 
-def near_smallest(
-    scores: Array,
-    first: int,
-    heaps: tuple[Array, Array],
-    stretch: float,
-    margins: Array,
-    work: Array,
-) -> tuple[Array, Array]:
-    launch(_keep_smallest, (TILE, len(scores)), scores, first, *heaps, tiled=True)
-    limits = (stretch * heaps[0][:, 0].astype(float64) + margins).astype(float32)
-    found = xp.flatnonzero(scores <= limits[:, None])
-    return found // scores.shape[1], found % scores.shape[1]
+def shortlist(
+    queries: Array, points: Array, k: int, stretch: float, margins: Array, most: int
+) -> tuple[Array, Array] | None:
+    n, width = len(queries), min(2048 * BLOCK_FACTOR, len(points))
+    heaps = xp.full((n, k), math.inf, dtype=float32), xp.zeros((n, k), dtype=intp)
+    buffer, found, count = xp.empty(n * width, dtype=float32), [], 0
+    for tile in blocks(len(points), width):
+        scores = buffer[: n * (tile.stop - tile.start)].reshape(n, -1)
+        matmul(queries, points[tile].T, scores)
+        launch(_keep_smallest, (TILE, n), scores, tile.start, *heaps, tiled=True)
+        limits = (stretch * heaps[0][:, 0].astype(float64) + margins).astype(float32)
+        near = xp.flatnonzero(scores <= limits[:, None])
+        found.append((near // scores.shape[1], near % scores.shape[1] + tile.start, buffer[near]))
+        if (count := count + len(near)) > most and n > 1:
+            return None
+
+    i, j, scores = map(xp.concatenate, zip(*found, strict=True))
+    near = xp.flatnonzero(scores <= limits[i])  # the limits have fallen since the first tiles
+    near = near[xp.argsort(i[near], kind="stable")]
+    return i[near], j[near]
 
 
 def nearest_by_differences(

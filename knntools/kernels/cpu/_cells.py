@@ -1,0 +1,71 @@
+"""The inner loops of a search by cells. `neighbors/_cells.py` explains the quantities."""
+
+import numpy as np
+
+from ..._utils.arrays import Array
+from ._launch import call, jit
+
+
+def narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
+    """In place: gaps[j] = min(gaps[j], scores[x] - scores[x, j]), for each row x with home j."""
+    call(_narrow_gaps, gaps, scores, homes)
+
+
+def to_cell_distances(
+    scores: Array, homes: Array, errors: Array, gaps: Array, factors: Array
+) -> None:
+    """In place: for query q, with home i, scores[q, j] becomes the square of
+
+    max(0, scores[q, j] - scores[q, i] + gaps[i, j] - errors[q]) x factors[i, j].
+    """
+    call(_to_cell_distances, scores, homes, errors, gaps, factors)
+
+
+def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
+    """List the queries q with distances[q, j] <= radii[q], and set those distances to NaN.
+
+    Returns `starts` and `rows`: cell j has the queries rows[starts[j] : starts[j + 1]].
+    """
+    return call(_take_visits, distances, radii)
+
+
+@jit()
+def _narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
+    for x in range(len(scores)):
+        row, gap, own = scores[x], gaps[homes[x]], scores[x, homes[x]]
+        for i in range(len(row)):
+            gap[i] = min(gap[i], row[i] - own)
+
+
+@jit()
+def _to_cell_distances(
+    scores: Array, homes: Array, errors: Array, gaps: Array, factors: Array
+) -> None:
+    for q in range(len(scores)):
+        row, gap, factor = scores[q], gaps[homes[q]], factors[homes[q]]
+        own = row[homes[q]] + errors[q]
+        for j in range(len(row)):
+            distance = max(row[j] - own + gap[j], np.float32(0)) * factor[j]
+            row[j] = distance * distance
+
+
+@jit()
+def _take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
+    n_cells = distances.shape[1]
+    counts = np.zeros(n_cells, np.int32)
+    for q in range(len(distances)):
+        row, radius = distances[q], radii[q]
+        for j in range(n_cells):
+            counts[j] += row[j] <= radius
+    starts = np.zeros(n_cells + 1, np.intp)
+    for j in range(n_cells):
+        starts[j + 1] = starts[j] + counts[j]
+    # Queries that come together visit the same few cells, so look at no others.
+    rows, ends, visited = np.empty(starts[-1], np.intp), starts.copy(), np.nonzero(counts)[0]
+    for q in range(len(distances)):
+        row, radius = distances[q], radii[q]
+        for j in visited:
+            if row[j] <= radius:
+                rows[ends[j]], row[j] = q, np.nan
+                ends[j] += 1
+    return starts, rows

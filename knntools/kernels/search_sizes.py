@@ -1,0 +1,45 @@
+"""The sizes at which each way of searching pays, and the sizes of its pieces.
+
+`n` counts the points, `m` the queries and `d` the columns.
+"""
+
+import math
+
+SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
+PARTS = 16  # in a block of queries, for the threads to share
+PART = 2048  # queries in one thread's search of the tree or the cells
+REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
+_TREE_COLUMNS = 4
+
+# k-means
+ROUNDS = 5
+SAMPLE_PER_CELL = 32
+
+
+def measuring_all_pays(n: int, m: int, d: int) -> bool:
+    """For one query among few points, listing the candidates would take longer."""
+    return m == 1 and n * (d + 8) <= 2**18
+
+
+def tree_pays(n: int, m: int, d: int, built: bool) -> bool:
+    """A small search is over before SciPy's tree is imported and built."""
+    return d <= _TREE_COLUMNS and (built or (n >= 4096 and m >= 1024 and n * m >= 2**27))
+
+
+def cells_pay(n: int, m: int, d: int, built: bool) -> bool:
+    """For an exact search. Building the cells costs as much as a few queries for each."""
+    return d <= 128 and n >= 16384 and m >= (256 if built else 12 * cell_count(n))
+
+
+def approximation_pays(n: int, m: int, d: int, asked: bool) -> bool:
+    """Unless it was `asked` for, only a large search is approximate."""
+    return d > _TREE_COLUMNS and (n >= 4096 if asked else n >= 100_000 and n * m >= 10**10)
+
+
+def cell_count(n: int) -> int:
+    return min(math.isqrt(n), 4096)
+
+
+def queries_per_part(n: int, d: int, most: int) -> int:
+    """A thread finishes its part even after Ctrl-C, so a part should take under a second."""
+    return max(min(most, 2**35 // (n * d)), 32)

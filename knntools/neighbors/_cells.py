@@ -1,0 +1,140 @@
+"""Cluster the points into cells, so that a query can skip the cells that are too far away.
+
+Write s_j(x) = |c_j|^2 - 2 x.c_j, which is least for the nearest centre c_j: the *home* of x. For a
+query q with home i, and any point x in cell j,
+
+    2 |c_j - c_i| |x - q|  >=  s_j(q) - s_i(q) + s_i(x) - s_j(x).
+
+The least s_i(x) - s_j(x) in cell j is its *gap* from cell i. So one small product gives a lower
+bound on the distance from q to every cell. A query searches its home, which gives it a radius, and
+then the cells within `reach` times that radius.
+
+With a reach of 1 the search is exact. Few neighbours lie where their cell comes nearest, so a
+shorter reach misses few, and skips many more cells. That is the approximate search.
+"""
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array, blocks, ceil_div
+from .._utils.checks import check_memory
+from .._utils.sparse import Rows, dense
+from ..kernels import search_sizes
+from ._bounds import LowerBounds
+from ._listing import Pairs
+
+
+class Cells:
+    """The cells of the points of `bounds`, on the host. All is in its centred, scaled space."""
+
+    def __init__(self, bounds: LowerBounds, rng: np.random.Generator) -> None:
+        self.bounds, points, host = bounds, bounds.lifted, kernels.host()
+        count = search_sizes.cell_count(len(points))
+        size = points.nbytes + 40 * count**2
+        check_memory(size, f"Indexing {len(points):,} rows", "Use fewer rows or columns.")
+        self._centres = _k_means(points, count, rng)
+
+        self.cell_of = np.empty(len(points), np.intp)
+        gaps = np.full((len(self._centres),) * 2, np.inf, np.float32)
+        parts = list(blocks(len(points), 2**18 // count))
+        found = host.in_order(lambda rows: _assign(points[rows], self._centres), parts)
+        for rows, (scores, homes) in zip(parts, found, strict=True):
+            self.cell_of[rows] = homes
+            host.narrow_gaps(gaps, scores, homes)
+
+        self._members = np.argsort(self.cell_of, kind="stable")
+        self._starts = [0, *np.bincount(self.cell_of, minlength=len(gaps)).cumsum().tolist()]
+        self._points = points[self._members]
+        self._gaps, self._factors = self._allow_for_rounding(gaps)
+
+    def _allow_for_rounding(self, gaps: Array) -> tuple[Array, Array]:
+        """The gaps and 1 / (2 |c_j - c_i|), as [i, j], each made small enough to be safe."""
+        slack, underflow = self.bounds.slack, self.bounds.underflow
+        centres, longest = self._centres[:, :-1].astype(np.float64), np.zeros(len(gaps), np.float32)
+        np.maximum.at(longest, self.cell_of, self.bounds.lifted[:, -1])
+        lengths = np.einsum("ij,ij->i", centres, centres)
+        both = lengths[:, None] + lengths
+        apart = np.sqrt(both * (1 + 2.0**-30) - 2 * centres @ centres.T + underflow)
+        gaps = gaps.T - 4 * slack * (both + longest) - 8 * underflow
+        return gaps.astype(np.float32, "C"), ((1 - slack) / (2 * apart)).astype(np.float32)
+
+    def homes(self, queries: Rows) -> Array:
+        """Each query's nearest cell."""
+
+        def nearest(rows: slice) -> Array:
+            return (self.bounds.lift(dense(queries[rows]))[0] @ self._centres.T).argmin(axis=1)
+
+        parts = list(blocks(queries.shape[0], 2**18 // max(self._centres.shape)))
+        return np.concatenate(list(kernels.host().in_order(nearest, parts)))
+
+    def distances(self, lifted: Array, lengths: Array) -> tuple[Array, Array]:
+        """The homes of lifted queries, and lower bounds on their squared distances to each cell."""
+        scores = lifted @ self._centres.T
+        homes, errors = scores.argmin(axis=1), (4 * self.bounds.slack * lengths).astype(np.float32)
+        kernels.host().to_cell_distances(scores, homes, errors, self._gaps, self._factors)
+        return homes, scores
+
+    def search(self, queries: Array, k: int, reach: float, most: int) -> Pairs | None:
+        """Like `LowerBounds.candidates`, but on one thread, and in the cells within reach."""
+        host, (lifted, lengths) = kernels.host(), self.bounds.lift(queries)
+        found = host.Shortlist(k, *self.bounds.allowance(lengths), most)
+
+        def visit(starts: Array, visitors: Array) -> None:
+            for cell in np.flatnonzero(np.diff(starts)).tolist():
+                rows = visitors[starts[cell] : starts[cell + 1]]
+                first, last = self._starts[cell : cell + 2]
+                if first < last:
+                    found.scan(lifted.take(rows, axis=0), rows, self._points[first:last], first)
+
+        homes, distances = self.distances(lifted, lengths)
+        distances[np.arange(len(homes)), homes] = np.nan  # marks a cell as visited
+        visitors = np.argsort(homes, kind="stable")
+        visit(np.searchsorted(homes[visitors], np.arange(len(self._starts))), visitors)
+        # The nearer cells come first, since they shrink the radius.
+        for share in search_sizes.REACH_STEPS:
+            radii = (share * reach) ** 2 * (found.limits + lengths)
+            visit(*host.take_visits(distances, radii.astype(np.float32)))
+        return found.pairs(self._members)
+
+
+class CellSearch:
+    """Lists the candidates in the cells within reach."""
+
+    def __init__(self, cells: Cells, reach: float = 1.0) -> None:
+        self.cells, self.reach, self.scale = cells, reach, cells.bounds.scale
+        n, d = cells.bounds.lifted.shape
+        self._part = search_sizes.queries_per_part(int(n * reach**2) + 1, d, search_sizes.PART)
+        self.block_size = search_sizes.PARTS * self._part
+
+    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
+        def search(rows: slice, most: int) -> Pairs | None:
+            return self.cells.search(queries[rows], k, self.reach, most)
+
+        # The parts ignore the number of threads: an approximate result may depend on rounding.
+        size = min(self._part, max(ceil_div(len(queries), 8), self._part // 4))
+        return kernels.host().in_parts(search, len(queries), size, most)
+
+
+def _assign(points: Array, centres: Array) -> tuple[Array, Array]:
+    """s_j(x) for each point and centre, and each point's home. Both end in their squared length."""
+    as_queries = -2 * points
+    as_queries[:, -1] = 1
+    scores = as_queries @ centres.T
+    return scores, scores.argmin(axis=1)
+
+
+def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
+    """At most `count` centres, from a few rounds of Lloyd's algorithm on a sample."""
+    size = min(count * search_sizes.SAMPLE_PER_CELL, len(points))
+    sample = points[rng.choice(len(points), size, replace=False)]
+    parts = [sample[rows] for rows in blocks(size, 2**18 // count)]
+    centres = sample[:count].copy()
+    for _ in range(search_sizes.ROUNDS):
+        found = kernels.host().in_order(lambda part, old=centres: _assign(part, old)[1], parts)
+        homes = np.concatenate(list(found))
+        sizes = np.bincount(homes)
+        sizes = sizes[sizes > 0]
+        sums = np.add.reduceat(sample[np.argsort(homes, kind="stable")], sizes.cumsum() - sizes)
+        centres = (sums / sizes[:, None]).astype(np.float32)
+        centres[:, -1] = np.einsum("ij,ij->i", centres[:, :-1], centres[:, :-1], dtype=np.float64)
+    return centres

@@ -1,0 +1,34 @@
+"""What the ways of listing candidates have in common, and the simplest of them."""
+
+from typing import Protocol
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array
+from .._utils.sparse import Rows
+
+Pairs = tuple[Array, Array]  # queries and points, in order of query and then of point
+
+
+class Lister(Protocol):
+    block_size: int  # the most queries that it should be given at once
+    scale: float  # a factor on differences that keeps their squares within range
+
+    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
+        """The pairs whose point may be as near as the query's k-th nearest.
+
+        None means that there are more than about `most`, so the queries must come in smaller
+        blocks. A lone query always gets its pairs.
+        """
+
+
+class EveryPoint:
+    block_size = 1
+
+    def __init__(self, n_points: int, scale: float) -> None:
+        self.n_points, self.scale = n_points, scale
+
+    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
+        xp = kernels.active().xp
+        return xp.zeros(self.n_points, dtype=np.intp), xp.arange(self.n_points)
