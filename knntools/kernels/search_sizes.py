@@ -6,8 +6,8 @@
 import math
 
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
-PARTS = 16  # in a block of queries, for the threads to share
-PART = 2048  # queries in one thread's search of the tree or the cells
+PARTS = 32  # in a block of queries, for the threads to share
+TREE_PART, CELL_PART = 2048, 512  # queries that one thread searches for at a time
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
 _TREE_COLUMNS = 4
 

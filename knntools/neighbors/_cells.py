@@ -16,7 +16,7 @@ shorter reach misses few, and skips many more cells. That is the approximate sea
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks, ceil_div
+from .._utils.arrays import Array, blocks
 from .._utils.checks import check_memory
 from .._utils.sparse import Rows, dense
 from ..kernels import search_sizes
@@ -32,7 +32,7 @@ class Cells:
         count = search_sizes.cell_count(len(points))
         size = points.nbytes + 40 * count**2
         check_memory(size, f"Indexing {len(points):,} rows", "Use fewer rows or columns.")
-        self._centres = _k_means(points, count, rng)
+        self._centres = _chained(_k_means(points, count, rng))
 
         self.cell_of = np.empty(len(points), np.intp)
         gaps = np.full((len(self._centres),) * 2, np.inf, np.float32)
@@ -42,9 +42,7 @@ class Cells:
             self.cell_of[rows] = homes
             host.narrow_gaps(gaps, scores, homes)
 
-        self._members = np.argsort(self.cell_of, kind="stable")
-        self._starts = [0, *np.bincount(self.cell_of, minlength=len(gaps)).cumsum().tolist()]
-        self._points = points[self._members]
+        self._panels = host.Panels(points, self.cell_of, len(gaps))
         self._gaps, self._factors = self._allow_for_rounding(gaps)
 
     def _allow_for_rounding(self, gaps: Array) -> tuple[Array, Array]:
@@ -78,23 +76,14 @@ class Cells:
         """Like `LowerBounds.candidates`, but on one thread, and in the cells within reach."""
         host, (lifted, lengths) = kernels.host(), self.bounds.lift(queries)
         found = host.Shortlist(k, *self.bounds.allowance(lengths), most)
-
-        def visit(starts: Array, visitors: Array) -> None:
-            for cell in np.flatnonzero(np.diff(starts)).tolist():
-                rows = visitors[starts[cell] : starts[cell + 1]]
-                first, last = self._starts[cell : cell + 2]
-                if first < last:
-                    found.scan(lifted.take(rows, axis=0), rows, self._points[first:last], first)
-
         homes, distances = self.distances(lifted, lengths)
         distances[np.arange(len(homes)), homes] = np.nan  # marks a cell as visited
-        visitors = np.argsort(homes, kind="stable")
-        visit(np.searchsorted(homes[visitors], np.arange(len(self._starts))), visitors)
+        found.visit(lifted, self._panels, np.sort(homes), np.argsort(homes))
         # The nearer cells come first, since they shrink the radius.
         for share in search_sizes.REACH_STEPS:
-            radii = (share * reach) ** 2 * (found.limits + lengths)
-            visit(*host.take_visits(distances, radii.astype(np.float32)))
-        return found.pairs(self._members)
+            radii = ((share * reach) ** 2 * (found.limits + lengths)).astype(np.float32)
+            found.visit(lifted, self._panels, *host.take_visits(distances, radii))
+        return found.pairs(self._panels.points)
 
 
 class CellSearch:
@@ -103,7 +92,7 @@ class CellSearch:
     def __init__(self, cells: Cells, reach: float = 1.0) -> None:
         self.cells, self.reach, self.scale = cells, reach, cells.bounds.scale
         n, d = cells.bounds.lifted.shape
-        self._part = search_sizes.queries_per_part(int(n * reach**2) + 1, d, search_sizes.PART)
+        self._part = search_sizes.queries_per_part(int(n * reach) + 1, d, search_sizes.CELL_PART)
         self.block_size = search_sizes.PARTS * self._part
 
     def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
@@ -111,8 +100,7 @@ class CellSearch:
             return self.cells.search(queries[rows], k, self.reach, most)
 
         # The parts ignore the number of threads: an approximate result may depend on rounding.
-        size = min(self._part, max(ceil_div(len(queries), 8), self._part // 4))
-        return kernels.host().in_parts(search, len(queries), size, most)
+        return kernels.host().in_parts(search, len(queries), self._part, most)
 
 
 def _assign(points: Array, centres: Array) -> tuple[Array, Array]:
@@ -138,3 +126,12 @@ def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
         centres = (sums / sizes[:, None]).astype(np.float32)
         centres[:, -1] = np.einsum("ij,ij->i", centres[:, :-1], centres[:, :-1], dtype=np.float64)
     return centres
+
+
+def _chained(centres: Array) -> Array:
+    """Each centre is followed by the nearest that is left, so like queries can come together."""
+    scores, order, taken = _assign(centres, centres)[0], [0], np.zeros(len(centres), np.float32)
+    while len(order) < len(centres):
+        taken[order[-1]] = np.inf
+        order.append(int((scores[order[-1]] + taken).argmin()))
+    return centres[order]

@@ -207,7 +207,7 @@ class Index:
 
     def _nearby_first(self, lister: Lister, queries: Rows) -> Array | None:
         """An order in which neighbouring queries come together, and so read the same memory."""
-        if queries.shape[0] <= search_sizes.PART:
+        if queries.shape[0] <= search_sizes.CELL_PART:
             return None
         if isinstance(lister, Tree):
             return np.argsort(dense(queries[:, :1])[:, 0])

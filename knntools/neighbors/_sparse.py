@@ -53,7 +53,7 @@ class SparseBounds:
         stretch, margins = 1 + 2.0**-20 + 8 * float(slack.max()), 8 * slack * lengths + 2.0**-124
         found = host.Shortlist(k, stretch, margins, most)
         for rows in blocks(len(scores), ceil_div(2**16, scores.shape[1])):
-            found.offer(scores[rows], np.arange(rows.start, rows.stop), 0)
+            found.offer(scores[rows], rows.start, 0)
         return found.pairs()
 
 

@@ -11,7 +11,7 @@ from ._listing import Pairs
 class Tree:
     """A tree of points on the host. `scale` keeps their squared distances within range."""
 
-    block_size = search_sizes.PARTS * search_sizes.PART
+    block_size = search_sizes.PARTS * search_sizes.TREE_PART
 
     def __init__(self, points: Array, scale: float) -> None:
         self.scale, build = scale, kernels.import_slow("scipy.spatial").KDTree
@@ -22,7 +22,7 @@ class Tree:
         def search(rows: slice, most: int) -> Pairs | None:
             return self._search(np.multiply(queries[rows], self.scale, dtype=np.float64), k, most)
 
-        return kernels.host().in_parts(search, len(queries), search_sizes.PART, most)
+        return kernels.host().in_parts(search, len(queries), search_sizes.TREE_PART, most)
 
     def _search(self, queries: Array, k: int, most: int) -> Pairs | None:
         """The tree breaks ties as it likes. So ask for more points, until one is clearly too far."""

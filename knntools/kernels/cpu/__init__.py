@@ -7,7 +7,7 @@ import numpy as xp
 from numpy import matmul
 
 from .._threads import in_order
-from ._cells import narrow_gaps, take_visits, to_cell_distances
+from ._cells import Panels, narrow_gaps, take_visits, to_cell_distances
 from ._distances import cosine_distances, sparse_distances
 from ._energy import class_energies
 from ._hinge import triple_hinge

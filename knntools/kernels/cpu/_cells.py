@@ -2,8 +2,30 @@
 
 import numpy as np
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, ceil_div
 from ._launch import call, jit
+
+
+class Panels:
+    """The points, cell by cell. Each cell is a matrix with a column for each point.
+
+    Zeros pad it to the shape that the kernel's vector loop wants. Cell j has the places from
+    starts[j], and `points` says which point is in each place.
+    """
+
+    def __init__(self, points: Array, cell_of: Array, n_cells: int) -> None:
+        self.sizes = np.bincount(cell_of, minlength=n_cells)
+        self.starts = np.append(0, np.cumsum(8 * ceil_div(self.sizes, 8)))
+        self.height, self.widest = 4 * ceil_div(points.shape[1], 4), int(self.sizes.max())
+        memory = np.zeros(self.height * self.starts[-1] + 16, np.float32)
+        self.values = memory[-memory.ctypes.data % 64 // 4 :]  # so no load spans two cache lines
+        self.points = np.zeros(self.starts[-1], np.intp)
+        order = np.argsort(cell_of.astype(np.min_scalar_type(n_cells)), kind="stable")
+        for cell, members in enumerate(np.split(order, self.sizes.cumsum()[:-1])):
+            first, last = self.starts[cell : cell + 2]
+            panel = self.values[self.height * first : self.height * last].reshape(self.height, -1)
+            panel[: points.shape[1], : len(members)] = points.take(members, axis=0).T
+            self.points[first : first + len(members)] = members
 
 
 def narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
@@ -22,11 +44,9 @@ def to_cell_distances(
 
 
 def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
-    """List the queries q with distances[q, j] <= radii[q], and set those distances to NaN.
-
-    Returns `starts` and `rows`: cell j has the queries rows[starts[j] : starts[j + 1]].
-    """
-    return call(_take_visits, distances, radii)
+    """The pairs (j, q), in order, with distances[q, j] <= radii[q]. Their distances become NaN."""
+    counts, visitors = call(_take_visits, distances, radii)
+    return np.repeat(np.arange(len(counts)), counts), visitors
 
 
 @jit()
@@ -68,4 +88,4 @@ def _take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
             if row[j] <= radius:
                 rows[ends[j]], row[j] = q, np.nan
                 ends[j] += 1
-    return starts, rows
+    return counts, rows
