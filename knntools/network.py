@@ -11,13 +11,15 @@ and the layer below has delta = da f', where f' is a (1 - a), or [a > 0], or 1.
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from ._utils.arrays import BLOCK_ROWS, Array, blocks
+from ._utils.arrays import BLOCK_ROWS, Array, Matrix, blocks
 from ._utils.checks import check_choice, check_integer, float_type
+from ._utils.sparse import as_rows, entry_rows, is_sparse, with_values
 from .optimize import Objective
 
 __all__ = ["Network"]
@@ -80,7 +82,7 @@ class Network:
 
         self.sizes = tuple(map(int, sizes))
         self._kinds = ["linear" if i in (*linear, last) else activation for i in range(last + 1)]
-        self._activations: list[Array] = []
+        self._activations: list[Matrix] = []
         self.parameters = np.zeros(_count(self.sizes)) if parameters is None else parameters
         layers = self.layers  # checks the length
         if parameters is None:
@@ -111,7 +113,7 @@ class Network:
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows to encode.
+            The rows to encode. They may be sparse.
 
         Returns
         -------
@@ -131,19 +133,20 @@ class Network:
         True
         """
         device = kernels.active()
-        xp, X = device.xp, kernels.operand(X)
+        xp = device.xp
+        X = cast(Array, as_rows(X) if is_sparse(X) else kernels.operand(X))
         if X.shape[1] != self.sizes[0]:
             raise ValueError(f"X has {X.shape[1]} columns, but the network takes {self.sizes[0]}.")
-        dtype = np.result_type(float_type(X), self.parameters.dtype)
+        n, dtype = X.shape[0], np.result_type(float_type(X), self.parameters.dtype)
         hidden = self._activations[1:]
-        if not hidden or len(hidden[0]) != len(X) or hidden[0].dtype != dtype:
+        if not hidden or len(hidden[0]) != n or hidden[0].dtype != dtype:
             self._activations = hidden = []  # frees the old buffers before new ones are made
-            hidden = [xp.empty((len(X), size), dtype) for size in self.sizes[1:-1]]
-        codes = xp.empty((len(X), self.sizes[-1]), dtype)
+            hidden = [xp.empty((n, size), dtype) for size in self.sizes[1:-1]]
+        codes = xp.empty((n, self.sizes[-1]), dtype)
         self._activations = [X.astype(dtype, copy=False), *hidden]
 
         layers = _split(self.parameters.astype(dtype, copy=False), self.sizes)
-        for rows in blocks(len(X), BLOCK_ROWS * device.BLOCK_FACTOR):
+        for rows in blocks(n, BLOCK_ROWS * device.BLOCK_FACTOR):
             a = self._activations[0][rows]
             for (W, b), kind, out in zip(layers, self._kinds, [*hidden, codes], strict=True):
                 a = apply_layer(a, W, b, kind == "logistic", out[rows])
@@ -198,7 +201,7 @@ class Network:
             delta = gradient[rows]
             for layer in reversed(range(len(layers))):
                 a, (W, _), (dW, db) = self._activations[layer][rows], layers[layer], sums[layer]
-                if block.start == 0:
+                if block.start == 0 and not is_sparse(a):
                     device.matmul(a.T, delta, dW)
                 else:
                     dW += a.T @ delta
@@ -220,7 +223,8 @@ class Network:
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            The gradient with respect to each cell of X.
+            The gradient with respect to each cell of X. For a sparse X, it is a sparse matrix
+            with only the cells that X stores.
 
         Examples
         --------
@@ -234,6 +238,8 @@ class Network:
         layers = _split(self.parameters.astype(delta.dtype, copy=False), self.sizes)
         kinds = ["linear", *self._kinds[:-1]]  # of each layer's input
         for (W, _), a, kind in reversed(list(zip(layers, self._activations, kinds, strict=True))):
+            if is_sparse(a):
+                return with_values(a, np.einsum("ij,ij->i", delta[entry_rows(a)], W[a.indices]))
             delta = _times_slope(delta @ W.T, a, kind)
         return delta
 
@@ -242,7 +248,7 @@ class Network:
             raise ValueError("Call forward before backward.")
         X = self._activations[0]
         delta = kernels.active().xp.asarray(gradient, dtype=X.dtype)
-        if delta.shape != (shape := (len(X), self.sizes[-1])):
+        if delta.shape != (shape := (X.shape[0], self.sizes[-1])):
             raise ValueError(f"gradient has shape {delta.shape}, but the codes had {shape}.")
         return delta
 
@@ -258,8 +264,8 @@ def backpropagation(network: Network, X: Array, loss: Loss, weight_decay: float 
         value, code_gradient = loss(network.forward(X))
         gradient = network.backward(code_gradient)
         if weight_decay:
-            value += len(X) * weight_decay * float(parameters @ parameters) / 2
-            gradient += len(X) * weight_decay * parameters
+            value += X.shape[0] * weight_decay * float(parameters @ parameters) / 2
+            gradient += X.shape[0] * weight_decay * parameters
         return value, gradient
 
     return objective
@@ -279,7 +285,10 @@ def set_layer(network: Network, layer: int, *arrays: Array) -> None:
 def apply_layer(a: Array, W: Array, b: Array, logistic: bool, out: Array | None = None) -> Array:
     """f(a W + b), in the float type of a."""
     device = kernels.active()
-    out = device.matmul(a, W.astype(a.dtype, copy=False), out)
+    if is_sparse(a) and out is not None:
+        out[...] = a @ W
+    else:
+        out = device.matmul(a, W.astype(a.dtype, copy=False), out)
     device.activate(out, b.astype(a.dtype, copy=False), logistic)
     return out
 

@@ -41,3 +41,35 @@ def test_bad_input_is_named():
         metrics.trustworthiness(np.eye(9), np.eye(9))
     with pytest.raises(ValueError, match="less than the 2 rows"):
         metrics.knn_accuracy(np.eye(2), [0, 1])
+
+
+def plain_retrieval(codes, y, queries, query_y, leave_out):
+    scores = []
+    for i, (query, label) in enumerate(zip(queries, query_y, strict=True)):
+        order = [
+            j for j in np.linalg.norm(codes - query, axis=1).argsort() if not leave_out or j != i
+        ]
+        if R := int(np.sum(y[order] == label)):
+            right = y[order][:R] == label
+            precisions = [right[: rank + 1].mean() for rank in range(R) if right[rank]]
+            scores.append((right[0], right.mean(), sum(precisions) / R))
+    return np.mean(scores, axis=0)
+
+
+@pytest.mark.parametrize("n", [40, 1800])  # in one block, and in several
+@pytest.mark.parametrize("leave_out", [True, False])
+def test_retrieval_matches_a_loop(n, leave_out):
+    (codes, y), (queries, query_y) = blobs(n, apart=0.7), blobs(50, classes=4, seed=1, apart=0.7)
+    y[:5] = 7, 8, 8, 9, 9
+    given = () if leave_out else (queries, query_y)
+    expected = plain_retrieval(codes, y, *given or (codes, y), leave_out)
+    assert metrics.retrieval(codes, y, *given) == pytest.approx(expected)
+
+
+def test_retrieval_gains_nothing_from_ties_and_refuses_what_it_cannot_score():
+    y = np.arange(400) // 40
+    assert metrics.retrieval(np.zeros((400, 2)), y, [[0, 0]], [0]).r_precision < 0.3
+    with pytest.raises(ValueError, match="No query has"):
+        metrics.retrieval([[0], [1]], [0, 1], [[0]], ["0"])
+    with pytest.raises(ValueError, match="both"):
+        metrics.retrieval([[0], [1]], [0, 0], [[0]])

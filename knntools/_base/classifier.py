@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import (
     as_labels,
+    as_matrix,
     as_weights,
     check_choice,
     check_memory,
@@ -16,11 +17,14 @@ from .._utils.checks import (
     listed,
     warn,
 )
+from .._utils.sparse import is_sparse
 from ..neighbors._energy import find_peers, lowest_energy
+from ..neighbors._index import Index
 from ..neighbors._soft_vote import SOFT_NEIGHBORS, calibrate, soft_vote
 from ..neighbors._vote import Voters, vote
 from ..neighbors._weights import Weights, neighbor_weights
 from .fields import Saved
+from .growing import appended
 from .neighbors import NeighborsMixin
 from .scikit_learn import flattened
 
@@ -84,7 +88,7 @@ class ClassifierMixin(NeighborsMixin):
         """
         with self._in_use():
             queries, left_out = self._queries(X)
-            shape = len(queries), len(self.classes_)
+            shape = queries.shape[0], len(self.classes_)
             job = f"A table of {shape[0]:,} rows by {shape[1]:,} classes"
             check_memory(8 * shape[0] * shape[1], job, "Use predict, or pass the rows in parts.")
             self._decide(queries, left_out, shares := np.zeros(shape))
@@ -135,6 +139,9 @@ class ClassifierMixin(NeighborsMixin):
     def _decide(self, queries: Array, left_out: Array, shares: Array | None = None) -> Array:
         voters, class_weights = self._reference(), self._class_weights()
         if self.decision == "energy":
+            if is_sparse(self._codes):
+                voters = self._cached("dense", lambda: _made_dense(self._reference()))
+            queries = as_matrix(queries) if is_sparse(queries) else queries
             _warn_if_margin_swamps(voters.index.X)
             k, peers = min(int(self.n_neighbors), 2**53), (self._peers, self._peer_distances)
             if k != self._peers_k:
@@ -200,7 +207,8 @@ class ClassifierMixin(NeighborsMixin):
 
     def _find_peers(self, k: int) -> tuple[Array, Array]:
         kept = slice(None) if self._weights.all() else self._weights > 0
-        return find_peers(self._codes[kept], self._weights[kept], self._labels[kept], k)
+        codes = as_matrix(self._codes) if is_sparse(self._codes) else self._codes
+        return find_peers(codes[kept], self._weights[kept], self._labels[kept], k)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -240,12 +248,45 @@ class ClassifierMixin(NeighborsMixin):
         if isinstance(self.class_weight, dict):
             self._class_weights()  # so that an unknown class is found before training
 
+    def _add_targets(self, y: Any, n_rows: int) -> None:
+        y = _like(self.classes_, as_labels(flattened(y, n_rows), n_rows))
+        classes = np.union1d(self.classes_, y)
+        places = classes.searchsorted(self.classes_)
+        if places[-1] >= len(places):  # a new class sorts before an old one
+            self._labels = np.append(places, -1)[self._labels]
+        self.classes_, self._labels = classes, appended(self._labels, classes.searchsorted(y))
+        self._keep_no_peers()
+
     def _keep_peers(self, up_to: int = 2**16) -> None:
         """Peers take quadratic time, so on more rows than that they wait until they are needed."""
-        wanted = self.decision == "energy" or len(self._codes) <= up_to
-        self._peers_k = int(self.n_neighbors) if wanted else 0
-        none = np.empty((0, 0), dtype=np.int64), np.empty((0, 0))
-        self._peers, self._peer_distances = self._find_peers(self._peers_k) if wanted else none
+        if self.decision == "energy" or self._codes.shape[0] <= up_to:
+            self._peers_k = int(self.n_neighbors)
+            self._peers, self._peer_distances = self._find_peers(self._peers_k)
+        else:
+            self._keep_no_peers()
+
+    def _keep_no_peers(self) -> None:
+        self._peers_k = 0
+        self._peers, self._peer_distances = np.empty((0, 0), np.int64), np.empty((0, 0))
+
+
+def _made_dense(voters: Voters) -> Voters:
+    return Voters(Index(as_matrix(voters.index.X)), voters.copies, voters.labels)
+
+
+def _like(classes: Array, labels: Array) -> Array:
+    """New labels in the type of the classes, which must be able to hold them."""
+    old, new = classes[:1].tolist()[0], labels[:1].tolist()[0]
+    if all(isinstance(old, kind) == isinstance(new, kind) for kind in (str, bytes)):
+        cast = labels.astype(classes.dtype.kind if classes.dtype.kind in "US" else classes.dtype)
+        if (cast == labels).all():
+            return cast
+        if classes.dtype.kind != "b":
+            return labels.astype(np.int64)
+    raise ValueError(
+        f"y has labels such as {new!r}, but the model's are such as {old!r}. They must be of one "
+        "type."
+    )
 
 
 def _warn_if_margin_swamps(codes: Array) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
@@ -10,8 +11,10 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._training.checkpoint import is_from_first_release
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import as_matrix, check_choice, is_integer
+from .._utils.sparse import as_rows, is_sparse
 from ..io import _model_file
 from ..io._columns import Columns
 from ..io._frames import (
@@ -276,8 +279,9 @@ class Estimator:
         is_encoded = self._encoded_width and self.columns_ is not None
         return np.array(self._checked_columns().sources if is_encoded else range(self._width))
 
-    def _learn_columns(self, X: Any) -> Array:
+    def _learn_columns(self, X: Any, checkpoint: FilePath | None = None) -> Array:
         """Check the training rows, and remember their columns. A frame may need encoding."""
+        keep_sparse = self._takes_sparse and not is_from_first_release(checkpoint)
         names, self.columns_, self._encoded_width = column_names(X), None, 0
         self._column_names = names or []
         if isinstance(X, Encoded) or not is_numeric(X):
@@ -285,8 +289,8 @@ class Estimator:
                 X if isinstance(X, Encoded) else encode_frame(X, None, "X", self._takes_gaps)
             )
             self.n_features_in_, self._encoded_width = len(self.columns_.inputs), X.shape[1]
-            return as_matrix(X, gaps=self._takes_gaps)
-        matrix = as_matrix(X, gaps=self._takes_gaps)
+            return self._as_rows(X, "X", keep_sparse)
+        matrix = self._as_rows(X, "X", keep_sparse)
         self.n_features_in_ = matrix.shape[1]
         if names is not None:
             self.columns_ = numeric_columns(matrix, names, self._takes_gaps)
@@ -299,7 +303,7 @@ class Estimator:
             raise ValueError(describe_mismatch(self._column_names, names))
         if columns is not None and is_frame(X):
             X = self._encode_frame(X, columns, name)
-        matrix = as_matrix(X, name, gaps=self._takes_gaps)
+        matrix = self._as_rows(X, name, self._encodes_sparse)
         if matrix.shape[1] != self._width:
             hint = " Pass a frame, which it can encode." * bool(self._encoded_width and not names)
             raise ValueError(
@@ -307,6 +311,22 @@ class Estimator:
                 f"{self._width} features as input.{hint}"
             )
         return matrix
+
+    @property
+    def _takes_sparse(self) -> bool:
+        """Whether `fit` keeps sparse rows sparse."""
+        return False
+
+    @property
+    def _encodes_sparse(self) -> bool:
+        """Whether the fitted model does."""
+        return self._takes_sparse
+
+    def _as_rows(self, X: Any, name: str, keep_sparse: bool) -> Matrix:
+        """Rows that are over a tenth full are made dense: that is faster, and not much larger."""
+        if keep_sparse and is_sparse(X) and 10 * X.nnz <= math.prod(X.shape):
+            return as_rows(X, name)
+        return as_matrix(X, name, gaps=self._takes_gaps)
 
     def _encode_frame(self, frame: Any, columns: Columns, name: str) -> Any:
         """A frame of numbers comes back as it is, unless it has to be matched or filled."""

@@ -3,7 +3,8 @@
 A class marks its own in their annotations. `Saved[int]` goes in the JSON header. An array is
 `Annotated[Array, "f rows columns"]`: its allowed dtype kinds, and then a name for each axis. Axes
 of the same name must agree in length. In the file, a field's name loses its outer underscores.
-A saved `dict` holds arrays, which the estimator itself must check.
+A saved `dict` holds arrays, which the estimator itself must check. A matrix that is as wide as the
+input may be sparse, and is then saved as the three arrays of the CSR form.
 
 A field that older files lack must have a default, as an attribute of the class.
 """
@@ -13,6 +14,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 from .._utils.arrays import Array
+from .._utils.sparse import as_rows, is_sparse
 
 T = TypeVar("T")
 Saved = Annotated[T, None]
@@ -30,6 +32,8 @@ def export_fields(model: Any) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays: dict[str, Array] = {}
     for name in _fields(model._our_class()):
         value = getattr(model, name)
+        if is_sparse(value):
+            value = {part: getattr(value, part) for part in ("data", "indices", "indptr")}
         if isinstance(value, dict):
             arrays |= {f"{name.strip('_')}.{part}": array for part, array in value.items()}
         # An array of Python objects would need pickle, so it travels as a JSON list.
@@ -54,6 +58,9 @@ def restore_fields(model: object, stored: dict[str, Any]) -> None:
                 raise ValueError(f"{key} is not finite")
             setattr(model, name, parts)
             continue
+        if f"{key}.indptr" in stored and name in ("_codes", "_rows"):
+            setattr(model, name, _sparse_field(stored, key, lengths, description.split()[1]))
+            continue
         if key not in stored and hasattr(type(model), name):
             continue
         value = stored[key]
@@ -70,3 +77,13 @@ def restore_fields(model: object, stored: dict[str, Any]) -> None:
         elif not isinstance(value, list if get_origin(kind) is list else kind):
             raise ValueError(f"{key} has the wrong type")
         setattr(model, name, value)
+
+
+def _sparse_field(stored: dict[str, Any], key: str, lengths: dict[str, int], axis: str) -> Any:
+    from scipy.sparse import csr_array
+
+    data, indices, indptr = (stored[f"{key}.{part}"] for part in ("data", "indices", "indptr"))
+    if data.dtype.kind != "f" or indices.dtype.kind != "i" or indptr.dtype.kind != "i":
+        raise ValueError(f"{key} has the wrong type")
+    shape = lengths.setdefault(axis, len(indptr) - 1), lengths["columns"]
+    return as_rows(csr_array((data, indices, indptr), shape=shape), key)

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._training.checkpoint import is_from_first_release
-from .._training.projections import STARTS, named_start, principal_coordinates
+from .._training.projections import STARTS, named_start, principal_coordinates, sparse_start
 from .._training.rows import LazyRows, Rows, room_for
 from .._utils import checks
-from .._utils.arrays import Array, blocks, sample_rows
+from .._utils.arrays import Array, Matrix, blocks, sample_rows
+from .._utils.sparse import is_sparse
 from ..io._model_file import FilePath
 from ..kernels.rows import apply_in_blocks
 from ..network import Network, set_layer, zero_parameters
@@ -76,9 +77,7 @@ class Standardized:
             W = checks.as_matrix(init, "init").T * self._units[:, None]
         if self._wide is None:
             W[self._constant] = 0  # a constant column tells nothing, whatever it holds later
-        encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
-        set_layer(encoder, 0, W)
-        return encoder
+        return _linear_encoder(W)
 
     def components(self, encoder: Network) -> Array:
         """The encoder's matrix, in the columns and the units of the input."""
@@ -88,6 +87,57 @@ class Standardized:
         components = np.zeros((self._size, len(W)))
         components[: W.shape[1]] = W.T / self._units
         return components
+
+
+class SparseStandardized:
+    """`Standardized` for sparse rows. They are not centred, which changes no distance."""
+
+    def __init__(self, X: Matrix, train: Array, scaling: Scaling, size: int) -> None:
+        (n, d), self._size = (len(train), X.shape[1]), size
+        checks.check_memory(
+            8 * (38 * d + 8 * X.shape[0]) * size,
+            f"An encoder from {d:,} to {size:,} columns on {n:,} rows",
+            "Lower n_components, or use fewer columns.",
+        )
+        S = scaling.apply(X[train], np.float64, limit=np.inf)
+        squares, sums = (np.bincount(S.indices, values, d) for values in (S.data**2, S.data))
+        variances = np.maximum(squares / n - (sums / n) ** 2, 0)
+        spread = math.sqrt(variances.sum()) or 1
+        self.rows, self.unit = S / spread, math.sqrt(variances.max()) / spread or 1
+        self._units, self._unused = scaling.span * spread, squares == 0
+
+    def initial_encoder(
+        self, init: str | ArrayLike, labels: Array, rng: np.random.Generator
+    ) -> Network:
+        if isinstance(init, str):
+            W = kernels.sheltered(sparse_start, init, self.rows, labels, self._size, rng)
+        else:
+            W = checks.as_matrix(init, "init").T * self._units[:, None]
+        W[self._unused] = 0
+        return _linear_encoder(W)
+
+    def components(self, encoder: Network) -> Array:
+        return encoder.layers[0][0].T / self._units
+
+
+def standardize(
+    X: Matrix,
+    train: Array,
+    scaling: Scaling,
+    size: int,
+    batch_size: int,
+    init: str | ArrayLike,
+    checkpoint: FilePath | None,
+) -> Standardized | SparseStandardized:
+    if is_sparse(X):
+        return SparseStandardized(X, train, scaling, size)
+    return Standardized(X, train, scaling, size, batch_size, starts_in_span(init, checkpoint))
+
+
+def _linear_encoder(W: Array) -> Network:
+    encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
+    set_layer(encoder, 0, W)
+    return encoder
 
 
 def starts_in_span(init: str | ArrayLike, checkpoint: FilePath | None) -> bool:
@@ -124,11 +174,13 @@ def project(X: Array, components: Array) -> Array:
     """X @ components.T, which must not overflow."""
     limit = min(float(np.finfo(checks.float_type(X)).max), 1e100)
 
+    columns = np.ascontiguousarray(components.T) if is_sparse(X) else components.T
+
     def encode(rows: Array) -> Array:
-        codes = rows @ components.T
+        codes = rows @ columns
         if not np.abs(codes).max() < limit:
             raise ValueError(
-                f"The value {np.abs(rows).max():g} is too large for the model. Does it stand "
+                f"The value {abs(rows).max():g} is too large for the model. Does it stand "
                 "for a missing value?"
             )
         return codes

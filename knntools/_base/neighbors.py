@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import as_weights, check_integer, check_memory, exact_float_type, float_type
+from .._utils.sparse import is_sparse
 from ..neighbors._duplicates import first_equal_rows
 from ..neighbors._explanation import Explanation, heaviest_rows
+from ..neighbors._factory import make_index
 from ..neighbors._index import Index
 from ..neighbors._weights import Reference, Weights, neighbor_weights
-from .estimator import Estimator
+from .estimator import Estimator, all_or_nothing
+from .growing import appended
 from .scikit_learn import change_request
 
 T = TypeVar("T")
@@ -50,7 +53,7 @@ class NeighborsMixin(Estimator):
         Returns
         -------
         distances : ndarray of shape (n_queries, n_neighbors)
-            Euclidean distances between codes, nearest first.
+            Euclidean distances between codes, or those of the `metric`, nearest first.
         indices : ndarray of shape (n_queries, n_neighbors)
             The training rows at those distances.
 
@@ -98,12 +101,80 @@ class NeighborsMixin(Estimator):
         with self._in_use():
             check_integer("n_neighbors", n_neighbors, 1)
             queries = self._query_codes(self._match_columns(X))
-            blocks = self._neighbor_weights(queries, np.full(len(queries), -1))
-            queries = queries[:, : self._codes.shape[1]]
+            blocks = self._neighbor_weights(queries, np.full(queries.shape[0], -1))
+            if queries.shape[1] > self._codes.shape[1]:
+                queries = queries[:, : self._codes.shape[1]]
             (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
             settings = int(n_neighbors), self._prior_share(), factors[rows]
             found, distances, weights = heaviest_rows(self._reference(), queries, blocks, *settings)
         return Explanation(rows[found], targets[rows[found]], distances, weights)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Score how much each row is like the reference rows, so as to turn away the unknown.
+
+        Set a threshold on held-out rows. The training rows will not do: each is at a distance of
+        zero from itself, and training has drawn it toward its class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            Minus the mean distance to the `n_neighbors` nearest reference rows. Higher is more
+            alike, and 0 is the highest.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> KNNClassifier(2).fit([[0], [1], [5]], ["a", "a", "b"]).score_samples([[0.5], [20]])
+        array([ -0.5, -17. ])
+        """
+        with self._in_use():
+            queries, reference = self._encode(self._match_columns(X)), self._reference()
+            none, scores = np.full(queries.shape[0], -1), np.empty(queries.shape[0])
+            k = min(int(self.n_neighbors), 2**53)
+            for rows, query, point, distance, weight in neighbor_weights(
+                reference, queries, none, k
+            ):
+                shares = weight * reference.copies_at(point, none[rows][query])
+                scores[rows] = 0 - np.bincount(query, shares * distance)
+        return scores
+
+    @all_or_nothing
+    def add(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Add reference rows, without training. They may be of classes that `fit` never saw.
+
+        It takes time in proportion to the new rows. The next search rebuilds the index, so add
+        rows in groups. If it fails, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_new, n_features)
+            Rows with the columns that `fit` was given. They are numbered after the earlier ones.
+        y : array-like of shape (n_new,)
+            Their classes, of the same type as `classes_`; or for a regressor, their numbers.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier(1).fit([[0], [1]], ["cat", "dog"]).add([[9]], ["cow"])
+        >>> model.classes_.tolist(), model.predict([[8]]).tolist()
+        (['cat', 'cow', 'dog'], ['cow'])
+        """
+        self._check_fitted()
+        rows = self._match_columns(X)
+        self._add_targets(y, rows.shape[0])
+        self._weights = appended(self._weights, np.ones(rows.shape[0]))
+        self._add_rows(rows)
+        return self
 
     def set_score_request(self, **aliases: bool | str | None) -> Self:
         """Tell scikit-learn's router which optional arguments to pass to `score`.
@@ -135,7 +206,7 @@ class NeighborsMixin(Estimator):
         queries = self._query_codes(None if X is None else self._match_columns(X))
         if X is None:
             return queries, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
-        return queries, np.full(len(queries), -1)
+        return queries, np.full(queries.shape[0], -1)
 
     def _query_codes(self, X: Array | None) -> Array:
         """The codes of X or of the training rows, and then any columns that weighing them needs."""
@@ -159,10 +230,21 @@ class NeighborsMixin(Estimator):
         """Each training row's class or number, and a factor on its weight."""
         raise NotImplementedError
 
+    def _add_targets(self, y: Any, n_rows: int) -> None:
+        raise NotImplementedError
+
+    def _add_rows(self, X: Matrix) -> None:
+        codes = self._encode(X)
+        if codes is X:  # there is no encoder
+            codes = X.astype(exact_float_type(X), copy=False)
+        else:
+            codes = codes[first_equal_rows(X)].astype(self._codes.dtype)
+        self._codes = appended(self._codes, codes)
+
     def _reference_rows(self, targets: Array) -> tuple[Index, Array, Array]:
         """The index, the sample weights and the targets of the rows that have any weight."""
         kept = self._weights > 0
-        index = self._index() if kept.all() else Index(self._codes[kept])
+        index = self._index() if kept.all() else make_index(self._codes[kept], self._metric)
         return index, self._weights[kept], targets[kept]
 
     def _check_enough_rows(self, count: float) -> None:
@@ -183,19 +265,23 @@ class NeighborsMixin(Estimator):
         self._check_enough_rows(float(self._weights.sum()))
         dtype = np.dtype(exact_float_type(X))
         check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
-        self._codes = X.astype(dtype, order="C")
+        self._codes = X.astype(dtype) if is_sparse(X) else X.astype(dtype, order="C")
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(self))
 
     def _index(self) -> Index:
-        return self._cached("index", lambda: Index(self._codes))
+        return self._cached("index", lambda: make_index(self._codes, self._metric))
+
+    @property
+    def _metric(self) -> str:
+        return getattr(self, "metric", "euclidean")
 
     def _cached(self, name: object, make: Callable[[], T]) -> T:
         """Something that is made from the codes once for each device, and not at every call."""
         if not hasattr(self, "_cache") or self._cache[0] is not self._codes:
             self._cache = self._codes, {}
-        made, key = self._cache[1], (name, kernels.active())
+        made, key = self._cache[1], (name, self._metric, kernels.active())
         if key not in made:
             made[key] = make()
         return made[key]
@@ -207,4 +293,4 @@ class NeighborsMixin(Estimator):
     def _check_loaded(self) -> None:
         if self._codes.shape[1] != getattr(self, "n_components_", self._width):
             raise ValueError("codes have the wrong number of columns")
-        as_weights(self._weights, len(self._codes))
+        as_weights(self._weights, self._codes.shape[0])

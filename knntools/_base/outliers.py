@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._utils.arrays import Array, blocks, sample_rows
+from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import check_memory, warn
+from .._utils.sparse import entry_rows, is_sparse
 
 Cells = tuple[Array, int, float]  # some rows, their column, and the median to put there
 
@@ -21,6 +22,8 @@ def tame(X: Array, labels: Array | None = None, name: str = "X") -> Array:
 
     That is the median of the column's tame values or, given labels, of those in the row's class.
     """
+    if is_sparse(X):
+        return _tame_sparse(X, name)
     cells = _find(X, labels)
     if not cells:
         return X
@@ -32,6 +35,24 @@ def tame(X: Array, labels: Array | None = None, name: str = "X") -> Array:
     X = np.array(X)
     for rows, column, median in cells:
         X[rows, column] = median
+    return X
+
+
+def _tame_sparse(X: Matrix, name: str) -> Matrix:
+    """A sparse column has too few values to judge by, so this compares the rows' largest values."""
+    rows, sizes, largest = entry_rows(X), np.abs(X.data), np.zeros((X.shape[0], 1))
+    np.maximum.at(largest[:, 0], rows, sizes)
+    for _, values, is_wild in _wild_cells(largest):
+        # Words that are repeated make long tails, so the gap must be wider than usual.
+        if len(wild := np.flatnonzero(sizes > 10 * values[~is_wild].max())):
+            warn(
+                f"{name} has {len(wild):,} value(s) far outside the rest. The first is "
+                f"{X.data[wild[0]]:g}, at row {rows[wild[0]]}, column {X.indices[wild[0]]}. They "
+                "would swamp the others, so the fit uses 0 in their place."
+            )
+            X = X.copy()
+            X.data[wild] = 0
+            X.eliminate_zeros()
     return X
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._training.checkpoint import is_from_first_release
 from .._utils.arrays import Array, sample_rows
+from .._utils.sparse import is_sparse
 from ..io._model_file import FilePath
 from ..neighbors._duplicates import first_equal_rows
 from ..neighbors._index import Index
@@ -28,13 +29,13 @@ def without_repeats(X: Array, labels: Array, k: int, checkpoint: FilePath | None
     Repeats would be each other's nearest neighbours under any distance, and so would teach
     nothing. Equal rows are thinned to the fewest that keep their classes in the same proportion.
     """
-    rows, n_classes = np.arange(len(X)), labels.max() + 1
+    rows, n_classes = np.arange(len(labels)), labels.max() + 1
     originals = rows if is_from_first_release(checkpoint) else first_equal_rows(X)
     if np.mean(originals != rows) <= 0.1:  # so few do no harm
         return rows
     keys = originals * n_classes + labels
     groups, group_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    rarest = np.full(len(X), len(X))  # at each distinct row, the size of its smallest group
+    rarest = np.full(len(rows), len(rows))  # at each distinct row, the size of its smallest group
     np.minimum.at(rarest, groups // n_classes, sizes)
     ranks = np.argsort(group_of, kind="stable").argsort() - (sizes.cumsum() - sizes)[group_of]
     kept = ranks < np.rint(sizes[group_of] / rarest[originals])
@@ -54,6 +55,8 @@ def choose_scaling(
     rows = train[sample_rows(len(train))]
     sample, choices = X[rows], [scaling.by_range(X, name) for name in ("columns", "global")]
     accuracy = _first_release_accuracy if is_from_first_release(checkpoint) else vote_accuracy
+    if is_sparse(X):
+        return max(choices, key=lambda s: accuracy(s.apply(sample, np.float64), labels[rows], k))
     if accuracy is vote_accuracy and _units_differ((sample - choices[1].offset) / choices[1].span):
         return choices[0]
     return max(choices, key=lambda s: accuracy((sample - s.offset) / s.span, labels[rows], k))

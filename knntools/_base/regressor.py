@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .._utils.arrays import Array, blocks
 from .._utils.checks import as_targets, as_weights
 from ..neighbors._regression import Examples, weighted_means, weighted_quantiles
+from .growing import appended
 from .neighbors import NeighborsMixin
 from .scikit_learn import flattened
 
@@ -67,9 +68,9 @@ class RegressorMixin(NeighborsMixin):
             raise ValueError(f"q must be a number from 0 to 1, or a list of them, not {q!r}.")
         with self._in_use():
             (queries, left_out), examples = self._queries(X), self._reference()
-            found = np.empty((len(queries), len(levels)))
+            found = np.empty((queries.shape[0], len(levels)))
             # Equal rows may have many different targets, and each of those takes memory.
-            for rows in blocks(len(queries), 2**18 // examples.most_ballots):
+            for rows in blocks(queries.shape[0], 2**18 // examples.most_ballots):
                 weights = self._neighbor_weights(queries[rows], left_out[rows])
                 found[rows] = weighted_quantiles(examples, weights, left_out[rows], levels)
         return found if np.ndim(q) else found[:, 0]
@@ -117,6 +118,9 @@ class RegressorMixin(NeighborsMixin):
     def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any = None) -> None:
         self._targets = as_targets(flattened(y, n_rows), n_rows)
         self._weights = as_weights(sample_weight, n_rows)
+
+    def _add_targets(self, y: Any, n_rows: int) -> None:
+        self._targets = appended(self._targets, as_targets(flattened(y, n_rows), n_rows))
 
     def _reference(self) -> Examples:
         return self._cached("reference", lambda: Examples(*self._reference_rows(self._targets)))

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import kernels
+from .._training.deep import SPARSE_LENGTH
 from .._training.rows import Rows, training_rows
-from .._utils.arrays import Array, blocks, sample_rows
+from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import as_matrix, float_type
+from .._utils.sparse import is_sparse, with_values
 from ..kernels.rows import RowFunction, apply_in_blocks
 
 
@@ -17,22 +19,37 @@ class Scaling(NamedTuple):
     offset: Array
     span: Array
 
-    def apply(self, X: Array, dtype: DTypeLike, limit: float = 1e15) -> Array:
+    def apply(self, X: Matrix, dtype: DTypeLike, limit: float = 1e15) -> Matrix:
         """A new array. The subtraction is in float64, so a large offset loses nothing.
 
         Under the default limit, squares fit in float32.
         """
+        if is_sparse(X):
+            return self._apply_to_sparse(X, dtype, limit)
         scaled = np.empty(X.shape, dtype)
         for rows in blocks(len(X)):
             with np.errstate(over="ignore"):
                 scaled[rows] = (X[rows] - self.offset) / self.span if self.name else X[rows]
             if not np.abs(scaled[rows]).max() < limit:
                 row, column = np.unravel_index(np.abs(scaled[rows]).argmax(), scaled[rows].shape)
-                raise ValueError(
-                    f"The value {X[rows][row, column]:g} in column {column} is too large for the "
-                    f"model, even after scale={self.name!r}. Does it stand for a missing value?"
-                )
+                raise self._too_large(X[rows][row, column], int(column))
         return scaled
+
+    def _apply_to_sparse(self, X: Matrix, dtype: DTypeLike, limit: float) -> Matrix:
+        """The rows stay sparse, unless there is an offset to take from their zeros."""
+        if self.offset.any():
+            return self.apply(as_matrix(X), dtype, limit)
+        with np.errstate(over="ignore"):
+            values = (X.data / self.span[X.indices]).astype(dtype)
+        for entry in np.flatnonzero(np.abs(values) >= limit)[:1]:
+            raise self._too_large(X.data[entry], X.indices[entry])
+        return with_values(X, values)
+
+    def _too_large(self, value: float, column: int) -> ValueError:
+        return ValueError(
+            f"The value {value:g} in column {column} is too large for the model, even after "
+            f"scale={self.name!r}. Does it stand for a missing value?"
+        )
 
     def limits(self, X: Array) -> tuple[Array, Array]:
         """The least and the greatest value of each column, once scaled."""
@@ -47,6 +64,9 @@ class Scaling(NamedTuple):
     def training_rows(self, X: Any, limits: tuple[Any, Any] | None = None) -> Rows:
         """Scaled, clipped to any `limits`, in float32, and on the device."""
 
+        if is_sparse(X):
+            return self.apply(X, np.float32)
+
         def prepare(rows: Array) -> Array:
             scaled = self.apply(rows, np.float32)
             return scaled if limits is None else scaled.clip(*limits, out=scaled)
@@ -55,8 +75,12 @@ class Scaling(NamedTuple):
 
     def encode(self, encoder: RowFunction, X: Array) -> Array:
         """Scale the rows, and pass them through a function that runs on the device."""
-        to_device, dtype = kernels.active().to_device, float_type(X)
-        return apply_in_blocks(lambda rows: encoder(to_device(self.apply(rows, dtype))), X)
+
+        def encode_block(rows: Matrix) -> Array:
+            scaled = self.apply(rows, float_type(X))
+            return encoder(scaled if is_sparse(scaled) else kernels.active().to_device(scaled))
+
+        return apply_in_blocks(encode_block, X)
 
     def decode(self, decoder: RowFunction, codes: ArrayLike, n_components: int) -> Array:
         """The way back: from a caller's codes to the units of the input."""
@@ -120,16 +144,27 @@ def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scali
     return _scaling(scale, low, span)
 
 
-def by_range(X: Array, scale: str | None) -> Scaling:
+def by_range(X: Matrix, scale: str | None) -> Scaling:
     """The scaling that brings all but the outliers into [0, 1]."""
+    if is_sparse(X):  # whose zeros must stay zeros
+        largest = np.zeros(X.shape[1])
+        np.maximum.at(largest, X.indices, np.abs(X.data))
+        return _scaling(scale, np.zeros(X.shape[1]), largest)
     low, high = range_without_outliers(X)
     return _scaling(scale, low, high - low)
 
 
-def centred(scaling: Scaling, X: Array) -> Scaling:
-    """The same shape, but with mean 0 and a mean variance of 1, as rectified units like it."""
+def centred(scaling: Scaling, X: Matrix) -> Scaling:
+    """The same shape, but with mean 0 and a mean variance of 1, as rectified units like it.
+
+    Sparse rows cannot be centred. They get a usual length of `SPARSE_LENGTH`.
+    """
     if scaling.name is None:
         return scaling
+    if is_sparse(X):
+        values = scaling.apply(X, np.float64, limit=np.inf).data
+        length = np.sqrt(values @ values / X.shape[0]) or 1
+        return Scaling(scaling.name, scaling.offset, scaling.span * length / SPARSE_LENGTH)
     sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf).clip(0, 1)
     spread = np.sqrt(sample.var(axis=0).mean()) or 1
     offset = scaling.offset + scaling.span * sample.mean(axis=0)
@@ -155,7 +190,7 @@ def by_spread(scaling: Scaling, X: Array) -> Scaling:
 
     A column of two values counts as evenly split, or a rare category would be magnified.
     """
-    if scaling.name != "columns":
+    if scaling.name != "columns" or is_sparse(X):
         return scaling
     sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf)
     has_more = ((sample > sample.min(axis=0)) & (sample < sample.max(axis=0))).any(axis=0)

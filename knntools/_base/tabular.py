@@ -10,12 +10,14 @@ from .._training.tabular.encoder import GatedEncoder
 from .._training.tabular.ensemble import Arrays, Ensemble, assemble, without_gaps
 from .._training.tabular.features import learn_features
 from .._training.tabular.importances import importances, loss_increases
-from .._training.tabular.members import Settings, held_out_folds, train_member
+from .._training.tabular.members import Settings, held_out_folds, train_members
 from .._training.tabular.thresholds import standardised_targets
 from .._utils.arrays import Array
 from .._utils.checks import check_integer, check_memory, warn
 from ..losses._soft_neighbors import are_classes
+from ..neighbors._duplicates import first_equal_rows
 from ..neighbors._member_weights import fit_weighting
+from .growing import appended
 from .outliers import warn_of_wild_values
 from .preparation import without_repeats
 
@@ -46,7 +48,7 @@ def train_ensemble(
     """The ensemble's arrays, and the importance of each input column.
 
     X may hold NaN. `groups` gives the input column that each column of X came from. `targets` are
-    class numbers, or floats. If the callback stops the fit, there are fewer members.
+    class numbers, or floats.
     """
     # Step 1: make the features.
     device, rows, y = kernels.active(), X if len(train) == len(X) else X[train], targets[train]
@@ -56,38 +58,32 @@ def train_ensemble(
         raise ValueError("Every column of X is constant or empty, so there is nothing to learn.")
     sizes, count = (settings.n_hidden, settings.n_components), settings.n_estimators
     check_memory(
-        32 * count * (len(columns.groups) * sum(sizes) + len(X) * sizes[1])
+        32 * count * (2 * len(columns.groups) * sum(sizes) + len(X) * sizes[1])
         + 8 * (count * sizes[1]) ** 2,
         f"An ensemble of {count:,} encoders to {sizes[1]:,} components",
         "Lower n_components or n_estimators.",
     )
     features = device.to_device(columns(rows))
 
-    # Step 2: train each member, and stop it early on a fold of its own.
-    encoder, folds = (
-        GatedEncoder(columns.groups, *sizes),
-        held_out_folds(y, count, run.rng("folds")),
-    )
-    members: list[Array] = []
-    increases = []
+    # Step 2: train the members. Each stops early on a fold of its own.
+    encoders = [GatedEncoder(columns.groups, *sizes) for _ in range(count)]
+    folds = held_out_folds(y, count, run.rng("folds"))
 
-    def codes_so_far() -> Array:
-        arrays = assemble(columns, [*members, device.to_host(encoder.parameters)], sizes, X)
-        return arrays["codes"][:, : sizes[1]]
+    def assembled() -> Arrays:
+        return assemble(columns, [device.to_host(e.parameters) for e in encoders], sizes, X)
 
-    run.codes = codes_so_far
-    for number, held in enumerate(folds, 1):
-        train_member(run, f"member {number}", encoder, features, y, held, settings)
-        members.append(device.to_host(encoder.parameters).copy())
-        rng = run.rng("importances", number)
-        increases.append(loss_increases(encoder, features, columns.groups, y, held, rng))
-        if run.stopped:
-            break
+    def shuffle_columns(m: int) -> dict[int, float]:
+        rng = run.rng("importances", m)
+        return loss_increases(encoders[m], features, columns.groups, y, folds[m], rng)
+
+    run.codes = lambda: assembled()["codes"][:, : sizes[1]]
+    train_members(run, encoders, features, y, folds, settings)
+    increases = list(device.in_order(shuffle_columns, range(count)))
 
     # Step 3: fit the weights of the neighbours to those folds, which the members have not seen.
-    arrays = assemble(columns, members, sizes, X)
+    arrays = assembled()
     codes = Ensemble(arrays).split(arrays["codes"][train])
-    weighting, loss = fit_weighting(codes, folds[: len(members)], y)
+    weighting, loss = fit_weighting(codes, folds, y)
     if loss > 0.99 and settings.max_iter and not run.stopped:
         guess = "the sizes of the classes" if are_classes(y) else "the mean"
         warn(
@@ -95,3 +91,10 @@ def train_ensemble(
             "Check that y varies, and that the columns have a bearing on it."
         )
     return arrays | {"weighting": np.array(weighting)}, importances(increases, n_groups)
+
+
+def with_more_rows(ensemble: Ensemble, codes: Array, X: Array) -> tuple[Arrays, Array]:
+    """The ensemble's arrays and its shared codes, with X among the reference rows."""
+    new = ensemble.full_codes(X).astype(np.float32)[first_equal_rows(without_gaps(X))]
+    full = appended(ensemble.full_codes(), new)
+    return ensemble.arrays | {"codes": full}, appended(codes, new[:, : codes.shape[1]])

@@ -16,6 +16,7 @@ from .._utils.arrays import Array
 from ..optimize import Objective
 from .early_stopping import EarlyStopping
 from .run import Run
+from .sparse_batches import UsedColumns
 
 _WARM_UP = 0.05
 
@@ -30,10 +31,12 @@ def train_by_adam(
     rate: float,
     decay: float,
     early_stopping: EarlyStopping | None = None,
+    used_columns: Callable[[int], UsedColumns] | None = None,
 ) -> None:
     """Give each batch in turn one step, and report the loss of each epoch. Works in place.
 
-    `batch_objective(step)` is the function whose gradient that step follows.
+    `batch_objective(step)` is the function whose gradient that step follows. For sparse rows, it
+    is a function of only the parameters that `used_columns(step)` takes.
     """
     if rate * decay >= 1:
         raise ValueError(
@@ -48,13 +51,17 @@ def train_by_adam(
         x, losses = state[0], []
         x[...] = parameters
         for step in range(epoch * n_batches, (epoch + 1) * n_batches):
-            value, gradient = batch_objective(step)(x)
+            used = used_columns(step) if used_columns else None
+            part = used.take(state) if used else state
+            value, gradient = batch_objective(step)(part[0])
             t = step + 1
             now = rate * min(1, t / n_steps / _WARM_UP, (1 - step / n_steps) / (1 - _WARM_UP))
             # m and v start at zero, so at first they are too small by these factors.
             correction = math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
-            device.adam_update(state, gradient, now * correction, now * decay)
-            if not math.isfinite(value) or not float(device.xp.vdot(x, x)) < 1e10:
+            device.adam_update(part, gradient, now * correction, now * decay)
+            if used:
+                used.put_back(part, state)
+            if not math.isfinite(value) or not float(device.xp.vdot(part[0], part[0])) < 1e10:
                 raise ValueError("Training diverged. Use scale='auto', or a lower learning_rate.")
             losses.append(value)
         parameters[...] = x

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.arrays import Array, blocks
+from .._utils.sparse import parts_of
 from ..io import _model_file
 from ..io._model_file import FilePath
 
@@ -40,8 +41,9 @@ class Checkpoint:
         digest = hashlib.sha256()
         for array in data:
             digest.update(f"{array.dtype.name}{array.shape}".encode())
-            for rows in blocks(len(array)):
-                digest.update(np.ascontiguousarray(array[rows]).data)
+            for part in parts_of(array):
+                for rows in blocks(len(part)):
+                    digest.update(np.ascontiguousarray(part[rows]).data)
         # Through JSON and back, so that it compares equal to what a file holds.
         self._identity = json.loads(_model_file.to_json(description | {"data": digest.hexdigest()}))
         self._identity["revision"] = 0 if is_from_first_release(path) else _REVISION

@@ -16,6 +16,7 @@ _AUTO_LAYERS: dict[str, list[tuple[int, ...]]] = {
     "logistic": [(200, 200), (500, 500, 2000)],
     "relu": [(512, 512, 512), (1024, 512, 512)],
 }
+SPARSE_LENGTH = 30.0  # of a scaled sparse row
 
 
 def check_hidden_layers(layers: Any) -> None:
@@ -31,27 +32,37 @@ def check_hidden_layers(layers: Any) -> None:
 
 
 def choose_hidden_layers(
-    layers: Sequence[int] | str, n_rows: int, n_features: int, activation: str = "logistic"
+    layers: Sequence[int] | str,
+    n_rows: int,
+    n_features: int,
+    activation: str = "logistic",
+    sparse: bool = False,
 ) -> tuple[int, ...]:
+    if isinstance(layers, str) and sparse:
+        return (512,)
     if isinstance(layers, str):
         return _AUTO_LAYERS[activation][n_rows >= 5000 and n_features >= 100]
     return tuple(map(int, layers))
 
 
-def check_room(sizes: Sequence[int], n_rows: int, batch_size: int, copies: int = 1) -> None:
+def check_room(
+    sizes: Sequence[int], n_rows: int, batch_size: int, copies: int = 1, sparse: bool = False
+) -> None:
     """Refuse a fit that cannot be held in memory. An autoencoder is two `copies` of its encoder."""
     weights = copies * sum(a * b for a, b in pairwise(sizes))
-    batch = copies * sum(sizes) * (min(n_rows, int(batch_size)) + 2 * BLOCK_ROWS)
+    batch = copies * sum(sizes[sparse:]) * (min(n_rows, int(batch_size)) + 2 * BLOCK_ROWS)
     # The RBMs, the optimiser and its line search hold about 16 copies of the weights.
+    # On sparse rows, Adam holds 6 at most.
     check_memory(
-        4 * (16 * weights + batch + 4 * n_rows * sizes[-1]),
+        4 * ((6 if sparse else 16) * weights + batch + 4 * n_rows * sizes[-1]),
         f"Training layers of {sizes} units on {n_rows:,} rows",
         "Use smaller hidden_layers, a smaller batch_size, or fewer rows.",
     )
 
 
-def start_at_random(encoder: Network, rng: np.random.Generator) -> None:
+def start_at_random(encoder: Network, rng: np.random.Generator, sparse: bool = False) -> None:
     """Each ReLU layer keeps the spread of its input (He et al., 2015), but codes start small."""
     for i, shape in enumerate(pairwise(encoder.sizes)):
-        set_layer(encoder, i, rng.standard_normal(shape, np.float32) * math.sqrt(2 / shape[0]))
+        inputs = SPARSE_LENGTH**2 * 30 if sparse and i == 0 else shape[0]
+        set_layer(encoder, i, rng.standard_normal(shape, np.float32) * math.sqrt(2 / inputs))
     encoder.layers[-1][0][...] *= 0.1

@@ -4,17 +4,19 @@ The t-SNE penalty keeps the structure within each class, to which the other loss
 
 The adversarial term moves each row a fixed distance, in the direction that most raises its loss
 (Goodfellow, Shlens and Szegedy, 2015), and asks that it still find its class among the rows that
-were not moved. That widens the margin in the input, which growing the codes cannot fake.
+were not moved. That widens the margin in the input, which growing the codes cannot fake. A sparse row
+moves only among its own entries.
 """
 
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, class_members
+from .._utils.arrays import Array, Matrix, class_members
+from .._utils.sparse import entry_rows, is_sparse, with_values
 from ..affinities import find_affinities, max_perplexity
 from ..losses._ktsne import exact_ktsne
 from ..losses._mcml import mcml_between
-from ..neighbors._index import Index
+from ..neighbors._factory import make_index
 from ..network import Loss, Network
 from ..optimize import Objective
 
@@ -26,7 +28,9 @@ def with_tsne(loss: Loss, X: Array, labels: Array, weight: float, rng: np.random
     classes = []
     for rows in class_members(labels):
         if len(rows) > 2:  # in a pair, each row has no choice of neighbour
-            P = find_affinities(Index(X[rows], rng), 1, min(_PERPLEXITY, max_perplexity(len(rows))))
+            P = find_affinities(
+                make_index(X[rows], rng=rng), 1, min(_PERPLEXITY, max_perplexity(len(rows)))
+            )
             classes.append((rows, exact_ktsne(P.to_sparse(), 1), P.entropy))
 
     def both(codes: Array) -> tuple[float, Array]:
@@ -67,7 +71,11 @@ def adversarial_backpropagation(
     return objective
 
 
-def _unit_rows(A: Array) -> Array:
+def _unit_rows(A: Matrix) -> Matrix:
     xp = kernels.active().xp
+    if is_sparse(A):
+        rows = entry_rows(A)
+        lengths = np.sqrt(np.bincount(rows, A.data**2))[rows].astype(A.dtype)
+        return with_values(A, A.data / np.maximum(lengths, 1e-18))
     lengths = xp.sqrt((A * A).sum(axis=1, keepdims=True))
     return A / xp.maximum(lengths, 1e-18)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 
 STARTS = "pca", "lda", "identity", "random"
 
@@ -13,6 +13,21 @@ def named_start(name: str, X: Array, labels: Array, size: int, rng: np.random.Ge
     if name == "random":
         return rng.standard_normal((X.shape[1], size))
     return principal_axes(X, size) if name == "pca" else discriminant_axes(X, labels, size)
+
+
+def sparse_start(name: str, X: Matrix, labels: Array, size: int, rng: np.random.Generator) -> Array:
+    """The same for sparse rows, which are not centred. It looks only among their main directions.
+
+    Those are found by subspace iteration (Halko, Martinsson and Tropp, 2011).
+    """
+    if name in ("identity", "random"):
+        return named_start(name, X, labels, size, rng)
+    basis = np.random.default_rng(0).standard_normal((X.shape[1], min(2 * size + 10, X.shape[1])))
+    for _ in range(4):
+        codes = X @ basis
+        basis = np.linalg.qr(X.T @ (codes - codes.mean(axis=0)))[0]
+    codes = X @ basis
+    return basis @ named_start(name, codes - codes.mean(axis=0), labels, size, rng)
 
 
 def principal_axes(X: Array, size: int) -> Array:

@@ -18,6 +18,7 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, random_ranks, sample_rows
 from .._utils.checks import warn
+from .._utils.sparse import is_sparse
 from ..neighbors._soft_vote import calibrate_on_held_out
 from ..neighbors._vote import vote_accuracy
 from ..network import Network
@@ -120,7 +121,8 @@ def _folds(labels: Array) -> tuple[Array, list[Array]]:
 def _warn_if_worse_than_plain(
     X: Array, codes: list[Array], labels: Array, folds: list[Array], k: int
 ) -> None:
-    standardised = X / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+    # Standardising sparse columns would magnify the rarest.
+    standardised = X if is_sparse(X) else X / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
     sizes = np.sum(folds, axis=1)
     plain, learned = np.average(
         [

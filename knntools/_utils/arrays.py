@@ -1,12 +1,13 @@
 """The array type, and the ways to take some of the rows."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Matrix: TypeAlias = Any  # a 2-D array, or a CSR array as `sparse.as_rows` returns it
 
 # Large enough for a matrix product to run at full speed, small enough for Ctrl-C to be heard.
 BLOCK_ROWS = 2048

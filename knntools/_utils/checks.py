@@ -91,7 +91,11 @@ def as_matrix(
     columns = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
         size = math.prod(X.shape) * X.dtype.itemsize
-        check_memory(size, f"Making sparse {name} dense", "Use fewer columns (TruncatedSVD, say).")
+        advice = (
+            "Use fewer columns, or a method that keeps them sparse: DNetKNN.improved(), "
+            "KNNClassifier, or KNCA with a small n_components."
+        )
+        check_memory(size, f"Making sparse {name} dense", advice)
         X = X.toarray()
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values. Fill them in or drop those rows.")

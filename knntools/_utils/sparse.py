@@ -21,6 +21,21 @@ def dense(block: Rows) -> Array:
     return block.toarray() if is_sparse(block) else block
 
 
+def parts_of(X: Rows) -> list[Array]:
+    """Arrays that hold all of X. Those of equal matrices are equal, whatever their index types."""
+    return [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)] if is_sparse(X) else [X]
+
+
+def with_values(X: Rows, values: Array) -> Rows:
+    """A sparse matrix with the entries of X, but these values in them."""
+    return type(X)((values, X.indices, X.indptr), shape=X.shape)
+
+
+def entry_rows(X: Rows) -> Array:
+    """The row of each stored value."""
+    return np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+
+
 def as_rows(X: Any, name: str = "X") -> Rows:
     """Like `as_matrix`, but a sparse matrix becomes a canonical CSR array of floats.
 

@@ -16,14 +16,15 @@ from ._inputs import parameters, read_data
 
 # Changing any other parameter would take a new fit.
 _ADJUSTABLE = {
-    "predict": ("n_neighbors", "decision", "class_weight", "weights", "device", "n_jobs"),
+    "predict": ("n_neighbors", "decision", "class_weight", "weights", "metric", "device", "n_jobs"),
     "transform": ("device", "n_jobs"),
 }
+_ADJUSTABLE["add"] = _ADJUSTABLE["predict"]
 
 
 def predict(options: Namespace) -> None:
     check_integer("--neighbors", options.neighbors, 1, None)
-    model, data, X = _prepare(options)
+    model, data, X = prepare(options)
     if options.proba:
         if not hasattr(model, "classes_"):
             raise ValueError(f"{options.model} predicts numbers, so it has no --proba.")
@@ -32,6 +33,8 @@ def predict(options: Namespace) -> None:
         extra = [(f"p({c})", share) for c, share in zip(model.classes_, shares.T, strict=True)]
     else:  # a table of every row's share in every class may be far larger than the data
         predicted, extra = model.predict(X), []
+    if options.score:
+        extra.append(("score", model.score_samples(X)))
     if options.neighbors:
         why = model.explain(X, options.neighbors)
         parts = {
@@ -47,7 +50,7 @@ def predict(options: Namespace) -> None:
     if options.id:
         results.insert(0, _id_column(data, options.id, [name for name, _ in results]))
     score = {} if data.y is None else _score(model, data, data.y, predicted[data.labelled])
-    _outputs.write_results(options, results, {"rows": len(X)} | score)
+    _outputs.write_results(options, results, {"rows": X.shape[0]} | score)
 
 
 def _id_column(data: Data, reference: str, taken: list[str]) -> tuple[str, Array]:
@@ -71,10 +74,10 @@ def _score(model: Any, data: Data, y: Array, predicted: Array) -> dict[str, Any]
 
 
 def transform(options: Namespace) -> None:
-    model, _, X = _prepare(options)
+    model, _, X = prepare(options)
     codes = model.set_output(transform="default").transform(X)
     results = list(zip(model.get_feature_names_out(), codes.T, strict=True))
-    _outputs.write_results(options, results, {"rows": len(X)})
+    _outputs.write_results(options, results, {"rows": X.shape[0]})
 
 
 def info(options: Namespace) -> None:
@@ -98,7 +101,7 @@ def describe(model: Any) -> dict[str, Any]:
     if hasattr(model, "classes_"):
         report["classes"] = model.classes_.tolist()
     if hasattr(model, "predict"):
-        report["rows"] = len(model._codes)
+        report["rows"] = len(model._weights)
     if hasattr(model, "history_"):
         report |= {
             "n_components": model.n_components_,
@@ -108,10 +111,10 @@ def describe(model: Any) -> dict[str, Any]:
     return report
 
 
-def _prepare(options: Namespace) -> tuple[Any, Data, Array]:
+def prepare(options: Namespace) -> tuple[Any, Data, Array]:
     model, given = load(options.model), parameters(options)
     if not hasattr(model, options.command):
-        other = "transform" if options.command == "predict" else "predict"
+        other = "predict" if options.command == "transform" else "transform"
         raise ValueError(
             f"{options.model} holds a {type(model).__name__}, which cannot {options.command}. "
             f"Use knntools {other}."

@@ -52,7 +52,16 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--neighbors", type=int, metavar="N", help="add the N training rows that count most"
     )
+    predict.add_argument(
+        "--score", action="store_true", help="add how much each row is like the reference rows"
+    )
     predict.add_argument("--id", metavar="COL", help="copy this column of DATA to the result")
+    add = command(
+        "add", "._fitting", "add labelled rows to a model, without training", "model", "data"
+    )
+    add.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the new model"
+    )
     transform = command("transform", "._applying", "give each row's codes", "model", "data")
     embed = command("embed", "._fitting", "make a kt-SNE embedding of the rows", "data")
     embed.add_argument("--plot", type=Path, metavar="FILE", help="draw it as .png, .pdf or .svg")

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, group_by_class
+from .._utils.arrays import Array, Matrix, group_by_class
 from .._utils.checks import check_integer
+from .._utils.sparse import is_sparse, with_values
 from ..io._frames import Encoded
 from ..io._request import Data
 from . import _outputs
@@ -73,11 +74,14 @@ def _estimators(options: Namespace) -> dict[str, Any]:
     return models
 
 
-def _encode(data: Data, train: Array, test: Array, method: str) -> tuple[Array | Encoded, Array]:
+def _encode(data: Data, train: Array, test: Array, method: str) -> tuple[Encoded, Matrix]:
     """The rows as that method wants them. Nothing is learned from the test rows."""
     with warnings.catch_warnings(action="ignore"):
         X, columns = data.encode(train, keep_gaps=method == "tabular")
-    if method == "knn-standardised":
+    if method == "knn-standardised" and is_sparse(X):  # centring would change no distance
+        spread = np.sqrt(np.maximum((X[train] ** 2).mean(axis=0) - X[train].mean(axis=0) ** 2, 0))
+        X = with_values(X, X.data / np.where(spread > 0, spread, 1)[X.indices])
+    elif method == "knn-standardised":
         X, spread = X - X[train].mean(axis=0), X[train].std(axis=0)
         X /= np.where(np.ptp(X[train], axis=0) > 0, spread, 1)
     return Encoded(X[train], columns), X[test]

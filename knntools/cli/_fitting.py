@@ -1,5 +1,6 @@
-"""The commands that learn a model: `fit` and `embed`."""
+"""The commands that make a model: `fit`, `add` and `embed`."""
 
+import re
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from .._utils.arrays import sample_rows
-from .._utils.checks import warn
+from .._utils.arrays import Array, sample_rows
+from .._utils.checks import listed, warn
+from .._utils.sparse import is_sparse
 from ..io._columns import Columns
 from ..io._frames import Encoded
+from ..io._sheet import places_among
 from ..models import KTSNE, DNetKNN
 from . import _outputs
-from ._applying import describe
+from ._applying import describe, prepare
 from ._inputs import parameters, read_data
 from ._methods import configure, continuous_labels, new_estimator, training_targets
 
@@ -46,6 +49,35 @@ def fit(options: Namespace) -> None:
         _outputs.print_json(describe(model) | {"seconds": seconds})
 
 
+def add(options: Namespace) -> None:
+    model, data, X = prepare(options)
+    old = getattr(model, "classes_", None)
+    y = training_targets(data, "regression" if old is None else "classification")[data.labelled]
+    model.add(X[data.labelled], y if old is None else _spelt_like(old, y))
+    model.save(options.output)
+
+    report = f"Saved {options.output}: added {len(y):,} rows"
+    if old is not None and len(new := np.setdiff1d(model.classes_, old)):
+        report += f", with {len(new):,} new class(es): {listed(new.tolist())}"
+    _outputs.say(f"{report}.")
+    if options.json:
+        _outputs.print_json(describe(model))
+
+
+def _spelt_like(classes: Array, labels: Array) -> Array:
+    """A file's labels are text, or else numbers, whatever the model's are. "1.0" may mean 1."""
+    values, inverse = np.unique(labels, return_inverse=True)
+    known, spelt = classes.tolist(), []
+    for value, place in zip(values.tolist(), places_among(known, values.tolist()), strict=True):
+        if place >= 0 or isinstance(known[0], str):
+            spelt.append(known[place] if place >= 0 else str(value))
+        elif re.fullmatch(r"[+-]?[0-9]+", str(value)):
+            spelt.append(int(value))
+        else:
+            raise ValueError(f"The model's classes are such as {known[0]!r}, unlike {value!r}.")
+    return np.array(spelt)[inverse]
+
+
 def embed(options: Namespace) -> None:
     model = configure(KTSNE(), options, parameters(options))
     _outputs.check_outputs(options)
@@ -55,7 +87,7 @@ def embed(options: Namespace) -> None:
             raise ValueError("--plot draws only 2-D embeddings. Leave out --dim.")
     data = read_data(options)
     X, columns = data.encode(np.arange(len(data.labelled)))
-    variances = X[sample_rows(len(X))].var(axis=0, dtype=np.float64)
+    variances = np.zeros(1) if is_sparse(X) else X[sample_rows(len(X))].var(axis=0, dtype=float)
     if model.scale == "auto" and len(variances) > 1 and variances.max() > 0.95 * variances.sum():
         warn(
             f"The column {columns.feature_names[variances.argmax()]!r} has over 95% of the "
@@ -74,7 +106,7 @@ def embed(options: Namespace) -> None:
     if data.y is not None:
         names = [c.name for c in columns.columns if c.kind == "label" and columns.named]
         results.append((names[0] if names else "label", data.y))
-    report = {"rows": len(X), "kl_divergence": model.kl_divergence_}
+    report = {"rows": len(places), "kl_divergence": model.kl_divergence_}
     _outputs.write_results(options, results, report)
 
 

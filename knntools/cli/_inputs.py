@@ -21,6 +21,7 @@ def read_data(options: Namespace, columns: Columns | None = None) -> Data:
         encoding=options.encoding,
         variable=options.variable,
         day_first={"yes": True, "no": False}.get(options.day_first),
+        sparse=True,
     ).read(options.data)
 
 

@@ -26,9 +26,10 @@ def say(message: str) -> None:
 def check_outputs(options: Namespace) -> None:
     """Before any work: each file can be written, and none would replace another that is in use."""
     taken = [getattr(options, name, None) for name in ("data", "label_file", "model")]
+    is_table = options.command not in ("fit", "add")
     for name in ("output", "plot", "save", "checkpoint"):
         path = getattr(options, name, None)
-        if path is None or (name == "output" and options.command != "fit" and _is_stream(path)):
+        if path is None or (name == "output" and is_table and _is_stream(path)):
             continue
         if str(path) == "-":
             raise ValueError(f"--{name} needs the name of a file, not -.")

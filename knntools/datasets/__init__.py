@@ -1,4 +1,4 @@
-"""The data sets of the papers, and three small ones that come with the package."""
+"""The data sets of the papers, one of text, and three small ones that come with the package."""
 
 from dataclasses import dataclass, field
 
@@ -44,9 +44,11 @@ def load(name: str) -> Dataset:
 
     Parameters
     ----------
-    name : {"digits", "wine", "iris", "usps", "mnist", "ionosphere", "balance", "letter"}
-        Which data set. USPS (16 x 16) and MNIST (28 x 28) are upright images, one to a row, with
-        pixels in [0, 1]. USPS is sorted by digit, and MNIST's last 10,000 rows are its test set.
+    name : str
+        "digits", "wine", "iris", "usps", "mnist", "ionosphere", "balance", "letter" or "banking77".
+        USPS (16 x 16) and MNIST (28 x 28) are upright images, one to a row, with pixels in [0, 1].
+        USPS is sorted by digit, and MNIST's last 10,000 rows are its test set. Banking77's `X` is a
+        1-D array of customers' questions, as text, and its last 3,080 are its test set.
 
     Returns
     -------
@@ -64,8 +66,9 @@ def load(name: str) -> Dataset:
     -----
     The data were made by Alpaydin and Kaynak (digits); Forina et al. (wine); Fisher and Anderson
     (iris); CEDAR and the US Postal Service, in a file by Roweis (USPS); LeCun, Cortes and Burges
-    (MNIST); Sigillito, Wing, Hutton and Baker (ionosphere); Siegler (balance); and Frey and Slate
-    (letter). All but USPS and MNIST come from the UCI Machine Learning Repository.
+    (MNIST); Sigillito, Wing, Hutton and Baker (ionosphere); Siegler (balance); Frey and Slate
+    (letter); and Casanueva et al. at PolyAI (Banking77, under CC BY 4.0). All but USPS, MNIST and
+    Banking77 come from the UCI Machine Learning Repository.
 
     Examples
     --------

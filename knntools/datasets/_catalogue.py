@@ -1,5 +1,6 @@
 """Where each data set comes from, and how its files are laid out."""
 
+import csv
 import gzip
 import io
 from collections.abc import Callable
@@ -17,6 +18,14 @@ _MNIST_MIRRORS = (
     "https://ossci-datasets.s3.amazonaws.com/mnist/",
     "https://storage.googleapis.com/cvdf-datasets/mnist/",
 )
+_BANKING = (
+    "https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/"
+    "57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data/"
+)
+
+
+def _banking_file(name: str, sha256: str, size: int) -> RemoteFile:
+    return RemoteFile(f"banking77/{name}.csv", sha256, size, (f"{_BANKING}{name}.csv",))
 
 
 def _uci_file(name: str, sha256: str, size: int) -> RemoteFile:
@@ -69,6 +78,12 @@ FILES = {
         "letter-recognition",
         "2b89f3602cf768d3c8355267d2f13f2417809e101fc2b5ceee10db19a60de6e2",
         712_565,
+    ),
+    "banking77 train": _banking_file(
+        "train", "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b", 839_073
+    ),
+    "banking77 test": _banking_file(
+        "test", "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d", 239_961
     ),
 }
 
@@ -130,6 +145,13 @@ def _letter() -> Contents:
     return _uci("letter", 0, names.split())
 
 
+def _banking77() -> Contents:
+    files = (fetch(FILES[f"banking77 {part}"]).decode() for part in ("train", "test"))
+    rows = [row for text in files for row in csv.DictReader(io.StringIO(text, newline=""))]
+    texts = np.array([row["text"] for row in rows], dtype=object)
+    return texts, np.array([row["category"] for row in rows]), ["text"]
+
+
 READERS: dict[str, Callable[[], Contents]] = {
     "digits": lambda: _bundled("digits"),
     "wine": lambda: _bundled("wine"),
@@ -139,4 +161,5 @@ READERS: dict[str, Callable[[], Contents]] = {
     "ionosphere": _ionosphere,
     "balance": _balance,
     "letter": _letter,
+    "banking77": _banking77,
 }

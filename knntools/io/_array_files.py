@@ -13,10 +13,11 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_memory, listed
+from .._utils.sparse import is_sparse
 from ._npy import DAMAGE, read_archive, read_header, read_member, read_npy
-from ._sheet import Reference, Sheet, Text, key
+from ._sheet import Reference, Sheet, Text, key, made_dense
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DATA_NAMES = {"x", "data", "features"}
@@ -114,15 +115,16 @@ def _sparse_array(file: IO[bytes]) -> Stored:
     shape = tuple(read_member(archive, "shape").tolist())
 
     def read() -> Array:
-        from scipy.sparse import load_npz
+        from scipy.sparse import csr_array, load_npz
 
-        check_memory(8 * math.prod(shape), "Making a sparse array dense", "Use fewer columns.")
+        # What is learned of each column takes far more memory than its values may.
+        check_memory(8 * shape[0] + 1000 * shape[-1], "A sparse array", "Use fewer columns.")
         read_archive("a sparse array", archive)  # it checks the sizes, which SciPy would trust
         file.seek(0)
         matrix = load_npz(file)
-        if hasattr(matrix, "check_format"):  # an index out of range would crash toarray
+        if hasattr(matrix, "check_format"):  # an index out of range would crash SciPy
             matrix.check_format(full_check=True)
-        return matrix.toarray()
+        return csr_array(matrix) if matrix.ndim == 2 else matrix.toarray()
 
     return Stored(shape, read)
 
@@ -153,9 +155,11 @@ def to_sheet(
             f"{source} holds {listed(others, 30) or 'no arrays'}. Choose the data with --variable."
         )
 
-    X = arrays[variable].read()
+    X: Matrix = arrays[variable].read()
+    if is_sparse(X) and (X.dtype.kind not in "biuf" or not np.isfinite(X.data).all()):
+        X = made_dense(source, X)  # which has the checks for gaps and bad values
     y = None if label_name is None else as_label_array(source, arrays[label_name].read())
-    if X.dtype.kind not in "biuf" or not X.size or not X.ndim:
+    if X.dtype.kind not in "biuf" or 0 in X.shape or not X.ndim:
         raise ValueError(
             f"{source}: its data are {X.dtype} of shape {X.shape}, not a table of numbers. "
             "Export them as CSV."
@@ -164,12 +168,14 @@ def to_sheet(
         raise ValueError(
             f"{source}: {variable} has shape {X.shape}. Reshape it to a row for each sample."
         )
-    X = X.reshape(len(X), -1)
-    if kind == "mat" and y is not None and len(X) != len(y) == X.shape[1]:
+    X = X.reshape(X.shape[0], -1)
+    if kind == "mat" and y is not None and X.shape[0] != len(y) == X.shape[1]:
         X = X.T  # MATLAB programs often keep a sample in each column
-    if y is not None and len(y) != len(X):
-        raise ValueError(f"{source} has {len(X):,} rows, but {len(y):,} labels in {label_name!r}.")
-    if X.dtype.kind == "f":
+    if y is not None and len(y) != X.shape[0]:
+        raise ValueError(
+            f"{source} has {X.shape[0]:,} rows, but {len(y):,} labels in {label_name!r}."
+        )
+    if X.dtype.kind == "f" and not is_sparse(X):
         for row, column in np.argwhere(np.isinf(X))[:1]:
             raise ValueError(
                 f"{source}, row {row}, column {column}: {X[row, column]} is not a finite number."
@@ -179,6 +185,7 @@ def to_sheet(
 
 def as_label_array(source: str, labels: Array) -> Array:
     """Integers where they all are, or else text, with "" for a missing label."""
+    labels = made_dense(source, labels)
     if labels.size != max(labels.shape, default=0) or labels.dtype.kind not in "biufUS":
         raise ValueError(
             f"{source}: labels must be one list of numbers or strings, not {labels.dtype} of "

@@ -7,7 +7,6 @@ from typing import TextIO
 
 import numpy as np
 
-from .._utils.checks import check_memory
 from ._dates import is_date
 from ._numbers import Notation
 from ._sheet import Sheet, Text
@@ -24,6 +23,8 @@ def is_libsvm(head: str) -> bool:
 
 
 def read_libsvm(source: str, file: TextIO) -> Sheet:
+    from scipy.sparse import csr_array
+
     labels, lines, notation = [], [], Notation(thousands=False)
     rows, indices, values = array("i"), array("i"), array("d")
     for number, line in enumerate(file, 1):
@@ -52,9 +53,8 @@ def read_libsvm(source: str, file: TextIO) -> Sheet:
             values.append(value)
 
     first, last = min(min(indices, default=1), 1), max(indices, default=1)
-    check_memory(16 * len(labels) * last, f"Making {source} dense", "Use fewer rows or columns.")
-    numbers = np.zeros((len(labels), last + 1 - first))
-    numbers[np.asarray(rows), np.asarray(indices) - first] = values
+    cells = np.asarray(values), (np.asarray(rows), np.asarray(indices) - first)
+    numbers = csr_array(cells, shape=(len(labels), last + 1 - first))
     names = [f"x{index}" for index in range(first, last + 1)]
     # These labels are numbers, so "+1" and "1.0" are one class. It keeps its first spelling.
     spellings: dict[object, str] = {}

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array
-from .._utils.checks import check_choice, is_integer, warn
+from .._utils.arrays import Array, Matrix
+from .._utils.checks import check_choice, check_flag, is_integer, warn
+from .._utils.sparse import is_sparse
 from . import _array_files, _source
 from ._arff import is_arff, read_arff
 from ._columns import Column, Columns
@@ -25,8 +26,10 @@ from ._sheet import (
     Sheet,
     find_column,
     is_position,
+    made_dense,
     warn_of_look_alikes,
 )
+from ._sparse_sheet import encode_sparse, learn_sparse_columns
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
@@ -46,6 +49,7 @@ class Request:
     encoding: str | None = None
     variable: str | None = None
     day_first: bool | None = None
+    sparse: bool = False
 
     def read(self, table: Any, frame_name: str = "The table") -> "Data":
         """`table` is a path, an open file or a frame. Messages call a frame by `frame_name`."""
@@ -59,10 +63,14 @@ class Request:
                 f"{source} is a LIBSVM file, whose labels come first. Leave out --label."
             )
         roles = self._roles(source, sheet.names, sheet.width, label, sheet.sparse)
+        if is_sparse(sheet.numbers):
+            # Categories and gaps are encoded from dense columns.
+            stays = self.sparse and not roles.text and np.isfinite(sheet.numbers.data).all()
+            sheet.numbers = sheet.numbers.tocsr() if stays else made_dense(source, sheet.numbers)
 
         y = sheet.labels
         if self.label_file is not None:
-            y = read_labels(self.label_file, len(sheet.numbers), self.encoding)
+            y = read_labels(self.label_file, sheet.numbers.shape[0], self.encoding)
         elif roles.label in sheet.texts:
             y = sheet.texts[roles.label].cells()
         elif roles.label is not None:
@@ -79,6 +87,7 @@ class Request:
             raise ValueError(
                 f"delimiter must be one character, 'tab' or 'space', not {delimiter!r}."
             )
+        check_flag("sparse", self.sparse)
         check_choice("decimal", self.decimal, ".", ",", None)
         for name, flag in ("header", self.header), ("day_first", self.day_first):
             if flag not in (True, False, None):
@@ -175,24 +184,30 @@ class Data:
     @property
     def labelled(self) -> Array:
         is_text = self.y is not None and self.y.dtype.kind == "U"
-        return np.asarray(self.y != "") if is_text else np.ones(len(self.sheet.numbers), dtype=bool)
+        return np.asarray(self.y != "") if is_text else np.ones(self.sheet.numbers.shape[0], bool)
 
     def encode(
         self, training_rows: Array | None = None, keep_gaps: bool = False
-    ) -> tuple[Array, Columns]:
+    ) -> tuple[Matrix, Columns]:
         """Every row, by the known columns or else by those learned from the training rows."""
+        sparse = is_sparse(self.sheet.numbers)
+        encoder = encode_sparse if sparse else encode
         if self.known is not None:
             if self.sheet.sparse and (extra := self.roles.dropped):
                 warn(f"{self.sheet.source}: ignored {len(extra):,} unknown column(s).")
-            return encode(self.sheet, self.known, self.roles.matched), self.known
+            return encoder(self.sheet, self.known, self.roles.matched), self.known
         rows = np.flatnonzero(self.labelled) if training_rows is None else training_rows
         roles = self.roles
-        columns = learn_columns(self.sheet, rows, roles.label, roles.dropped, roles.text, keep_gaps)
+        found = self.sheet, rows, roles.label, roles.dropped
+        if sparse:
+            columns = learn_sparse_columns(*found, keep_gaps)
+        else:
+            columns = learn_columns(*found, roles.text, keep_gaps)
         if roles.label in self.sheet.texts:
             labels = sorted(self.sheet.texts[roles.label].values)
             warn_of_look_alikes(self.sheet.source, "labels", labels)
         positions = {column: position for position, column in enumerate(columns.columns)}
-        return encode(self.sheet, columns, positions), columns
+        return encoder(self.sheet, columns, positions), columns
 
     def targets(self) -> Array:
         """The labels as numbers, with NaN where there is none."""

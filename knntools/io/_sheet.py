@@ -9,8 +9,9 @@ from unicodedata import normalize
 
 import numpy as np
 
-from .._utils.arrays import Array
-from .._utils.checks import listed, warn
+from .._utils.arrays import Array, Matrix
+from .._utils.checks import check_memory, listed, warn
+from .._utils.sparse import is_sparse
 from ._dates import parse_date, possible_orders
 from ._numbers import Notation, is_blank
 
@@ -53,7 +54,7 @@ class Sheet:
     """Each column is in `texts`, by position, or else is the next column of `numbers`."""
 
     source: str
-    numbers: Array  # NaN where a value is missing
+    numbers: Matrix  # NaN where a value is missing. It is sparse if the file is.
     texts: dict[int, Text] = field(default_factory=dict)
     names: list[str] | None = None
     labels: Array | None = None  # if the format keeps them apart from the columns
@@ -75,12 +76,16 @@ class Sheet:
         line = row if self.lines is None else int(self.lines[row])
         return locate(self.source, line, self.names, position)
 
+    def _column(self, position: int) -> Array:
+        slot = self.slot(position)
+        return made_dense(self.source, self.numbers[:, slot : slot + 1])[:, 0]
+
     def as_text(self, position: int) -> Text:
-        return self.texts.get(position) or Text.of(self.numbers[:, self.slot(position)])
+        return self.texts.get(position) or Text.of(self._column(position))
 
     def as_numbers(self, position: int) -> Array:
         if position not in self.texts:
-            return self.numbers[:, self.slot(position)]
+            return self._column(position)
         values, codes = self.texts[position]
         numbers = [self.notation.parse(value) for value in values]
         if {value.lower() for value in values} <= _BOOLEANS.keys():
@@ -117,6 +122,14 @@ class Sheet:
                 "the dates like 2024-12-31."
             )
         return trained
+
+
+def made_dense(source: str, X: Matrix) -> Array:
+    if not is_sparse(X):
+        return X
+    advice = "Keep it sparse (sparse=True in read_table), with no --text, or use fewer columns."
+    check_memory(16 * math.prod(X.shape), f"Making {source} dense", advice)
+    return X.toarray()
 
 
 def _first_row(flags: list[bool], codes: Array) -> int | None:

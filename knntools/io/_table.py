@@ -55,6 +55,7 @@ def read_table(
     encoding: str | None = None,
     variable: str | None = None,
     day_first: bool | None = None,
+    sparse: bool = False,
 ) -> Table:
     """Read a data file or a frame as a table of numbers.
 
@@ -94,6 +95,9 @@ def read_table(
     day_first : bool, default=None
         Whether 01/02/2024 is the first of February. None works it out from the column's other
         dates, or else from `columns`.
+    sparse : bool, default=False
+        Whether a LIBSVM file, or a sparse matrix in an .npz or .mat file, gives a SciPy CSR array.
+        It is still made dense if it has gaps, or columns of categories.
 
     Returns
     -------
@@ -126,7 +130,7 @@ def read_table(
     """
     if columns is not None and not isinstance(columns, Columns):
         raise ValueError(f"columns must be the .columns of another table, not {columns!r}.")
-    options = delimiter, decimal, header, encoding, variable, day_first
+    options = delimiter, decimal, header, encoding, variable, day_first, sparse
     data = Request(label, columns, label_file, drop, text, *options).read(path)
     X, found = data.encode()
     if columns is not None or data.labelled.all() or data.y is None:

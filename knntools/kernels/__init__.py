@@ -10,7 +10,7 @@ results stay on the host, as NumPy arrays. On the CPU the two are the same.
 
 import importlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
@@ -19,6 +19,7 @@ from typing import Any
 
 from .._utils.arrays import Array
 from .._utils.checks import as_matrix
+from .._utils.sparse import is_sparse
 from . import _threads
 from ._blas import serial_blas as serial_blas
 from ._threads import sheltered as sheltered
@@ -60,6 +61,11 @@ def using(device: str, n_jobs: int | None = None) -> Iterator[None]:
     finally:
         _device.reset(old_device)
         _threads.n_jobs.reset(old_jobs)
+
+
+def device_for(X: Any) -> AbstractContextManager[None]:
+    """The context in which to compute with X. Only the CPU has products with sparse rows."""
+    return on_host() if is_sparse(X) else nullcontext()
 
 
 def on_host() -> AbstractContextManager[None]:

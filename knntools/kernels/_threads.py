@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from .._utils.system import usable_cores
@@ -75,7 +75,7 @@ def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
     helpers = []
     try:
         for _ in range(min(thread_count(), len(queue)) - 1):
-            helpers.append(_pool.submit(work))
+            helpers.append(_pool.submit(copy_context().run, work))  # with this call's n_jobs
         work()
         for helper in helpers:
             if not helper.cancel():

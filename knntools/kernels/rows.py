@@ -13,7 +13,7 @@ RowFunction = Callable[[Array], Array]
 
 def apply_in_blocks(function: RowFunction, X: Array) -> Array:
     """function(X), on the host and in X's float type."""
-    parts = list(blocks(len(X), BLOCK_ROWS * active().BLOCK_FACTOR))
+    parts = list(blocks(X.shape[0], BLOCK_ROWS * active().BLOCK_FACTOR))
     return gather(parts, (function(X[rows]) for rows in parts), float_type(X))
 
 

@@ -37,8 +37,10 @@ from .._training.line_search import train_by_conjugate_gradient
 from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
+from .._training.sparse_batches import UsedColumns, narrowed
 from .._utils.arrays import Array, sample_rows
-from .._utils.checks import check_choice, check_flag, check_integer, check_number, warn
+from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
+from .._utils.sparse import is_sparse
 from ..io._model_file import FilePath
 from ..losses import knca, mcml, triple_hinge
 from ..neighbors._soft_vote import calibrate_on_held_out
@@ -275,14 +277,18 @@ class DNetKNN(Learner, ClassifierMixin):
         """
         # Check and scale the input.
         warm = self.warm_start and self.__sklearn_is_fitted__()
-        X = self._match_columns(X) if warm else self._learn_columns(X)
-        self._learn_classes(y, len(X))
-        unlabeled = X[:0]
+        X = self._match_columns(X) if warm else self._learn_columns(X, checkpoint)
+        if warm and is_sparse(X) and (self._offset.any() or not self._takes_sparse):
+            X = as_matrix(X)
+        self._learn_classes(y, X.shape[0])
+        unlabeled = np.empty((0, X.shape[1]), X.dtype)
         if X_unlabeled is not None and np.shape(X_unlabeled)[:1] != (0,):
             unlabeled = self._match_columns(X_unlabeled, "X_unlabeled")
         labels = training_labels(self._labels, self.classes_, self.n_neighbors)
-        if len(unlabeled) and (warm or self.activation == "relu"):
+        if unlabeled.shape[0] and (warm or self.activation == "relu"):
             warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
+        elif is_sparse(unlabeled):
+            unlabeled = as_matrix(unlabeled, "X_unlabeled")
         X = without_wild_values(X, checkpoint, labels)
         unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
         train = without_repeats(X, labels, self.n_neighbors, checkpoint)
@@ -290,13 +296,16 @@ class DNetKNN(Learner, ClassifierMixin):
         if warm:
             self._reuse_encoder()
         else:
-            self._choose_encoder(len(X) + len(unlabeled))
+            self._choose_encoder(len(labels) + unlabeled.shape[0], is_sparse(X))
             found = choose_scaling(X, labels, train, self.scale, self.n_neighbors, checkpoint)
             self._scaling = scaling.centred(found, X) if self.activation == "relu" else found
 
-        with self._training(checkpoint, X, labels, unlabeled, *old_weights) as run:
+        with (
+            kernels.device_for(X),
+            self._training(checkpoint, X, labels, unlabeled, *old_weights) as run,
+        ):
             if not warm and self.activation == "relu":
-                deep.start_at_random(self._encoder(), run.rng("weights"))
+                deep.start_at_random(self._encoder(), run.rng("weights"), is_sparse(X))
             elif not warm:
                 # Step 1: a stack of RBMs. Scaled data are in [0, 1], as binary units need.
                 parts = [X, unlabeled] if len(unlabeled) else [X]
@@ -307,7 +316,11 @@ class DNetKNN(Learner, ClassifierMixin):
                 del rows
 
             # Steps 2 to 4. Rectified units never saturate, so outliers must be clipped.
-            limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
+            limits = (
+                self._scaling.tame_limits(X)
+                if self._activation == "relu" and not is_sparse(X)
+                else None
+            )
             self._fine_tune(run, self._scaling.training_rows(X, limits), labels, train, warm)
         self.validation_scores_ = tuple(run.scores)
 
@@ -364,17 +377,19 @@ class DNetKNN(Learner, ClassifierMixin):
         def objective(step: int) -> Objective:
             """The loss of one batch and its gradient, as a function of the weights."""
             number, rows = step % n_batches if fixed else step, train[batches[step]]
-            batch, y = X[rows], labels[rows]
+            batch, y, networks = X[rows], labels[rows], (encoder, adversary)
+            if is_sparse(X):
+                batch, networks = narrowed(batch, encoder)
             loss = losses.get(number) or self._batch_loss(
-                encoder, batch, y, run.rng("ties", number)
+                networks[0], batch, y, run.rng("ties", number)
             )
             if fixed and number * len(rows) < _KEPT_ROWS:
                 losses[number] = loss
             if not max_move:
-                return backpropagation(encoder, batch, loss)
+                return backpropagation(networks[0], batch, loss)
             # At full strength from the start, it can crush narrow codes to a point.
             move = min(1, 2 * (step + 1) / (epochs * n_batches)) * max_move
-            return penalties.adversarial_backpropagation(encoder, adversary, batch, y, loss, move)
+            return penalties.adversarial_backpropagation(*networks, batch, y, loss, move)
 
         # Step 4: minimise the loss of one batch after another.
         if self.optimizer == "cg":
@@ -385,7 +400,9 @@ class DNetKNN(Learner, ClassifierMixin):
         else:
             rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
             decay = self.weight_decay
-            train_by_adam(run, "fine-tune", W, objective, n_batches, epochs, rate, decay, stopping)
+            used = (lambda i: UsedColumns(X[train[batches[i]]], encoder)) if is_sparse(X) else None
+            schedule = n_batches, epochs, rate, decay
+            train_by_adam(run, "fine-tune", W, objective, *schedule, stopping, used)
         if stopping:
             stopping.restore_best()
             stopping.warn_if_worse_than(X)
@@ -424,12 +441,12 @@ class DNetKNN(Learner, ClassifierMixin):
         }
         return cls(**recipe | overrides)
 
-    def _choose_encoder(self, n_rows: int) -> None:
+    def _choose_encoder(self, n_rows: int, sparse: bool) -> None:
         self._activation, self.n_components_ = self.activation, int(self.n_components)
         self.hidden_layers_ = deep.choose_hidden_layers(
-            self.hidden_layers, n_rows, self._width, self.activation
+            self.hidden_layers, n_rows, self._width, self.activation, sparse
         )
-        deep.check_room(self._sizes, n_rows, self.batch_size)
+        deep.check_room(self._sizes, n_rows, self.batch_size, sparse=sparse)
         self._encoder_parameters = zero_parameters(self._sizes)
 
     def _reuse_encoder(self) -> None:
@@ -457,7 +474,18 @@ class DNetKNN(Learner, ClassifierMixin):
         return Network(self._sizes, activation=self._activation, parameters=parameters)
 
     def _encode(self, X: Array) -> Array:
-        return self._scaling.encode(self._encoder().forward, X)
+        with kernels.device_for(X):
+            return self._scaling.encode(self._encoder().forward, X)
+
+    @property
+    def _takes_sparse(self) -> bool:
+        """RBMs and line searches would touch every weight at each step, and so gain little."""
+        is_mined_in_codes = self.objective == "margin" and self.mining == "code"
+        return self.activation == "relu" and self.optimizer == "adam" and not is_mined_in_codes
+
+    @property
+    def _encodes_sparse(self) -> bool:
+        return True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -52,7 +52,8 @@ class KNCA(Learner, ClassifierMixin):
     Parameters
     ----------
     n_components : int, default=None
-        The width of the codes. None keeps the width of the data.
+        The width of the codes. None keeps the width of the data. Given a number, sparse rows stay
+        sparse.
     n_neighbors : int, default=5
         The number of neighbours, k, for the loss and for the decision. With 1, this is NCA.
     objective : {"all", "majority"}, default="all"
@@ -202,8 +203,8 @@ class KNCA(Learner, ClassifierMixin):
         (2, 13)
         """
         # Check and scale the input.
-        X, k = self._learn_columns(X), self.n_neighbors
-        self._learn_classes(y, len(X))
+        X, k = self._learn_columns(X, checkpoint), self.n_neighbors
+        self._learn_classes(y, X.shape[0])
         labels = training_labels(self._labels, self.classes_, k)
         X = without_wild_values(X, checkpoint, labels)
         train = without_repeats(X, labels, k, checkpoint)
@@ -213,10 +214,13 @@ class KNCA(Learner, ClassifierMixin):
         self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
         size = min(len(train), _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
         max_iter = _line_searches(self.max_iter, ceil_div(len(train), size), regularized)
-        in_span = linear.starts_in_span(self.init, checkpoint)
-        data = linear.Standardized(X, train, self._scaling, width, size, in_span)
+        data = linear.standardize(X, train, self._scaling, width, size, self.init, checkpoint)
 
-        with self._training(checkpoint, X, labels) as run, kernels.serial_blas():
+        with (
+            kernels.device_for(X),
+            self._training(checkpoint, X, labels) as run,
+            kernels.serial_blas(),
+        ):
             # Start from codes of unit spread. If much wider, only the nearest row would count.
             labels = labels[train]
             encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
@@ -271,6 +275,14 @@ class KNCA(Learner, ClassifierMixin):
         """
         self._check_fitted()
         return linear.mahalanobis_matrix(self.components_)
+
+    @property
+    def _takes_sparse(self) -> bool:
+        return self.n_components is not None  # or else the encoder alone is columns x columns
+
+    @property
+    def _encodes_sparse(self) -> bool:
+        return True
 
     def _encode(self, X: Array) -> Array:
         return linear.project(X, self.components_)

@@ -6,10 +6,11 @@ from numpy.typing import ArrayLike
 
 from .._base import ClassifierMixin, all_or_nothing
 from .._utils.checks import check_choice
+from ..neighbors._factory import METRICS
 
 
 class KNNClassifier(ClassifierMixin):
-    """Classify by the k nearest training rows, in exact Euclidean distance, without rescaling.
+    """Classify by the k nearest training rows, in exact distance, without rescaling.
 
     Rows that tie at the k-th distance share the remaining votes, and a tied vote goes to the class
     of the nearer neighbour. So neither the order of the rows nor the names of the classes matter.
@@ -21,6 +22,8 @@ class KNNClassifier(ClassifierMixin):
         The number of neighbours, k.
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs each vote by 1 / distance. It applies only to decision="vote".
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.
     decision : {"vote", "soft", "energy"}, default="vote"
         "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
         gives the best probabilities. "energy" takes the class that adds the least hinge loss.
@@ -61,6 +64,7 @@ class KNNClassifier(ClassifierMixin):
         n_neighbors: int = 5,
         *,
         weights: str = "uniform",
+        metric: str = "euclidean",
         decision: str = "vote",
         class_weight: dict[Any, float] | str | None = None,
         device: str = "cpu",
@@ -68,6 +72,7 @@ class KNNClassifier(ClassifierMixin):
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
+        self.metric = metric
         self.decision = decision
         self.class_weight = class_weight
         self.device = device
@@ -80,8 +85,8 @@ class KNNClassifier(ClassifierMixin):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
+            The training rows, dense or sparse. A pandas, polars or Arrow table may hold text, dates
+            and gaps, which are encoded as by `read_table`.
         y : array-like of shape (n_samples,)
             Their classes: integers, booleans or strings.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -100,11 +105,18 @@ class KNNClassifier(ClassifierMixin):
         array([[0.25, 0.75]])
         """
         X = self._learn_columns(X)
-        self._learn_classes(y, len(X), sample_weight)
+        self._learn_classes(y, X.shape[0], sample_weight)
         self._index_copy(X)
         self._keep_peers(up_to=0)
         return self
 
+    @property
+    def _takes_sparse(self) -> bool:
+        return True
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("weights", self.weights, "uniform", "distance")
+        check_choice("metric", self.metric, *METRICS)
+        if self.decision == "energy" and self.metric != "euclidean":
+            raise ValueError("decision='energy' needs metric='euclidean'. Use 'vote' or 'soft'.")

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from .._base import RegressorMixin, all_or_nothing
 from .._utils.checks import check_choice
+from ..neighbors._factory import METRICS
 
 
 class KNNRegressor(RegressorMixin):
@@ -20,8 +21,8 @@ class KNNRegressor(RegressorMixin):
         The number of neighbours, k.
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs each neighbour by 1 / distance.
-    metric : {"euclidean"}, default="euclidean"
-        The distance between rows.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.
     device : {"cpu", "cuda", "auto"}, default="cpu"
         Where to compute. "auto" takes a GPU if there is one.
     n_jobs : int, default=None
@@ -65,8 +66,8 @@ class KNNRegressor(RegressorMixin):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
+            The training rows, dense or sparse. A pandas, polars or Arrow table may hold text, dates
+            and gaps, which are encoded as by `read_table`.
         y : array-like of shape (n_samples,)
             The number to predict for each.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -84,11 +85,15 @@ class KNNRegressor(RegressorMixin):
         array([40.])
         """
         X = self._learn_columns(X)
-        self._learn_targets(y, len(X), sample_weight)
+        self._learn_targets(y, X.shape[0], sample_weight)
         self._index_copy(X)
         return self
+
+    @property
+    def _takes_sparse(self) -> bool:
+        return True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("weights", self.weights, "uniform", "distance")
-        check_choice("metric", self.metric, "euclidean")
+        check_choice("metric", self.metric, *METRICS)

@@ -185,8 +185,7 @@ class LMNN(Learner, ClassifierMixin):
         found = choose_scaling(X, labels, train, self.scale, k, checkpoint)
         self._scaling = scaling.by_spread(found, X) if regularized else found
         self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
-        in_span = linear.starts_in_span(self.init, checkpoint)
-        data = linear.Standardized(X, train, self._scaling, width, len(train), in_span)
+        data = linear.standardize(X, train, self._scaling, width, len(train), self.init, checkpoint)
 
         with self._training(checkpoint, X, labels) as run, kernels.serial_blas():
             # Find the targets once, in the input.

@@ -18,6 +18,7 @@ from typing import Annotated, Any, Self
 
 from numpy.typing import ArrayLike
 
+from .. import kernels
 from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling, tabular
 from .._training.checks import training_labels
 from .._training.run import Callback
@@ -69,10 +70,10 @@ class TabularKNNClassifier(Learner, ClassifierMixin):
     n_components_ : int
         The width of the codes.
     history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration. Each member is a stage,
-        and the loss is that of its held-out rows.
+        The `stage`, `iteration`, `loss` and `seconds` of every iteration. The loss is the members'
+        mean, each on its own held-out rows.
     n_iter_ : int
-        The number of iterations of the last member.
+        The number of iterations of the member that trained longest.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -158,7 +159,7 @@ class TabularKNNClassifier(Learner, ClassifierMixin):
         settings = choose_settings(len(train), classes=True, **self._sizes)
         self.n_components_, self._scaling = settings.n_components, scaling.identity(X.shape[1])
 
-        with self._training(checkpoint, X, targets) as run:
+        with self._training(checkpoint, X, targets) as run, kernels.serial_blas():
             self._arrays, self.feature_importances_ = tabular.train_ensemble(
                 run, X, train, self._sources, self.n_features_in_, targets, settings
             )
@@ -178,6 +179,9 @@ class TabularKNNClassifier(Learner, ClassifierMixin):
 
     def _query_codes(self, X: Array | None) -> Array:
         return self._ensemble().full_codes(X)
+
+    def _add_rows(self, X: Array) -> None:
+        self._arrays, self._codes = tabular.with_more_rows(self._ensemble(), self._codes, X)
 
     def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
         return self._ensemble().weights(self._reference(), queries, left_out)

@@ -68,7 +68,5 @@ def heaviest_rows(
         order = np.lexsort((np.append(distances[rows], distance[pair])[first], -share, query))
         chosen = order[np.searchsorted(query, np.arange(len(totals)))[:, None] + np.arange(count)]
         indices[rows], shares[rows] = row[chosen], share[chosen] / totals[:, None]
-        for place, found in enumerate(indices[rows].T):
-            differences = queries[rows].astype(np.float64) - index.X[found]
-            distances[rows, place] = np.linalg.norm(differences, axis=1)
+        distances[rows] = index.distances(queries[rows], indices[rows])
     return indices, distances, shares

@@ -19,7 +19,7 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div, group_by_class, ragged_range
 from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import Rows, dense
+from .._utils.sparse import Rows, dense, is_sparse
 from ..kernels import search_sizes
 from . import _approximate
 from ._bounds import LowerBounds, largest_value, scale_for
@@ -127,6 +127,15 @@ class Index:
                 continue
             for part in blocks(len(found.nearest), size):
                 yield slice(rows.start + part.start, rows.start + part.stop), found.part(part)
+
+    def distances(self, queries: Rows, rows: Array) -> Array:
+        """From each query to the rows that are listed for it, in an array (queries, k)."""
+        to_device, scale = kernels.active().to_device, self._lister(queries).scale
+        query, point = np.arange(len(rows)).repeat(rows.shape[1]), self.point_of[rows.ravel()]
+        if not is_sparse(self.X):
+            query, point = to_device(query), to_device(point)
+        found = self._measure(self._as_block(queries), query, point, 1, scale)
+        return found.distance.reshape(rows.shape)
 
     def _search(
         self, lister: Lister, queries: Rows, k: int, order: Array | None = None

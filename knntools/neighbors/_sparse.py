@@ -11,7 +11,7 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div
 from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import Rows, is_sparse
+from .._utils.sparse import Rows, is_sparse, with_values
 from ..kernels import search_sizes
 from ._bounds import largest_value, scale_for
 from ._index import Index, Neighborhoods
@@ -42,7 +42,7 @@ class SparseBounds:
         else:
             values *= self.scale
             lengths = _by_row(np.add, values**2, rows)
-        placed = type(rows)((values, rows.indices, rows.indptr), shape=rows.shape)
+        placed = with_values(rows, values)
         return placed, (1 - self._slack(rows)) * lengths
 
     def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:

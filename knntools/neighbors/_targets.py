@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._utils.arrays import Array, blocks, class_members
 from .._utils.checks import as_class_numbers, check_integer, check_memory
+from ._factory import make_index
 from ._index import Index
 
 
@@ -91,12 +92,13 @@ def find_targets(X: Array, members: list[Array], k: int) -> Array:
 
 def distance_between_classes(X: Array, labels: Array) -> float:
     """The median distance from a row to the nearest row of another class, or 0 if there is none."""
-    nearest = np.full(len(X), np.inf)
+    nearest = np.full(len(labels), np.inf)
     # Two class numbers differ in some bit, so a few two-way splits cover every pair of classes.
     for bit in range(int(labels.max()).bit_length()):
         odd = (labels >> bit) % 2 == 1
-        for side in (odd, ~odd) if 0 < odd.sum() < len(X) else ():
-            nearest[side] = np.minimum(nearest[side], Index(X[~side]).query(X[side], 1)[0][:, 0])
+        for side in (odd, ~odd) if 0 < odd.sum() < len(odd) else ():
+            distances = make_index(X[~side]).query(X[side], 1)[0]
+            nearest[side] = np.minimum(nearest[side], distances[:, 0])
     return float(np.sqrt(np.median(nearest**2))) if np.isfinite(nearest).all() else 0.0
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._utils.arrays import Array, ragged_range
 from ._duplicates import row_keys
+from ._factory import make_index
 from ._index import Index
 from ._weights import ROUNDING, Reference, Weights, least_by_query, neighbor_weights
 
@@ -99,8 +100,8 @@ def put_ahead(shares: Array, winners: Array) -> None:
 def vote_accuracy(codes: Array, labels: Array, k: int, held: Array | None = None) -> float:
     """The accuracy of a plain vote: leave-one-out, or on the `held` rows by a vote of the rest."""
     others, tested = (slice(None), slice(None)) if held is None else (~held, held)
-    left_out = np.arange(len(codes)) if held is None else np.full(held.sum(), -1)
+    left_out = np.arange(len(labels)) if held is None else np.full(held.sum(), -1)
     labels = np.unique(labels, return_inverse=True)[1]  # a sample of rows may lack some classes
-    voters = Voters(Index(codes[others]), np.ones(len(codes))[others], labels[others])
+    voters = Voters(make_index(codes[others]), np.ones(len(labels))[others], labels[others])
     weights = neighbor_weights(voters, codes[tested], left_out, k)
     return float(np.mean(vote(voters, weights, left_out) == labels[tested]))

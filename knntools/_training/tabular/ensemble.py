@@ -27,7 +27,7 @@ class Ensemble:
     """
 
     def __init__(self, arrays: Arrays) -> None:
-        self._arrays = arrays
+        self.arrays = arrays
         self._features = ColumnFeatures(*(arrays[field.name] for field in fields(ColumnFeatures)))
         self._n_hidden, self.width = map(int, arrays["sizes"])
 
@@ -47,9 +47,9 @@ class Ensemble:
     def full_codes(self, X: Array | None = None) -> Array:
         """Those of X, or else of the training rows."""
         if X is None:
-            return self._arrays["codes"]
+            return self.arrays["codes"]
         codes = self.member_codes(X)
-        return np.hstack([codes @ self._arrays["projection"], codes])
+        return np.hstack([codes @ self.arrays["projection"], codes])
 
     def weights(self, reference: Reference, queries: Array, left_out: Array) -> Iterator[Weights]:
         """The weights of the training rows, given the queries' full codes."""
@@ -61,7 +61,7 @@ class Ensemble:
 
     @property
     def weighting(self) -> Weighting:
-        k, temperature, prior_share, tilted = self._arrays["weighting"].tolist()
+        k, temperature, prior_share, tilted = self.arrays["weighting"].tolist()
         return Weighting(int(k), temperature, prior_share, bool(tilted))
 
     def check(self, n_rows: int, n_columns: int) -> None:
@@ -69,7 +69,7 @@ class Ensemble:
         k, temperature, prior_share, _ = self.weighting
         width = self.full_codes(np.zeros((1, n_columns))).shape[1]
         if self.full_codes().shape != (n_rows, width) or width != self.width * (
-            len(self._arrays["members"]) + 1
+            len(self.arrays["members"]) + 1
         ):
             raise ValueError("the members do not match their codes")
         if not (k > 0 and temperature > 0 and 0 <= prior_share < 1):
@@ -83,7 +83,7 @@ class Ensemble:
             GatedEncoder(self._features.groups, self._n_hidden, self.width),
         )
         layers = []
-        for encoder.parameters in device.to_device(self._arrays["members"], np.float64):
+        for encoder.parameters in device.to_device(self.arrays["members"], np.float64):
             layers.append((*encoder.first_layer(), encoder.last_layer()))
         W, b, V = zip(*layers, strict=True)
         return device.xp.hstack(W), device.xp.hstack(b), device.xp.stack(V)

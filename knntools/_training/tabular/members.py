@@ -61,32 +61,33 @@ def held_out_folds(targets: Array, count: int, rng: np.random.Generator) -> list
     return [rng.permutation(rows[fold % stride :: stride]) for fold in range(count)]
 
 
-def train_member(
+def train_members(
     run: Run,
-    stage: str,
-    encoder: GatedEncoder,
+    encoders: list[GatedEncoder],
     features: Array,
     targets: Array,
-    held: Array,
+    folds: list[Array],
     settings: Settings,
 ) -> None:
-    """In place, from a random start. The loss that it reports is that of the `held` rows.
+    """In place, from random starts, side by side on the threads.
 
-    `features` is on the device. `targets` are class numbers, or floats of variance 1.
+    `features` is on the device. `targets` are class numbers, or floats of variance 1. The loss
+    that it reports is the mean of the members' least losses on their folds.
     """
-    device, rng = kernels.active(), run.rng(f"start of {stage}")
-    encoder.start_at_random(rng)
-    train = rng.permutation(np.setdiff1d(np.arange(len(targets)), held))
-    references = train[:_MOST_HELD_OUT]
+    device, count = kernels.active(), len(encoders)
+    # For each member: Adam's parameters and its two means, their running average, and the best.
+    state = device.xp.zeros((count, 5, len(encoders[0].parameters)), np.float32)
+    scores, trains = run.keep("scores", device.xp.full((count, settings.max_iter), np.inf)), []
+    for m, (encoder, held) in enumerate(zip(encoders, folds, strict=True)):
+        encoder.start_at_random(rng := run.rng("start", m))
+        trains.append(rng.permutation(np.setdiff1d(np.arange(len(targets)), held)))
+        state[m, 0] = state[m, 4] = encoder.parameters
+        encoder.parameters = state[m, 4]
 
-    state = device.xp.zeros((5, len(encoder.parameters)), np.float32)
-    adam, average, best = state[:3], state[3], state[4]
-    adam[0] = best[...] = encoder.parameters
-    for iteration in run.steps(stage, settings.max_iter, state):
-        scores = [record["loss"] for record in run.history if record["stage"] == stage]
-        if _out_of_patience(scores):
-            break
-        encoder.parameters, rng = adam[0], run.rng(stage, iteration)
+    def iterate(job: tuple[int, int]) -> None:
+        m, iteration = job
+        encoder, train, adam, average = encoders[m], trains[m], state[m, :3], state[m, 3]
+        encoder.parameters, rng = adam[0], run.rng(f"member {m}", iteration)
         for t in range(iteration * _STEPS + 1, (iteration + 1) * _STEPS + 1):
             batch = rng.choice(train, min(settings.batch_size, len(train)), replace=False)
             gradient = _gradient(encoder, features[batch], targets[batch], len(train))
@@ -95,14 +96,22 @@ def train_member(
             device.adam_update(adam, gradient, _RATE * min(t / 10, 1) * correction, 0)
             average += 8 / (t + 7) * (adam[0] - average)
 
-        encoder.parameters = average
+        encoder.parameters, held, references = average, folds[m], train[:_MOST_HELD_OUT]
         queries, codes = encoder.forward(features[held]), encoder.forward(features[references])
-        score = query_loss(queries, targets[held], codes, targets[references])
-        if (1 - _TOLERANCE) * score <= min(scores, default=math.inf):
-            best[...] = average
-        encoder.parameters = best  # which is what a callback's codes show, and what stopping keeps
-        run.report(stage, score)
-    encoder.parameters = best.copy()
+        scores[m, iteration] = score = query_loss(
+            queries, targets[held], codes, targets[references]
+        )
+        if (1 - _TOLERANCE) * score <= float(scores[m].min()):
+            state[m, 4] = average
+        encoder.parameters = state[m, 4]  # what a callback's codes show, and what stopping keeps
+
+    for iteration in run.steps("fit", settings.max_iter, state):
+        so_far = device.to_host(scores)[:, :iteration].tolist()
+        jobs = [(m, iteration) for m in range(count) if not _out_of_patience(so_far[m])]
+        if not jobs:
+            break
+        list(device.in_order(iterate, jobs))
+        run.report("fit", float(scores.min(axis=1).mean()))
 
 
 def _gradient(encoder: GatedEncoder, features: Array, targets: Array, n_rows: int) -> Array:

@@ -150,7 +150,15 @@ def visit_cells(
             i, row = three[r], products[r, : sizes[cell]]
             if _any_within(row, limits[i]):
                 limits[i], count = _offer_row(
-                    row, (i << 32) + first, least[i], stretch, margins[i], words, keys, scores, count
+                    row,
+                    (i << 32) + first,
+                    least[i],
+                    stretch,
+                    margins[i],
+                    words,
+                    keys,
+                    scores,
+                    count,
                 )
         done += n
     return done, count
