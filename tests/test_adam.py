@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from knntools._training.adam import train_by_adam
+from knntools._training.adam import dense_steps, train_by_adam
 from knntools._training.run import Run
 
 
@@ -11,7 +11,8 @@ def quartic(x):
 
 
 def train(x, objective, *settings):
-    train_by_adam(Run(0, False, None, None), "fit", x, lambda step: objective, *settings)
+    run = Run(0, False, None, None)
+    train_by_adam(run, "fit", x, dense_steps(run, x, lambda step: objective), *settings)
 
 
 def test_it_matches_the_published_steps():

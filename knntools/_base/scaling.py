@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import kernels
-from .._training.deep import SPARSE_LENGTH
 from .._training.rows import Rows, training_rows
 from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import as_matrix, float_type
@@ -157,14 +156,14 @@ def by_range(X: Matrix, scale: str | None) -> Scaling:
 def centred(scaling: Scaling, X: Matrix) -> Scaling:
     """The same shape, but with mean 0 and a mean variance of 1, as rectified units like it.
 
-    Sparse rows cannot be centred. They get a usual length of `SPARSE_LENGTH`.
+    Sparse rows cannot be centred. They get a usual length of 1.
     """
     if scaling.name is None:
         return scaling
     if is_sparse(X):
         values = scaling.apply(X, np.float64, limit=np.inf).data
         length = np.sqrt(values @ values / X.shape[0]) or 1
-        return Scaling(scaling.name, scaling.offset, scaling.span * length / SPARSE_LENGTH)
+        return Scaling(scaling.name, scaling.offset, scaling.span * length)
     sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf).clip(0, 1)
     spread = np.sqrt(sample.var(axis=0).mean()) or 1
     offset = scaling.offset + scaling.span * sample.mean(axis=0)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import BLOCK_ROWS
+from .._utils.arrays import BLOCK_ROWS, Matrix
 from .._utils.checks import check_memory, is_integer
+from .._utils.sparse import is_sparse
 from ..network import Network, set_layer
 
 # For each activation: on a small table, and on a large one.
@@ -16,7 +17,6 @@ _AUTO_LAYERS: dict[str, list[tuple[int, ...]]] = {
     "logistic": [(200, 200), (500, 500, 2000)],
     "relu": [(512, 512, 512), (1024, 512, 512)],
 }
-SPARSE_LENGTH = 30.0  # of a scaled sparse row
 
 
 def check_hidden_layers(layers: Any) -> None:
@@ -31,18 +31,30 @@ def check_hidden_layers(layers: Any) -> None:
         )
 
 
+def suits_one_layer(X: Matrix, n_classes: int, n_components: int) -> bool:
+    """Whether a rectified encoder should have one wide hidden layer, in place of several.
+
+    With few rows for each class, a deeper one loses the structure that the input already has.
+    Very narrow codes need the depth all the same.
+    """
+    rows_per_class = X.shape[0] / n_classes
+    is_few = rows_per_class <= (250 if X.shape[1] >= 100 else 20)
+    return is_sparse(X) or (is_few and n_components >= 10)
+
+
 def choose_hidden_layers(
-    layers: Sequence[int] | str,
-    n_rows: int,
-    n_features: int,
-    activation: str = "logistic",
-    sparse: bool = False,
+    layers: Sequence[int] | str, n_rows: int, n_features: int, activation: str = "logistic"
 ) -> tuple[int, ...]:
-    if isinstance(layers, str) and sparse:
-        return (512,)
     if isinstance(layers, str):
         return _AUTO_LAYERS[activation][n_rows >= 5000 and n_features >= 100]
     return tuple(map(int, layers))
+
+
+def auto_epochs(optimizer: str, n_batches: int, shallow: bool, sparse: bool) -> int:
+    if optimizer == "cg":
+        return max(5, 12 // n_batches)
+    epochs, least_steps = (12, 200) if sparse else (30, 400) if shallow else (150, 400)
+    return math.ceil(min(max(epochs * n_batches, least_steps), 15_000) / n_batches)
 
 
 def check_room(
@@ -52,9 +64,9 @@ def check_room(
     weights = copies * sum(a * b for a, b in pairwise(sizes))
     batch = copies * sum(sizes[sparse:]) * (min(n_rows, int(batch_size)) + 2 * BLOCK_ROWS)
     # The RBMs, the optimiser and its line search hold about 16 copies of the weights.
-    # On sparse rows, Adam holds 6 at most.
+    # On sparse rows, there are 3 at most.
     check_memory(
-        4 * ((6 if sparse else 16) * weights + batch + 4 * n_rows * sizes[-1]),
+        4 * ((3 if sparse else 16) * weights + batch + 4 * n_rows * sizes[-1]),
         f"Training layers of {sizes} units on {n_rows:,} rows",
         "Use smaller hidden_layers, a smaller batch_size, or fewer rows.",
     )
@@ -63,6 +75,6 @@ def check_room(
 def start_at_random(encoder: Network, rng: np.random.Generator, sparse: bool = False) -> None:
     """Each ReLU layer keeps the spread of its input (He et al., 2015), but codes start small."""
     for i, shape in enumerate(pairwise(encoder.sizes)):
-        inputs = SPARSE_LENGTH**2 * 30 if sparse and i == 0 else shape[0]
+        inputs = 50 if sparse and i == 0 else shape[0]  # a sparse row has a length of about 1
         set_layer(encoder, i, rng.standard_normal(shape, np.float32) * math.sqrt(2 / inputs))
     encoder.layers[-1][0][...] *= 0.1

@@ -8,6 +8,7 @@ where w_j holds the weights of column j. It silences the columns that do not ear
 
 Each fold trains on three quarters of the rows, under one strength after another, from weak to
 strong. The best strength is the one whose soft vote has the least log loss on the other quarter.
+If none does as well as the starting weights, as with a few rows of each class, those are kept.
 """
 
 import math
@@ -41,6 +42,7 @@ class GroupLasso:
     def __init__(self, encoder: Network, X: Rows, unit: float, weight: float = 1) -> None:
         self._encoder, self._X, self._unit, self._weight = encoder, X, unit, weight
         self.strength = 0.0
+        self.prefers_start = False  # whether the folds did best with no training at all
 
     def added_to(self, objective: Objective, n_rows: int, share: float = 1) -> Objective:
         """For an objective that covers that `share` of `n_rows` training rows."""
@@ -80,6 +82,7 @@ class GroupLasso:
 
         state = device.xp.empty((2, len(folds), len(parameters)))
         state[...] = parameters
+        start = state[0].copy()
         latest, best, losses = state[0], state[1], run.scores
         for step in run.steps("validation", len(_STRENGTHS), state):
             if losses and losses[-1] > min(losses):
@@ -96,6 +99,8 @@ class GroupLasso:
 
         self.strength = _STRENGTHS[len(losses) - 1 - losses[::-1].index(min(losses))]
         if not run.stopped:
+            if calibration(start)[2] < min(losses):
+                best, self.prefers_start = start, True
             _warn_if_worse_than_plain(device.to_host(X), list(map(codes, best)), y, folds, k)
         temperature, prior_share, _ = calibration(best)
         parameters[...] = best[0]

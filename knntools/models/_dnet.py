@@ -29,15 +29,16 @@ from .. import kernels
 from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling
 from .._base.preparation import choose_scaling, without_repeats, without_wild_values
 from .._training import deep, penalties
-from .._training.adam import train_by_adam
+from .._training.adam import dense_steps, train_by_adam
 from .._training.batches import StratifiedBatches
+from .._training.checkpoint import is_from_first_release
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.early_stopping import EarlyStopping, Validation, hold_out
 from .._training.line_search import train_by_conjugate_gradient
 from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
-from .._training.sparse_batches import UsedColumns, narrowed
+from .._training.sparse_adam import narrowed, sparse_steps
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from .._utils.sparse import is_sparse
@@ -65,7 +66,8 @@ class DNetKNN(Learner, ClassifierMixin):
     hidden_layers : tuple of int or "auto", default="auto"
         The widths of the hidden layers. On 5,000 or more rows of 100 or more columns, "auto" is
         the paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On smaller data it is
-        (200, 200), or (512, 512, 512) with "relu".
+        (200, 200), or (512, 512, 512) with "relu". With "relu", sparse rows get (512,), and few
+        rows for each class get (1024,).
     activation : {"logistic", "relu"}, default="logistic"
         The hidden units. "relu" starts from random weights, with no pretraining. It centres the
         scaled data, and clips outliers while it trains.
@@ -92,7 +94,7 @@ class DNetKNN(Learner, ClassifierMixin):
     epochs : int or "auto", default="auto"
         Passes of fine-tuning. Under "cg", "auto" is 12 for one batch, 6 for two and 5 for more, and
         training ends sooner if the loss reaches zero. Under "adam" it is 150, but changed to give
-        from 400 to about 15,000 steps.
+        from 400 to about 15,000 steps. Few rows for each class get 30, and sparse rows 12.
     batch_size : int, default=10000
         The most rows in a batch. A row's targets and impostors come from its own batch.
     redraw_batches : bool, default=False
@@ -293,10 +295,11 @@ class DNetKNN(Learner, ClassifierMixin):
         unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
         train = without_repeats(X, labels, self.n_neighbors, checkpoint)
         old_weights = [self._encoder_parameters] if warm else []
+        shallow = self._should_be_shallow(X) and not is_from_first_release(checkpoint)
         if warm:
             self._reuse_encoder()
         else:
-            self._choose_encoder(len(labels) + unlabeled.shape[0], is_sparse(X))
+            self._choose_encoder(len(labels) + unlabeled.shape[0], shallow, is_sparse(X))
             found = choose_scaling(X, labels, train, self.scale, self.n_neighbors, checkpoint)
             self._scaling = scaling.centred(found, X) if self.activation == "relu" else found
 
@@ -321,7 +324,9 @@ class DNetKNN(Learner, ClassifierMixin):
                 if self._activation == "relu" and not is_sparse(X)
                 else None
             )
-            self._fine_tune(run, self._scaling.training_rows(X, limits), labels, train, warm)
+            self._fine_tune(
+                run, self._scaling.training_rows(X, limits), labels, train, warm, shallow
+            )
         self.validation_scores_ = tuple(run.scores)
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
@@ -351,7 +356,9 @@ class DNetKNN(Learner, ClassifierMixin):
             loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
         return penalties.with_tsne(loss, X, y, self.tsne_weight, rng) if self.tsne_weight else loss
 
-    def _fine_tune(self, run: Run, X: Rows, labels: Array, train: Array, warm: bool) -> None:
+    def _fine_tune(
+        self, run: Run, X: Rows, labels: Array, train: Array, warm: bool, shallow: bool
+    ) -> None:
         encoder, stopping = self._encoder(), None
         W = encoder.parameters
         if self.early_stopping:
@@ -363,13 +370,13 @@ class DNetKNN(Learner, ClassifierMixin):
                 stopping.score()
         batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
         n_batches = len(batches)
-        epochs = (
-            _auto_epochs(self.optimizer, n_batches) if self.epochs == "auto" else int(self.epochs)
-        )
+        auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X))
+        epochs = auto if self.epochs == "auto" else int(self.epochs)
         adversary, max_move = self._encoder(), 0.0  # a second network encodes the moved rows
         if self.adversarial:
             some = sample_rows(len(labels))
             max_move = float(self.adversarial) * distance_between_classes(X[some], labels[some])
+            max_move *= 0.6 if is_sparse(X) else 1  # the move is shared among few columns
 
         fixed = self.mining == "input" and not self.redraw_batches
         losses: dict[int, Loss] = {}  # of the batches that never change
@@ -379,7 +386,7 @@ class DNetKNN(Learner, ClassifierMixin):
             number, rows = step % n_batches if fixed else step, train[batches[step]]
             batch, y, networks = X[rows], labels[rows], (encoder, adversary)
             if is_sparse(X):
-                batch, networks = narrowed(batch, encoder)
+                batch, networks = narrowed(batch, encoder.sizes)
             loss = losses.get(number) or self._batch_loss(
                 networks[0], batch, y, run.rng("ties", number)
             )
@@ -400,9 +407,11 @@ class DNetKNN(Learner, ClassifierMixin):
         else:
             rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
             decay = self.weight_decay
-            used = (lambda i: UsedColumns(X[train[batches[i]]], encoder)) if is_sparse(X) else None
-            schedule = n_batches, epochs, rate, decay
-            train_by_adam(run, "fine-tune", W, objective, *schedule, stopping, used)
+            if is_sparse(X):
+                steps = sparse_steps(run, encoder, lambda i: X[train[batches[i]]], objective)
+            else:
+                steps = dense_steps(run, W, objective)
+            train_by_adam(run, "fine-tune", W, steps, n_batches, epochs, rate, decay, stopping)
         if stopping:
             stopping.restore_best()
             stopping.warn_if_worse_than(X)
@@ -414,7 +423,8 @@ class DNetKNN(Learner, ClassifierMixin):
         """Make a `DNetKNN` with the best recipe that we know. Later releases may improve it.
 
         It trains rectified units by Adam on small batches, with `losses.mcml` and adversarial
-        rows. Nothing in it depends on the order of the columns, so it serves any table.
+        rows. Nothing in it depends on the order of the columns, so it serves any table. Sparse rows,
+        such as TF-IDF, stay sparse.
 
         Parameters
         ----------
@@ -441,10 +451,15 @@ class DNetKNN(Learner, ClassifierMixin):
         }
         return cls(**recipe | overrides)
 
-    def _choose_encoder(self, n_rows: int, sparse: bool) -> None:
+    def _should_be_shallow(self, X: Array) -> bool:
+        is_free = self.activation == "relu" and isinstance(self.hidden_layers, str)
+        return is_free and deep.suits_one_layer(X, len(self.classes_), self.n_components)
+
+    def _choose_encoder(self, n_rows: int, shallow: bool, sparse: bool) -> None:
         self._activation, self.n_components_ = self.activation, int(self.n_components)
+        layers = (512 if sparse else 1024,) if shallow else self.hidden_layers
         self.hidden_layers_ = deep.choose_hidden_layers(
-            self.hidden_layers, n_rows, self._width, self.activation, sparse
+            layers, n_rows, self._width, self.activation
         )
         deep.check_room(self._sizes, n_rows, self.batch_size, sparse=sparse)
         self._encoder_parameters = zero_parameters(self._sizes)
@@ -512,12 +527,6 @@ class DNetKNN(Learner, ClassifierMixin):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._encoder()
-
-
-def _auto_epochs(optimizer: str, n_batches: int) -> int:
-    if optimizer == "cg":
-        return max(5, 12 // n_batches)
-    return math.ceil(min(max(150 * n_batches, 400), 15_000) / n_batches)
 
 
 def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:

@@ -240,6 +240,7 @@ class KNCA(Learner, ClassifierMixin):
             A, penalty = encoder.parameters, GroupLasso(encoder, data.rows, data.unit)
             if regularized:
                 self._calibration = penalty.cross_validate(run, objective, labels, k)
+                max_iter *= not penalty.prefers_start
             penalised = partial(penalty.added_to, n_rows=len(train), share=size / len(train))
             if size == len(train):
                 train_by_lbfgs(run, A, penalised(objective(slice(None))), max_iter, self.tol)

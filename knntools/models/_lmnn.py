@@ -213,6 +213,7 @@ class LMNN(Learner, ClassifierMixin):
             auto = LINE_SEARCHES if regularized else 300
             max_iter = auto if isinstance(self.max_iter, str) else self.max_iter
             objective = penalty.added_to(plain, len(train))
+            max_iter *= not penalty.prefers_start
             train_by_lbfgs(run, encoder.parameters, objective, max_iter, self.tol)
 
         # Keep the codes of the training rows, among which `predict` searches.

@@ -11,7 +11,7 @@ from scipy import sparse
 from knntools import KNCA, DNetKNN, KNNClassifier, KNNRegressor, load, losses
 from knntools._training.checkpoint import Checkpoint
 from knntools._training.projections import principal_axes, sparse_start
-from knntools._training.sparse_batches import UsedColumns, narrowed
+from knntools._training.sparse_adam import narrowed
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
 
@@ -134,12 +134,13 @@ def test_the_gradients_of_a_network_on_sparse_rows():
 
 def test_the_narrower_network_is_the_same_function():
     X, whole = texts(4)[0].astype(np.float32), Network([400, 5, 2], activation="relu")
-    used, (rows, (narrow, _)) = UsedColumns(X, whole), narrowed(X, whole)
-    narrow.parameters[...] = used.take(whole.parameters[None])[0]
-    codes, gradient = narrow.forward(rows), np.zeros((1, len(whole.parameters)))
-    assert_allclose(codes, whole.forward(X), atol=1e-5)
-    used.put_back(narrow.backward(codes)[None], gradient)
-    assert_allclose(gradient[0], whole.backward(codes), atol=1e-5)
+    (rows, (narrow, _)), (W, _) = narrowed(X, whole.sizes), whole.layers[0]
+    used = np.union1d(X.indices, 0)
+    narrow.parameters[...] = np.append(W[used], whole.parameters[W.size :])
+    codes = narrow.forward(rows)
+    assert_allclose(codes, whole.forward(X.toarray()), atol=1e-5)
+    dW, rest = np.split(whole.backward(codes), [W.size])
+    assert_allclose(narrow.backward(codes), np.append(dW.reshape(W.shape)[used], rest), atol=1e-5)
 
 
 def test_the_sparse_start_finds_the_principal_axes():
