@@ -4,7 +4,7 @@ import runpy
 import matplotlib.pyplot as plt
 import pytest
 
-from support import ROOT, run_python
+from support import ROOT, needs_data, run_python
 
 pytestmark = pytest.mark.jit
 TUTORIALS = sorted(ROOT.glob("examples/tutorials/*.py"))
@@ -29,3 +29,17 @@ def test_the_dask_example_on_a_local_cluster(tmp_path):
     assert float(accuracy) > 0.85
     assert float(difference) < 1e-9
     assert "(17970, 10)" in printed
+
+
+@needs_data
+def test_the_intents_example():
+    script = str(ROOT / "examples/intents.py")
+    printed = run_python(f"""
+        import runpy, sys
+        sys.modules["sentence_transformers"] = None
+        runpy.run_path({script!r}, run_name="__main__")
+    """)
+    known, unknown, refused, added = map(float, re.findall(r"([\d.]+)%", printed))
+    assert known > 85
+    assert unknown > 3 * refused
+    assert added > 50

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_info
 
 
@@ -61,6 +62,13 @@ def report_limit(work: str, ours: float, limit: float, unit: str = "", against: 
 def report_floor(work: str, ours: float, peer: str, theirs: float, allowed: float) -> None:
     cells = f"{ours:.3f}", f"{peer} {theirs:.3f}", f"{ours - theirs:+.3f}", f"-{allowed:g}"
     _row(work, *cells, met=ours >= theirs - allowed)
+
+
+def report_mean(work: str, scores: ArrayLike, target: float, against: str) -> None:
+    """The mean over seeds, with its range."""
+    mean = float(np.mean(scores))
+    ours = f"{mean:.4f} ({np.min(scores):.4f} to {np.max(scores):.4f})"
+    _row(work, ours, against, "", f"{target:.4f}", met=mean >= target)
 
 
 def _row(*cells: str, met: bool) -> None:

@@ -4,8 +4,8 @@ The t-SNE penalty keeps the structure within each class, to which the other loss
 
 The adversarial term moves each row a fixed distance, in the direction that most raises its loss
 (Goodfellow, Shlens and Szegedy, 2015), and asks that it still find its class among the rows that
-were not moved. That widens the margin in the input, which growing the codes cannot fake. A sparse row
-moves only among its own entries.
+were not moved. That widens the margin in the input, which growing the codes cannot fake. A sparse
+row moves only among its own entries.
 """
 
 import numpy as np

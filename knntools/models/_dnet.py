@@ -423,8 +423,8 @@ class DNetKNN(Learner, ClassifierMixin):
         """Make a `DNetKNN` with the best recipe that we know. Later releases may improve it.
 
         It trains rectified units by Adam on small batches, with `losses.mcml` and adversarial
-        rows. Nothing in it depends on the order of the columns, so it serves any table. Sparse rows,
-        such as TF-IDF, stay sparse.
+        rows. Nothing in it depends on the order of the columns, so it serves any table. Sparse
+        rows, such as TF-IDF, stay sparse.
 
         Parameters
         ----------

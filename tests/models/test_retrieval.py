@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from knntools import KNCA, DNetKNN, KNNClassifier, KNNRegressor, load
+from knntools import KNCA, LMNN, DNetKNN, KNNClassifier, KNNRegressor, load
 
 from support import CLASSIFIERS, REGRESSORS, VOTERS, blobs, each, hidden_classes, output, quick
 
@@ -122,3 +122,12 @@ def test_cosine_agrees_with_scikit_learn(weights):
         assert_allclose(np.sort(model.explain(queries).distances), peer.kneighbors(queries)[0])
     with pytest.raises(ValueError, match="needs metric='euclidean'"):
         KNNClassifier(metric="cosine", decision="energy").fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:.* rows or fewer")
+@each([KNCA, LMNN, DNetKNN.improved])
+def test_a_few_rows_of_each_class_do_not_spoil_the_distance(cls):
+    """The plain distance is already the best for these classes, so training can only lose."""
+    train, test = (blobs(n, 120, classes=12, seed=n, apart=0.5) for n in (60, 1200))
+    model = cls(random_state=0).fit(*train)
+    assert model.score(*test) > KNNClassifier(model.n_neighbors).fit(*train).score(*test) - 0.03
