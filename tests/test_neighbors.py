@@ -6,21 +6,7 @@ from knntools.kernels.cpu import _shortlist
 from knntools.neighbors import kneighbors, targets_and_impostors
 
 import naive
-from support import blobs
-
-HARD_DATA = {
-    "gaussian": lambda rng, shape: rng.normal(size=shape),
-    "float32": lambda rng, shape: rng.normal(size=shape).astype(np.float32),
-    "ties": lambda rng, shape: rng.integers(0, 3, shape),
-    "uint8": lambda rng, shape: rng.integers(0, 256, shape, dtype=np.uint8),
-    "booleans": lambda rng, shape: rng.random(shape) < 0.5,
-    "all equal": lambda rng, shape: np.full(shape, 7.0),
-    "far from the origin": lambda rng, shape: 1e8 + 1e-3 * rng.normal(size=shape),
-    "tight clusters": lambda rng, shape: rng.choice([0, 1e7], (shape[0], 1)) + rng.random(shape),
-    "heavy tails": lambda rng, shape: rng.standard_cauchy(shape) ** 5,
-    "huge": lambda rng, shape: 1e120 * rng.normal(size=shape),
-    "tiny": lambda rng, shape: 1e-120 * rng.normal(size=shape),
-}
+from support import HARD_DATA, blobs
 
 
 @pytest.mark.parametrize("kind", HARD_DATA)

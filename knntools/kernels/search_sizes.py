@@ -7,9 +7,9 @@ import math
 
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
 PARTS = 32  # in a block of queries, for the threads to share
-TREE_PART, CELL_PART = 2048, 512  # queries that one thread searches for at a time
+TREE_PART, CELL_PART = 2048, 1024  # queries that one thread searches for at a time
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
-_TREE_COLUMNS = 4
+_TREE_COLUMNS = 3
 
 # k-means
 ROUNDS = 5
@@ -28,7 +28,7 @@ def tree_pays(n: int, m: int, d: int, built: bool) -> bool:
 
 def cells_pay(n: int, m: int, d: int, built: bool) -> bool:
     """For an exact search. Building the cells costs as much as a few queries for each."""
-    return d <= 128 and n >= 16384 and m >= (256 if built else 12 * cell_count(n))
+    return d <= 128 and n >= 8192 and m >= (256 if built else 16 * cell_count(n))
 
 
 def approximation_pays(n: int, m: int, d: int, asked: bool) -> bool:
@@ -37,7 +37,7 @@ def approximation_pays(n: int, m: int, d: int, asked: bool) -> bool:
 
 
 def cell_count(n: int) -> int:
-    return min(math.isqrt(n), 4096)
+    return min(math.isqrt(2 * n), 4096)
 
 
 def queries_per_part(n: int, d: int, most: int) -> int:

@@ -94,20 +94,11 @@ class Index:
 
         Without queries, each row is a query, and is left out of its own list.
         """
-        if k > (n := len(self) - (queries is None)):
-            raise ValueError(f"Cannot find {k} neighbours: there are {n} rows to choose from.")
+        check_request(len(self), None if queries is None else queries.shape[0], k)
         if queries is None:
-            distances, indices = self.query(self.X, k + 1)
-            others = indices != np.arange(len(self))[:, None]
-            others[others.all(axis=1), -1] = False  # duplicates pushed the row off its own list
-            return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+            return without_self(*self.query(self.X, k + 1))
 
         n = queries.shape[0]
-        check_memory(
-            24 * n * k,
-            f"Finding {k:,} neighbours for each of {n:,} rows",
-            "Ask for fewer neighbours, or pass the queries in parts.",
-        )
         distances, indices = np.empty((n, k)), np.empty((n, k), np.intp)
         width = min(k, len(self.points))
         lister = self._approximate_lister(queries, width) or self._lister(queries)
@@ -156,12 +147,11 @@ class Index:
         device, (X, points, _) = kernels.active(), self._rows
         starts = device.xp.searchsorted(query, device.xp.arange(len(block) + 1))
         found = device.nearest_by_differences(block, X, scale, starts, points[point], k)
-        query, point, squared, nearest = map(device.to_host, (query, point, *found))
-        return Neighborhoods(query, point, np.sqrt(squared) / scale, nearest)
+        return Neighborhoods(*map(device.to_host, (query, point, *found)))
 
     def _lister(self, queries: Rows) -> Lister:
         """The fastest exact way to list the candidates of these queries."""
-        (X, points, largest), sizes = self._rows, (len(self.points), *queries.shape)
+        (X, points, largest), sizes = self._rows, self._sizes(queries)
         if self._are_out_of_range(queries):
             return LowerBounds(X, points, largest_value(queries))
         if search_sizes.measuring_all_pays(*sizes):
@@ -171,10 +161,13 @@ class Index:
         return self._bounds_or_cells(queries)
 
     def _bounds_or_cells(self, queries: Rows) -> Lister:
-        sizes = len(self.points), *queries.shape
+        sizes = self._sizes(queries)
         if _on_cpu() and search_sizes.cells_pay(*sizes, "_cells" in vars(self)):
             return CellSearch(self._cells)
         return self._bounds
+
+    def _sizes(self, queries: Rows) -> tuple[int, int, int]:
+        return len(self.points), queries.shape[0], queries.shape[1]
 
     def _are_out_of_range(self, queries: Rows) -> bool:
         """Whether they would overflow at the scale that suits the rows."""
@@ -184,7 +177,7 @@ class Index:
         """None if the search is to be exact: it was asked to be, or that is as fast."""
         if self._method == "exact" or not _on_cpu():
             return None
-        sizes = len(self.points), *queries.shape
+        sizes = self._sizes(queries)
         if not search_sizes.approximation_pays(*sizes, self._method == "approximate"):
             return None
         if self._are_out_of_range(queries):
@@ -292,6 +285,25 @@ class Index:
             i, j, hits = i[i < j], j[i < j], hits[i < j]
             mutual = buffer[hits] + lengths[i] <= reach[j]
             yield order[xp.append(i, j[mutual])], order[xp.append(j, i[mutual])]
+
+
+def check_request(n_rows: int, n_queries: int | None, k: int) -> None:
+    """Refuse a search that has no answer, or too large an answer. None means leave-one-out."""
+    if k > (n := n_rows - (n_queries is None)):
+        raise ValueError(f"Cannot find {k} neighbours: there are {n} rows to choose from.")
+    n = n_rows if n_queries is None else n_queries
+    check_memory(
+        24 * n * k,
+        f"Finding {k:,} neighbours for each of {n:,} rows",
+        "Ask for fewer neighbours, or pass the queries in parts.",
+    )
+
+
+def without_self(distances: Array, indices: Array) -> tuple[Array, Array]:
+    """Take each row out of its own list."""
+    others, k = indices != np.arange(len(indices))[:, None], indices.shape[1] - 1
+    others[others.all(axis=1), -1] = False  # duplicates pushed the row off its own list
+    return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
 
 def _on_cpu() -> bool:

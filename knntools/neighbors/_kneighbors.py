@@ -3,9 +3,10 @@
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array
-from .._utils.checks import check_integer, float_type
+from .._utils.checks import check_choice, check_integer, float_type
 from .._utils.sparse import Rows, as_rows
-from ._factory import make_index
+from ._dask import as_row_chunks, is_dask_array, search_chunks
+from ._factory import METRICS, make_index
 
 
 def kneighbors(
@@ -19,7 +20,8 @@ def kneighbors(
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_samples, n_features)
-        The rows to search. Sparse rows stay sparse.
+        The rows to search. Sparse rows stay sparse. A Dask array is searched a chunk at a time,
+        by the current scheduler.
     k : int
         The number of neighbours.
     queries : array-like or sparse matrix of shape (n_queries, n_features), default=None
@@ -49,19 +51,25 @@ def kneighbors(
     >>> np.array_equal(kneighbors(X, 4, queries)[1], plain)
     True
     """
-    X = as_rows(X)
     check_integer("k", k, 1)
-    if queries is not None:
-        queries = as_rows_like(X, queries, "queries")
-    distances, indices = make_index(X, metric).query(queries, int(k))
-    return distances.astype(float_type(X if queries is None else queries), copy=False), indices
+    check_choice("metric", metric, *METRICS)
+    rows, chunked = _checked(X, "X", True), is_dask_array(X)
+    given = None if queries is None else _checked(queries, "queries", chunked)
+    if given is not None:
+        check_width(rows, given, "queries")
+    if chunked:
+        distances, indices = search_chunks(rows, given, int(k), metric)
+    else:
+        distances, indices = make_index(rows, metric).query(given, int(k))
+    return distances.astype(float_type(rows if given is None else given), copy=False), indices
 
 
-def as_rows_like(X: Rows, rows: ArrayLike, name: str) -> Rows:
-    """Checked rows, with as many columns as X."""
-    checked = as_rows(rows, name)
-    if checked.shape[1] != X.shape[1]:
+def _checked(X: ArrayLike, name: str, keep_chunks: bool) -> Rows:
+    return as_row_chunks(X, name) if keep_chunks and is_dask_array(X) else as_rows(X, name)
+
+
+def check_width(X: Rows, rows: Rows, name: str) -> None:
+    if rows.shape[1] != X.shape[1]:
         raise ValueError(
-            f"{name} has {checked.shape[1]} columns, but the rows to search have {X.shape[1]}."
+            f"{name} has {rows.shape[1]} columns, but the rows to search have {X.shape[1]}."
         )
-    return checked

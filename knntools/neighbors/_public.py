@@ -1,6 +1,7 @@
 """The index as callers see it: it checks their input, keeps its own rows, and can grow."""
 
 import sys
+import threading
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._utils.checks import (
 from .._utils.sparse import Rows, as_rows, is_sparse
 from . import _index
 from ._factory import METHODS, METRICS, make_index
-from ._kneighbors import as_rows_like
+from ._kneighbors import check_width
 
 
 class Index:
@@ -55,16 +56,21 @@ class Index:
         check_choice("metric", metric, *METRICS)
         if not isinstance(random_state, np.random.Generator | np.random.RandomState):
             check_integer("random_state", random_state, 0, None)
+            random_state = np.random.default_rng(random_state)
         self._method, self._metric = method, metric
-        self._seed = int(np.random.default_rng(random_state).integers(2**48))
+        self._seed = int.from_bytes(random_state.bytes(6))
         self._parts = [_copy(as_rows(X))]
         self._built: _index.Index | None = None
+        self._lock = threading.Lock()  # or a query that joins the parts could drop a new one
 
     def __len__(self) -> int:
         return sum(part.shape[0] for part in self._parts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_parts": list(self._parts), "_built": None}
+        return vars(self) | {"_parts": list(self._parts), "_built": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def add(self, X: ArrayLike) -> Self:
         """Add rows, which are numbered after those already here.
@@ -86,13 +92,14 @@ class Index:
         >>> len(Index([[0, 0]]).add([[1, 0], [0, 1]]))
         3
         """
-        first = self._parts[0]
-        rows = as_rows_like(first, X, "X")
+        first, rows = self._parts[0], as_rows(X)
+        check_width(first, rows, "X")
         if is_sparse(rows) and not is_sparse(first):
             rows = as_matrix(rows)
         elif is_sparse(first) and not is_sparse(rows):
             rows = type(first)(rows.astype(exact_float_type(rows)))
-        self._parts.append(_copy(rows))
+        with self._lock:
+            self._parts.append(_copy(rows))
         return self
 
     def query(self, queries: ArrayLike | None = None, k: int = 5) -> tuple[Array, Array]:
@@ -120,18 +127,19 @@ class Index:
         """
         check_integer("k", k, 1)
         if queries is not None:
-            queries = as_rows_like(self._parts[0], queries, "queries")
+            queries = as_rows(queries, "queries")
+            check_width(self._parts[0], queries, "queries")
         index = self._up_to_date()
         distances, indices = index.query(queries, int(k))
         dtype = float_type(index.X if queries is None else queries)
         return distances.astype(dtype, copy=False), indices
 
     def _up_to_date(self) -> _index.Index:
-        parts, built = list(self._parts), self._built
-        if built is None or len(parts) > 1 or built.X is not parts[0]:
-            built = make_index(_stack(parts), self._metric, method=self._method, seed=self._seed)
-            self._parts, self._built = [built.X], built
-        return built
+        with self._lock:
+            self._parts = [X := _stack(self._parts)]
+            if self._built is None or self._built.X is not X:
+                self._built = make_index(X, self._metric, method=self._method, seed=self._seed)
+            return self._built
 
 
 def _copy(rows: Rows) -> Rows:

@@ -25,8 +25,9 @@ class Tree:
         return kernels.host().in_parts(search, len(queries), search_sizes.TREE_PART, most)
 
     def _search(self, queries: Array, k: int, most: int) -> Pairs | None:
-        """The tree breaks ties as it likes. So ask for more points, until one is clearly too far."""
-        n, left, width, keys = self._tree.n, np.arange(len(queries)), k + 1, []
+        """The tree breaks ties as it likes, so ask for more points until one is too far."""
+        n, left, width = self._tree.n, np.arange(len(queries)), k + 1
+        keys: list[Array] = []
         while len(left):
             if len(queries) > 1 and len(left) * width + sum(map(len, keys)) > most:
                 return None

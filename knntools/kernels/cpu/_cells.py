@@ -2,30 +2,37 @@
 
 import numpy as np
 
-from ..._utils.arrays import Array, ceil_div
-from ._launch import call, jit
+from ..._utils.arrays import Array, ceil_div, ragged_range
+from ._launch import call, jit, launch
+from ._scans import PANEL
 
 
 class Panels:
-    """The points, cell by cell. Each cell is a matrix with a column for each point.
+    """The points, cell by cell, in panels: matrices with a column for each of `PANEL` points.
 
-    Zeros pad it to the shape that the kernel's vector loop wants. Cell j has the places from
-    starts[j], and `points` says which point is in each place.
+    Cell j has sizes[j] points, in the panels from starts[j]. `points` names the one in each column.
     """
 
     def __init__(self, points: Array, cell_of: Array, n_cells: int) -> None:
         self.sizes = np.bincount(cell_of, minlength=n_cells)
-        self.starts = np.append(0, np.cumsum(8 * ceil_div(self.sizes, 8)))
-        self.height, self.widest = 4 * ceil_div(points.shape[1], 4), int(self.sizes.max())
-        memory = np.zeros(self.height * self.starts[-1] + 16, np.float32)
-        self.values = memory[-memory.ctypes.data % 64 // 4 :]  # so no load spans two cache lines
-        self.points = np.zeros(self.starts[-1], np.intp)
+        self.starts = np.append(0, np.cumsum(ceil_div(self.sizes, PANEL)))
+        cell, place = ragged_range(self.sizes)
+        self.points = np.zeros(self.starts[-1] * PANEL, np.intp)
         order = np.argsort(cell_of.astype(np.min_scalar_type(n_cells)), kind="stable")
-        for cell, members in enumerate(np.split(order, self.sizes.cumsum()[:-1])):
-            first, last = self.starts[cell : cell + 2]
-            panel = self.values[self.height * first : self.height * last].reshape(self.height, -1)
-            panel[: points.shape[1], : len(members)] = points.take(members, axis=0).T
-            self.points[first : first + len(members)] = members
+        self.points[self.starts[cell] * PANEL + place] = order
+
+        size = len(self.points) * points.shape[1]
+        memory = np.empty(size + 16, np.float32)
+        aligned = memory[-memory.ctypes.data % 64 // 4 :]  # so that no load spans two cache lines
+        self.values = aligned[:size].reshape(-1, points.shape[1], PANEL)
+        launch(
+            _fill_panels,
+            len(self.values),
+            4 * self.values[0].size,
+            points,
+            self.points,
+            self.values,
+        )
 
 
 def narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
@@ -47,6 +54,15 @@ def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
     """The pairs (j, q), in order, with distances[q, j] <= radii[q]. Their distances become NaN."""
     counts, visitors = call(_take_visits, distances, radii)
     return np.repeat(np.arange(len(counts)), counts), visitors
+
+
+@jit()
+def _fill_panels(start: int, stop: int, points: Array, numbers: Array, out: Array) -> None:
+    for p in range(start, stop):
+        for column in range(out.shape[2]):
+            point = points[numbers[p * out.shape[2] + column]]
+            for c in range(len(point)):
+                out[p, c, column] = point[c]
 
 
 @jit()
@@ -84,8 +100,8 @@ def _take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
     rows, ends, visited = np.empty(starts[-1], np.intp), starts.copy(), np.nonzero(counts)[0]
     for q in range(len(distances)):
         row, radius = distances[q], radii[q]
-        for j in visited:
-            if row[j] <= radius:
-                rows[ends[j]], row[j] = q, np.nan
-                ends[j] += 1
+        for cell in visited:
+            if row[cell] <= radius:
+                rows[ends[cell]], row[cell] = q, np.nan
+                ends[cell] += 1
     return counts, rows

@@ -3,10 +3,15 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, overload
 
 from ..._utils.arrays import Array
 from ._launch import jit
 
+PANEL = 16  # points whose scores are summed side by side
+VISITORS = 4  # queries that share each reading of a panel
 _SHORT = 256  # up to this k, shifting a sorted list is faster than sifting a heap
 
 
@@ -90,32 +95,50 @@ def offer_tile(
     return count
 
 
-@jit()
-def _plus_dot(total: Any, a: Any, x: Any) -> Any:
-    return total + a[0] * x[0] + a[1] * x[1] + a[2] * x[2] + a[3] * x[3]
+def _panel_product(queries: Array, panels: Array, p: int, out: Array, at: int) -> None:
+    """A cell has few visitors at a time, and calling BLAS would cost more than the product."""
+    out[:, at : at + PANEL] = queries @ panels[p]
 
 
-@jit()
-def _four(A: Array, i: int, c: int) -> Any:
-    return A[i, c], A[i, c + 1], A[i, c + 2], A[i, c + 3]
+@overload(_panel_product)
+def _compile_panel_product(queries, panels, p, out, at):  # type: ignore[no-untyped-def]
+    return lambda queries, panels, p, out, at: _product_in_registers(queries, panels, p, out, at)
 
 
-@jit()
-def _three_products(queries: Array, i: int, j: int, k: int, panel: Array, out: Array) -> None:
-    """out = queries[[i, j, k]] @ panel. Twelve of the queries' values stay in registers.
+@intrinsic  # type: ignore[untyped-decorator]
+def _product_in_registers(_: Any, queries: Any, panels: Any, p: Any, out: Any, at: Any) -> Any:
+    """`_panel_product` in LLVM's vectors, for float32 arrays in C order.
 
-    A cell has few visitors at a time, and calling BLAS for so few would cost more than the product.
+    Numba vectorises only an innermost loop, so it would keep the sums in memory, at half the speed.
     """
-    for r in range(3):
-        for p in range(panel.shape[1]):
-            out[r, p] = 0
-    for c in range(0, len(panel), 4):
-        first, second, third = _four(queries, i, c), _four(queries, j, c), _four(queries, k, c)
-        for p in range(panel.shape[1]):
-            x = panel[c, p], panel[c + 1, p], panel[c + 2, p], panel[c + 3, p]
-            out[0, p] = _plus_dot(out[0, p], first, x)
-            out[1, p] = _plus_dot(out[1, p], second, x)
-            out[2, p] = _plus_dot(out[2, p], third, x)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), PANEL)
+        zeros, first_lane = vector(None), ir.VectorType(ir.IntType(32), PANEL)(None)
+
+        def address(argument: int, *indices: Any) -> Any:
+            kind = signature.args[argument]
+            array = context.make_array(kind)(context, builder, args[argument])
+            return cgutils.get_item_pointer(context, builder, kind, array, indices)
+
+        rows = [cgutils.intp_t(r) for r in range(VISITORS)]
+        sums = [cgutils.alloca_once_value(builder, zeros) for _ in rows]
+        shape = context.make_array(queries)(context, builder, args[0]).shape
+        with cgutils.for_range(builder, builder.extract_value(shape, 1)) as column:
+            source = address(1, args[2], column.index, rows[0])
+            x = builder.load(builder.bitcast(source, vector.as_pointer()), align=4)
+            for r, total in zip(rows, sums, strict=True):  # total += queries[r, column] * x
+                q = builder.insert_element(
+                    zeros, builder.load(address(0, r, column.index)), rows[0]
+                )
+                q = builder.shuffle_vector(q, zeros, first_lane)
+                product = builder.fmul(q, x, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        for r, total in zip(rows, sums, strict=True):
+            target = builder.bitcast(address(3, r, args[4]), vector.as_pointer())
+            builder.store(builder.load(total), target, align=4)
+
+    return types.void(queries, panels, types.intp, out, types.intp), generate
 
 
 @jit()
@@ -136,21 +159,23 @@ def visit_cells(
     count: int,
 ) -> tuple[int, int]:
     """Make the visits from number `done`, while `keys` has room. Return `done` and the count."""
-    d, widest = queries.shape[1], sizes.max() + 16 & ~15
-    products, words = np.empty((3, widest), np.float32), np.zeros(widest // 8, np.uint64)
-    while done < len(cells) and count + 3 * widest <= len(keys):
-        cell, n = cells[done], 1
-        while n < 3 and done + n < len(cells) and cells[done + n] == cell:
+    width = (sizes.max() // PANEL + 1) * PANEL
+    group = np.zeros((VISITORS, queries.shape[1]), np.float32)
+    products, words = np.empty((VISITORS, width), np.float32), np.zeros(width // 8, np.uint64)
+    while done < len(cells) and count + VISITORS * sizes[cells[done]] <= len(keys):
+        cell, n = cells[done], 0
+        while n < VISITORS and done + n < len(cells) and cells[done + n] == cell:
+            for c in range(queries.shape[1]):
+                group[n, c] = queries[np.uintp(visitors[done + n]), c]
             n += 1
-        first, last = starts[cell], starts[cell + 1]
-        panel = panels[d * first : d * last].reshape(d, last - first)
-        three = visitors[done], visitors[done + n // 2], visitors[done + n - 1]
-        _three_products(queries, *three, panel, products)
+        for p in range(starts[cell], starts[cell + 1]):
+            _panel_product(group, panels, p, products, (p - starts[cell]) * PANEL)
         for r in range(n):
-            i, row = three[r], products[r, : sizes[cell]]
+            i, row = visitors[done + r], products[r, : sizes[cell]]
             if _any_within(row, limits[i]):
+                key = (i << 32) + starts[cell] * PANEL
                 limits[i], count = _offer_row(
-                    row, (i << 32) + first, least[i], stretch, margins[i], words, keys, scores, count
+                    row, key, least[i], stretch, margins[i], words, keys, scores, count
                 )
         done += n
     return done, count

@@ -15,14 +15,14 @@ from ._launch import jit, launch
 def nearest_by_differences(
     queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
 ) -> tuple[Array, Array]:
-    """sum((scale (q - x))^2) in float64 for each candidate, and where each query's k least are.
+    """|scale (q - x)| / scale in float64 for each candidate, and where each query's k least are.
 
     Query i has the rows candidates[starts[i] : starts[i + 1]] of X, which are at least k.
     """
-    squared, nearest = np.empty(len(candidates)), np.full((len(queries), k), -1, dtype=np.intp)
+    out, nearest = np.empty(len(candidates)), np.full((len(queries), k), -1, dtype=np.intp)
     work = len(candidates) // len(queries) * (X.shape[1] + 30)
-    launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, squared, nearest)
-    return squared, nearest
+    launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, out, nearest)
+    return out, nearest
 
 
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
@@ -78,13 +78,16 @@ def _nearest(
     scale: float,
     starts: Array,
     candidates: Array,
-    squared: Array,
+    out: Array,
     nearest: Array,
 ) -> None:
     for i in range(start, stop):
         for j in range(starts[i], starts[i + 1]):
-            squared[j] = _squared_distance(queries[i], X[candidates[j]], scale)
-    _least_positions(start, stop, squared, starts, nearest)
+            out[j] = _squared_distance(queries[i], X[candidates[j]], scale)
+    # Select by distance. Two squares that differ can have one root, and that is a tie.
+    for j in range(np.uintp(starts[start]), np.uintp(starts[stop])):
+        out[j] = np.sqrt(out[j]) / scale
+    _least_positions(start, stop, out, starts, nearest)
 
 
 @jit()

@@ -1,7 +1,7 @@
 """List the points whose scores are near to each query's k least.
 
-The scores are a matrix product. It is taken a tile at a time, and each tile is scanned by the thread
-that computed it, while it is still in that thread's cache.
+The scores are a matrix product. A thread computes one tile of it at a time, and scans the tile while
+it is still in the cache.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from .._threads import in_order, thread_count
 from ..search_sizes import queries_per_part
 from ._cells import Panels
 from ._launch import call
-from ._scans import keep_within, offer_tile, visit_cells
+from ._scans import VISITORS, keep_within, offer_tile, visit_cells
 
 _TILE = 2**17  # scores, if there are few columns
 _PART = 256  # queries, likewise
@@ -89,14 +89,13 @@ class Shortlist:
             self._count = call(offer_tile, tile, first_query, first_point, *self._state, *kept)
 
     def visit(self, queries: Array, panels: Panels, cells: Array, visitors: Array) -> None:
-        """Offer the scores of each visitor with the points of the cell beside it. `cells` is sorted.
+        """Offer the scores of query visitors[i] with the points of cells[i]. `cells` is sorted.
 
-        Those points are numbered by their places in the panels.
+        Those points are numbered by their columns in the panels.
         """
-        padded = np.zeros((len(queries), panels.height), np.float32)
-        padded[:, : queries.shape[1]], done = queries, 0
-        given = cells, visitors, padded, panels.values, panels.starts, panels.sizes
-        while done < len(cells) and self._make_room(_TILE + 3 * (panels.widest + 16)):
+        given = cells, visitors, queries, panels.values, panels.starts, panels.sizes
+        done, room = 0, _TILE + VISITORS * int(panels.sizes.max())
+        while done < len(cells) and self._make_room(room):
             kept = self._keys, self._scores, self._count
             done, self._count = call(visit_cells, done, *given, *self._state, *kept)
 

@@ -36,12 +36,12 @@ def shortlist(
 def nearest_by_differences(
     queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
 ) -> tuple[Array, Array]:
-    squared = xp.empty(len(candidates))
+    out = xp.empty(len(candidates))
     owners = xp.searchsorted(starts, xp.arange(len(candidates)) + 1) - 1
-    launch(_measure, (len(squared), 1), queries, X, scale, owners, candidates, squared, tiled=True)
-    order = xp.argsort(squared, kind="stable")
+    launch(_measure, (len(out), 1), queries, X, scale, owners, candidates, out, tiled=True)
+    order = xp.argsort(out, kind="stable")
     order = order[xp.argsort(owners[order], kind="stable")]
-    return squared, order[starts[:-1, None] + xp.arange(k)]
+    return out, order[starts[:-1, None] + xp.arange(k)]
 
 
 @kernel()
@@ -73,4 +73,4 @@ def _measure(
         for column in range(X.shape[1]):
             difference = (float64(queries[i, column]) - float64(X[j, column])) * scale
             total += difference * difference
-        out[slot] = total
+        out[slot] = math.sqrt(total) / scale

@@ -1,0 +1,177 @@
+"""The ways of listing candidates that large searches use. Most are forced here on small data."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from knntools import kernels
+from knntools.kernels import search_sizes
+from knntools.kernels.cpu import _scans, _shortlist
+from knntools.neighbors import Index, _index, kneighbors
+from knntools.neighbors._cells import CellSearch
+from knntools.neighbors._factory import make_index
+from knntools.neighbors._tree import Tree
+
+import naive
+from support import HARD_DATA
+
+
+@pytest.fixture(params=["product", "cells", "tree"])
+def way(request, monkeypatch):
+    """Force one way, in parts of a few queries."""
+    monkeypatch.setattr(search_sizes, "cells_pay", lambda *_: request.param == "cells")
+    monkeypatch.setattr(search_sizes, "tree_pays", lambda *_: request.param == "tree")
+    monkeypatch.setattr(search_sizes, "queries_per_part", lambda *_: 16)
+    monkeypatch.setattr(search_sizes, "TREE_PART", 16)
+    monkeypatch.setattr(search_sizes, "CELL_PART", 16)
+    monkeypatch.setattr(_shortlist, "_PART_WORK", 1)
+    monkeypatch.setattr(_shortlist, "_PART", 16)
+    monkeypatch.setattr(_shortlist, "_TILE", 200)
+
+
+def sorted_by_differences(X, queries, k):
+    distances = np.array([np.sqrt(((np.float64(X) - query) ** 2).sum(axis=1)) for query in queries])
+    return np.sort(distances, axis=1)[:, :k], distances.argsort(axis=1, kind="stable")[:, :k]
+
+
+@pytest.mark.parametrize("kind", HARD_DATA)
+@pytest.mark.parametrize(("n", "columns", "k"), [(90, 3, 4), (40, 1, 1), (12, 9, 11)])
+def test_every_way_matches_sorting(way, kind, n, columns, k):
+    rng = np.random.default_rng(0)
+    X = HARD_DATA[kind](rng, (n, columns))
+    for queries in None, HARD_DATA[kind](rng, (40, columns)):
+        distances, indices = kneighbors(X, k, queries)
+        expected_distances, expected = naive.kneighbors(X, k, queries)
+        assert_array_equal(indices, expected)
+        assert_allclose(distances, expected_distances, rtol=1e-6)
+
+
+def test_every_way_takes_cosines_sparse_queries_and_far_ones(way):
+    X, queries = np.split(np.random.default_rng(0).integers(-1, 3, (100, 3)), [60])
+    found = kneighbors(X, 5, sparse.csr_array(queries), metric="cosine")
+    assert_array_equal(found[1], naive.cosine_kneighbors(X, 5, queries)[1])
+    for far in 1, 1e5, 1e30:
+        found = kneighbors(X, 5, sparse.csr_array(far * queries))
+        assert_allclose(found[0], naive.kneighbors(X, 5, far * queries)[0])
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize("most", [100, 2**22])
+def test_every_way_lists_every_tie(way, most, monkeypatch):
+    monkeypatch.setattr(_index, "_MAX_CANDIDATES", most)
+    X = np.argwhere(np.ones((4,) * 5))
+    queries = np.random.default_rng(0).integers(0, 7, (1100, 5)) / 2  # many are between the rows
+    squared, done = ((queries[:, None] - X) ** 2).sum(axis=2), 0
+    for rows, found in make_index(X).neighborhoods(queries, 2):
+        assert rows.start == done
+        assert rows.stop - rows.start == len(found.nearest) <= 1024
+        within = found.distance <= found.distance[found.nearest[:, -1]][found.query]
+        expected = np.nonzero(squared[rows] <= np.sort(squared[rows])[:, 1:2])
+        assert_array_equal((found.query[within], found.point[within]), expected)
+        done = rows.stop
+    assert done == len(queries)
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize("k", [_scans._SHORT, _scans._SHORT + 1, _scans._SHORT + 2])
+def test_long_lists(way, k):
+    X, queries = np.split(np.random.default_rng(0).normal(size=(940, 3)), [900])
+    assert_array_equal(kneighbors(X, k, queries)[1], sorted_by_differences(X, queries, k)[1])
+
+
+def test_rows_whose_squares_differ_only_by_rounding_come_in_order_of_index():
+    X = np.unique(np.random.default_rng(0).integers(0, 9, (60, 3)), axis=0) / 10
+    distances, indices = kneighbors(X, 30)
+    assert (np.diff(indices)[np.diff(distances) == 0] > 0).all()
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize(
+    ("columns", "n_queries", "expected"),
+    [(2, 12_000, Tree), (2, 500, None), (6, 3000, CellSearch), (6, 500, None)],
+)
+def test_both_sides_of_the_real_switches_with_any_threads(columns, n_queries, expected):
+    rng = np.random.default_rng(0)
+    X, queries = rng.integers(0, 900, (13_000, columns)), rng.integers(0, 900, (n_queries, columns))
+    assert type(make_index(X)._lister(queries)) is (expected or _index.LowerBounds)
+    for n_jobs in 1, 3:
+        with kernels.using("cpu", n_jobs):
+            distances, indices = kneighbors(X, 5, queries)
+        assert_array_equal(
+            (distances[::50], indices[::50]), sorted_by_differences(X, queries[::50], 5)
+        )
+
+
+def uneven_clusters(rng, n):
+    cluster = np.minimum(rng.geometric(0.4, n), 9)
+    centres = 30 * np.random.default_rng(1).normal(size=(10, 12))
+    return centres[cluster] + rng.normal(size=(n, 12)) * 0.01 * 2.0 ** cluster[:, None]
+
+
+APPROXIMATE_DATA = {
+    "no clusters": lambda rng, n: rng.normal(size=(n, 24)),
+    "uneven clusters": uneven_clusters,
+    "duplicates": lambda rng, n: rng.normal(size=(n, 8))[
+        rng.integers(0, n, n) * (rng.random(n) < 0.9)
+    ],
+    "ties": lambda rng, n: rng.integers(0, 2, (n, 20)),
+    "outliers": lambda rng, n: (
+        rng.normal(size=(n, 8)) * np.where(rng.random((n, 1)) < 0.001, 1e9, 1)
+    ),
+}
+
+
+def recall(found, exact):
+    """Any row that is as near as the true k-th counts."""
+    return np.mean(found[0] <= exact[0][:, -1:])
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize("kind", APPROXIMATE_DATA)
+@pytest.mark.parametrize(("metric", "k"), [("euclidean", 1), ("euclidean", 15), ("cosine", 5)])
+def test_an_approximate_search_finds_nearly_all(kind, metric, k):
+    X = APPROXIMATE_DATA[kind](np.random.default_rng(0), 10_000)
+    found = Index(X, method="approximate", metric=metric, random_state=0).query(k=k)
+    assert recall(found, kneighbors(X, k, metric=metric)) > 0.96
+    distances, indices = found
+    assert (np.diff(distances) >= 0).all()
+    assert (np.diff(np.sort(np.column_stack([indices, np.arange(len(X))]))) > 0).all()
+    if metric == "euclidean":
+        assert_allclose(distances, np.linalg.norm(X[indices] - X[:, None], axis=2))
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize(("n_queries", "shift"), [(500, 0), (4000, 0), (4000, 3), (500, 1e30)])
+def test_recall_holds_for_few_queries_and_for_unusual_ones(n_queries, shift):
+    rng = np.random.default_rng(0)
+    X, queries = rng.normal(size=(6000, 16)), rng.normal(size=(n_queries, 16)) + shift
+    found = Index(X, method="approximate", random_state=0).query(queries, 10)
+    assert recall(found, kneighbors(X, 10, queries)) > 0.96
+
+
+@pytest.mark.jit
+def test_an_approximate_search_depends_on_the_seed_and_not_on_the_threads():
+    X, found = np.random.default_rng(0).normal(size=(6000, 16)), []
+    for seed, n_jobs in (0, 1), (0, 3), (1, 1):
+        with kernels.using("cpu", n_jobs):
+            found.append(Index(X, method="approximate", random_state=seed).query()[1])
+    assert_array_equal(found[0], found[1])
+    assert (found[0] != found[2]).any()
+
+
+@pytest.mark.jit
+def test_an_approximate_list_is_filled_even_from_far_cells():
+    X = uneven_clusters(np.random.default_rng(0), 4500)
+    found = Index(X, method="approximate", random_state=0).query(X[:3], len(X))
+    assert_array_equal(found, kneighbors(X, len(X), X[:3]))
+
+
+@pytest.mark.jit
+def test_only_a_large_search_is_approximate_unless_asked():
+    X = np.random.default_rng(0).normal(size=(100_000, 8)).astype(np.float32)
+    assert make_index(X, method="auto")._approximate_lister(X, 5).reach < 1
+    assert make_index(X, method="auto")._approximate_lister(X[:50_000], 5) is None
+    assert make_index(X[1:], method="auto")._approximate_lister(X, 5) is None
+    assert make_index(X)._approximate_lister(X, 5) is None
+    assert make_index(X[:4000], method="approximate")._approximate_lister(X, 5) is None
