@@ -83,10 +83,8 @@ def _nearest(
 ) -> None:
     for i in range(start, stop):
         for j in range(starts[i], starts[i + 1]):
-            out[j] = _squared_distance(queries[i], X[candidates[j]], scale)
-    # Select by distance. Two squares that differ can have one root, and that is a tie.
-    for j in range(np.uintp(starts[start]), np.uintp(starts[stop])):
-        out[j] = np.sqrt(out[j]) / scale
+            # Not the square: two squares that differ can have one root, and that is a tie.
+            out[j] = np.sqrt(_squared_distance(queries[i], X[candidates[j]], scale)) * (1 / scale)
     _least_positions(start, stop, out, starts, nearest)
 
 
@@ -96,7 +94,7 @@ def _least_positions(start: int, stop: int, distances: Array, starts: Array, out
     for i in range(start, stop):
         values[:], found = np.inf, out[i]
         for j in range(starts[i], starts[i + 1]):
-            if _after(values[0], found[0], distances[j], j):
+            if distances[np.uintp(j)] < values[0]:  # an equal one has a later index, so it loses
                 _replace_top(values, found, len(values), distances[j], j)
         for last in range(len(values) - 1, 0, -1):  # heapsort
             value, index = values[last], found[last]

@@ -1,7 +1,7 @@
 """List the points whose scores are near to each query's k least.
 
-The scores are a matrix product. A thread computes one tile of it at a time, and scans the tile while
-it is still in the cache.
+The scores are a matrix product. A thread computes one tile of it at a time, and scans the tile
+while it is still in the cache.
 """
 
 from collections.abc import Callable
