@@ -8,8 +8,9 @@ from sklearn.metrics import log_loss
 
 from knntools import KNCA, DNetKNN, KNNClassifier, load
 
-from support import CLASSIFIERS, blobs, each, quick
+from support import VOTERS, blobs, each, quick
 
+pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")  # LMNN, on overlapping classes
 DECISIONS = ["vote", "soft", "energy"]
 
 
@@ -23,7 +24,7 @@ def test_the_soft_vote_matches_a_loop():
         assert_allclose(found, (1 - share) * votes / votes.sum() + share * np.bincount(y) / 200)
 
 
-@each([*CLASSIFIERS, DNetKNN.improved])
+@each([*VOTERS, DNetKNN.improved])
 @pytest.mark.jit
 def test_soft_probabilities_beat_the_votes_and_need_no_new_fit(cls, tmp_path):
     train, (X, y) = blobs(200, apart=0.6), blobs(1000, seed=1, apart=0.6)
@@ -67,6 +68,12 @@ def test_class_weights_multiply_the_probabilities(decision, class_weight, tmp_pa
     assert decision == "energy" or (model.predict(X + 0.1) != before).any()
 
 
+def test_an_overwhelming_class_weight_wins_without_a_vote():
+    X, y = blobs()
+    assert set(KNNClassifier(class_weight={1: 1e4}).fit(X, y).predict(X)) == {0, 1, 2}
+    assert set(KNNClassifier(class_weight={1: 1e7}).fit(X, y).predict(X)) == {1}
+
+
 @pytest.mark.parametrize(
     ("class_weight", "message"),
     [({"0": 2}, "has '0', but the classes are 0, 1, 2"), ({1: 0}, r"class_weight\[1\] must be")],
@@ -76,7 +83,7 @@ def test_bad_class_weights_are_refused_before_training(class_weight, message):
         KNCA(class_weight=class_weight, callback=lambda step: 1 / 0).fit(*blobs())
 
 
-@each(CLASSIFIERS)
+@each(VOTERS)
 @pytest.mark.parametrize("decision", ["vote", "soft"])
 @pytest.mark.parametrize("class_weight", [None, {"b": 3}])
 @pytest.mark.jit
