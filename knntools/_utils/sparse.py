@@ -12,7 +12,7 @@ Rows: TypeAlias = Any  # a 2-D array, or a CSR array as `as_rows` returns it
 
 
 def is_sparse(X: object) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
+    sparse = None if isinstance(X, np.ndarray) else sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(X))
 
 

@@ -151,11 +151,11 @@ class Index:
 
     def _lister(self, queries: Rows) -> Lister:
         """The fastest exact way to list the candidates of these queries."""
-        (X, points, largest), sizes = self._rows, self._sizes(queries)
+        sizes = self._sizes(queries)
         if self._are_out_of_range(queries):
-            return LowerBounds(X, points, largest_value(queries))
+            return LowerBounds(*self._rows[:2], largest_value(queries))
         if search_sizes.measuring_all_pays(*sizes):
-            return EveryPoint(len(points), scale_for(largest))
+            return self._every_point
         if _on_cpu() and search_sizes.tree_pays(*sizes, "_tree" in vars(self)):
             return self._tree
         return self._bounds_or_cells(queries)
@@ -217,6 +217,10 @@ class Index:
         to_device = kernels.active().to_device
         X = to_device(self.X, exact_float_type(self.X))
         return X, to_device(self.points), largest_value(X)
+
+    @cached_property
+    def _every_point(self) -> EveryPoint:
+        return EveryPoint(len(self.points), scale_for(self._rows[2]))
 
     @cached_property
     def _bounds(self) -> LowerBounds:

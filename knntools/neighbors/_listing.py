@@ -24,11 +24,13 @@ class Lister(Protocol):
 
 
 class EveryPoint:
+    """Lists all the points, for one query."""
+
     block_size = 1
 
     def __init__(self, n_points: int, scale: float) -> None:
-        self.n_points, self.scale = n_points, scale
+        xp, self.scale = kernels.active().xp, scale
+        self._pairs = xp.zeros(n_points, dtype=np.intp), xp.arange(n_points)
 
     def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
-        xp = kernels.active().xp
-        return xp.zeros(self.n_points, dtype=np.intp), xp.arange(self.n_points)
+        return self._pairs

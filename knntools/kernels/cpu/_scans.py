@@ -109,7 +109,7 @@ def _compile_panel_product(queries, panels, p, out, at):  # type: ignore[no-unty
 def _product_in_registers(_: Any, queries: Any, panels: Any, p: Any, out: Any, at: Any) -> Any:
     """`_panel_product` in LLVM's vectors, for float32 arrays in C order.
 
-    Numba vectorises only an innermost loop, so it would keep the sums in memory, at half the speed.
+    Numba vectorises only an innermost loop, so its version would keep the sums in memory.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:

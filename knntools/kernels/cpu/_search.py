@@ -19,7 +19,7 @@ def nearest_by_differences(
 
     Query i has the rows candidates[starts[i] : starts[i + 1]] of X, which are at least k.
     """
-    out, nearest = np.empty(len(candidates)), np.full((len(queries), k), -1, dtype=np.intp)
+    out, nearest = np.empty(len(candidates)), np.empty((len(queries), k), np.intp)
     work = len(candidates) // len(queries) * (X.shape[1] + 30)
     launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, out, nearest)
     return out, nearest
@@ -28,7 +28,7 @@ def nearest_by_differences(
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
     """Where the k least of each run distances[starts[i] : starts[i + 1]] are, in order."""
     n = len(starts) - 1
-    out = np.full((n, k), -1, dtype=np.intp)
+    out = np.empty((n, k), np.intp)
     launch(_least_positions, n, len(distances) // n * 30, distances, starts, out)
     return out
 
@@ -92,7 +92,8 @@ def _nearest(
 def _least_positions(start: int, stop: int, distances: Array, starts: Array, out: Array) -> None:
     values = np.empty(out.shape[1])
     for i in range(start, stop):
-        values[:], found = np.inf, out[i]
+        found = out[i]
+        values[:], found[:] = np.inf, -1
         for j in range(starts[i], starts[i + 1]):
             if distances[np.uintp(j)] < values[0]:  # an equal one has a later index, so it loses
                 _replace_top(values, found, len(values), distances[j], j)
