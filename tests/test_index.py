@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -71,3 +72,11 @@ def test_an_exact_search_ignores_the_seed(seed):
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_no_row_is_lost_when_threads_add_and_query_at_once():
+    index = Index(ROWS[:2])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda row: index.add([row]).query(k=1), ROWS[2:]))
+    assert len(index) == len(ROWS)
+    assert not index.query(ROWS, 1)[0].any()

@@ -100,7 +100,8 @@ class CellSearch:
             return self.cells.search(queries[rows], k, self.reach, most)
 
         # The parts ignore the number of threads: an approximate result may depend on rounding.
-        return kernels.host().in_parts(search, len(queries), self._part, most)
+        size = min(self._part, max(len(queries) // 8, self._part // 4))
+        return kernels.host().in_parts(search, len(queries), size, most)
 
 
 def _assign(points: Array, centres: Array) -> tuple[Array, Array]:

@@ -60,14 +60,15 @@ def _offer_row(
         flags[j] = row[j] <= limit
     for word in range((len(row) + 7) // 8):
         if words[word]:
-            # Unsigned: no test for a negative index.
+            before = count
+            # No branch, since it could not be predicted. Unsigned: no test for a negative index.
             for at in range(np.uintp(8 * word), np.uintp(min(8 * word + 8, len(row)))):
-                if row[at] <= limit:
-                    keys[count], scores[count] = first_key + np.intp(at), row[at]
-                    count += 1
-                    if row[at] < heap[0]:
-                        _replace_largest(heap, row[at])
-                        limit = np.float32(stretch * heap[0] + margin)
+                keys[np.uintp(count)], scores[np.uintp(count)] = first_key + np.intp(at), row[at]
+                count += row[at] <= limit
+            for kept in range(np.uintp(before), np.uintp(count)):
+                if scores[kept] < heap[0]:
+                    _replace_largest(heap, scores[kept])
+            limit = np.float32(stretch * heap[0] + margin)
     return limit, count
 
 
