@@ -1,6 +1,6 @@
 """Text, embeddings, new classes and many small classes. Needs the `bench` extra.
 
-    python examples/benchmarks/retrieval.py [NAME ...]
+python examples/benchmarks/retrieval.py [NAME ...]
 """
 
 from pathlib import Path
@@ -48,7 +48,10 @@ def tfidf() -> None:
         for seed in SEEDS
     ]
     X, y, *test = banking(words_and_bigrams)
-    (accuracies, seconds), svm = np.transpose([r[0] for r in runs]), LinearSVC().fit(X, y).score(*test)
+    (accuracies, seconds), svm = (
+        np.transpose([r[0] for r in runs]),
+        LinearSVC().fit(X, y).score(*test),
+    )
     report_mean("TF-IDF: accuracy", accuracies, svm + 0.01, f"linear SVM {svm:.4f}")
     report_limit("TF-IDF: time", seconds.max(), 180, "s")
     report_limit("TF-IDF: peak memory", max(r[1] for r in runs), 1, "GB")

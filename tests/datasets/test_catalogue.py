@@ -44,3 +44,11 @@ def test_usps_is_upright_and_labelled_by_digit():
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(ValueError, match="'digits' or 'wine'"):
         datasets.load("cifar")
+
+
+@needs_data
+def test_banking77_is_text_with_a_balanced_test_set():
+    data = datasets.load("banking77")
+    assert data.X.shape == data.y.shape == (13_083,)
+    assert (data.X[0], data.y[0]) == ("I am still waiting on my card?", "card_arrival")
+    assert np.unique(data.y[-3080:], return_counts=True)[1].tolist() == [40] * 77
