@@ -12,6 +12,7 @@ from ._launch import jit
 
 PANEL = 16  # points whose scores are summed side by side
 VISITORS = 4  # queries that share each reading of a panel
+_CHUNK = 512  # scores that are flagged at once. The limit falls from one chunk to the next.
 _SHORT = 256  # up to this k, shifting a sorted list is faster than sifting a heap
 
 
@@ -85,14 +86,16 @@ def offer_tile(
     scores: Array,
     count: int,
 ) -> int:
-    words = np.zeros(tile.shape[1] // 8 + 1, np.uint64)
+    words = np.zeros(_CHUNK // 8, np.uint64)
     for r in range(len(tile)):
         i = first_query + r
-        if _any_within(tile[r], limits[i]):
-            key = (i << 32) + first_point
-            limits[i], count = _offer_row(
-                tile[r], key, least[i], stretch, margins[i], words, keys, scores, count
-            )
+        for start in range(0, tile.shape[1], _CHUNK):
+            row = tile[r, start : start + _CHUNK]
+            if _any_within(row, limits[i]):
+                key = (i << 32) + first_point + start
+                limits[i], count = _offer_row(
+                    row, key, least[i], stretch, margins[i], words, keys, scores, count
+                )
     return count
 
 
