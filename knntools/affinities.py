@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels, subsets
-from ._utils.arrays import Array, blocks
+from ._utils.arrays import Array, blocks, strips
 from ._utils.checks import as_matrix, check_integer, check_number
 from .neighbors._index import Index
 
@@ -133,7 +133,9 @@ class Affinities(NamedTuple):
     def to_sparse(self) -> Any:
         """P as a square SciPy array, for queries that are the rows themselves."""
         n, length = self.indices.shape
-        table = self.marginals.ravel(), self.indices.ravel(), np.arange(n + 1) * length
+        kind = np.int32 if n * length < 2**31 else np.int64
+        indices, starts = self.indices.astype(kind), np.arange(n + 1, dtype=kind) * length
+        table = self.marginals.ravel(), indices.ravel(), starts
         return kernels.import_slow("scipy.sparse").csr_array(table, shape=(n, n))
 
 
@@ -142,15 +144,30 @@ def find_affinities(
 ) -> Affinities:
     """Neighbours, then Gaussian weights, then marginals. By default the rows are the queries."""
     length = list_length(len(index) - (queries is None), k, perplexity)
-    distances, indices = index.query(queries, length)
-    furthest = distances[:, -1:]
-    log_weights = calibrate((distances / np.where(furthest > 0, furthest, 1)) ** 2, perplexity)
-    # Further than this from the k-th weight, a row is in or out for certain. Larger numbers would
-    # only make the entropy cancel.
-    log_weights = (log_weights - log_weights[:, k - 1, None]).clip(-100, 100)
-    P = subsets.marginals(log_weights, k)
-    entropy = subsets.log_partition(log_weights, k).sum() - (P * log_weights).sum()
-    return Affinities(distances, indices, P, float(entropy))
+    return weigh_neighbors(*index.query(queries, length), k, perplexity)
+
+
+def weigh_neighbors(
+    distances: Array, indices: Array, k: int, perplexity: float, dtype: type = np.float64
+) -> Affinities:
+    """The affinities of neighbours that are already found. The marginals are kept as `dtype`."""
+    device, P = kernels.active(), np.empty(distances.shape, dtype)
+
+    def block(rows: slice) -> float:
+        d = distances[rows].astype(np.float64)
+        log_weights = calibrate((d / np.where(d[:, -1:] > 0, d[:, -1:], 1)) ** 2, perplexity)
+        # Further than this from the k-th weight, a row is in or out for certain. Larger numbers
+        # would only make the entropy cancel.
+        log_weights = (log_weights - log_weights[:, k - 1, None]).clip(-100, 100).T
+        found = subsets.partition_and_marginals(device.to_device(log_weights.copy()), k)
+        log_e, marginals = map(device.to_host, found)
+        P[rows] = marginals.T.clip(0, 1)
+        return log_e.sum() - (marginals * log_weights).sum()
+
+    size = 4 * device.queries_per_block(distances.shape[1], k)
+    return Affinities(
+        distances, indices, P, float(sum(device.in_order(block, strips(0, len(P), size))))
+    )
 
 
 def list_length(available: int, k: int, perplexity: float) -> int:

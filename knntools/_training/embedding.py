@@ -12,6 +12,7 @@ from .projections import principal_axes
 from .run import Run
 
 _START_SPREAD = 1e-4
+_TOP_SPEED = 5  # the longest step
 _NEAR_COPY = 8  # a row is a near copy if it is this many times nearer than the last neighbour
 
 
@@ -90,13 +91,20 @@ def _take_step(state: Array, gradient: Array, rate: float, momentum: float) -> N
     """
     xp = kernels.active().xp
     points, velocity, gains = state
-    gains[...] = xp.where(gradient * velocity < 0, gains + 0.2, xp.maximum(gains * 0.8, 0.01))
+    is_steady = gradient * velocity < 0
+    growth = 0.2 * is_steady  # `where` would take several times as long as this arithmetic
+    gains *= 0.8 + growth
+    gains += growth
+    xp.maximum(gains, 0.01, out=gains)
     velocity *= momentum
     velocity -= rate * gains * gradient
     # A row that was flung far away would feel almost no force to bring it back.
-    velocity *= 5 / xp.sqrt(xp.maximum(xp.einsum("ij,ij->i", velocity, velocity), 25))[:, None]
+    squared_speeds = sum(column * column for column in velocity.T)
+    too_fast = xp.flatnonzero(squared_speeds > _TOP_SPEED**2)
+    velocity[too_fast] *= _TOP_SPEED / xp.sqrt(squared_speeds[too_fast, None])
     points += velocity
-    points -= xp.einsum("ij->j", points) / len(points)
+    for column in points.T:
+        column -= column.mean()
 
 
 def place_new_rows(P: Array, distances: Array, neighbours: Array) -> Array:

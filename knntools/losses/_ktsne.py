@@ -27,7 +27,7 @@ from ..subsets import partition_and_marginals
 
 EmbeddingLoss = Callable[[Array, float], tuple[float, Array]]  # of the codes and the exaggeration
 
-ANGLE = 0.3  # the largest radius / distance at which the tree takes a cell as one point
+ANGLE = 0.45  # the largest radius / distance at which the tree takes a cell whole
 
 
 def ktsne(codes: ArrayLike, P: Any, k: int) -> tuple[float, Array]:
@@ -125,17 +125,20 @@ def exact_ktsne(P: Any, k: int) -> EmbeddingLoss:
     return loss
 
 
-def fast_ktsne(P: Any, k: int, angle: float = ANGLE) -> EmbeddingLoss:
-    """The same for a 2-D embedding, in O(nk log n) time, with the repulsion from a tree."""
-    device = kernels.active()
-    both_ways = (P + P.T).tocsr()
-    table = map(device.to_device, (both_ways.indptr, both_ways.indices, both_ways.data))
-    attraction = partial(device.attraction, *table)
+def fast_ktsne(P: Any, k: int) -> Callable[..., tuple[float, Array]]:
+    """The same in 2-D or 3-D, in O(n log n) time, with the repulsion from a tree.
 
-    def loss(codes: Array, exaggeration: float) -> tuple[float, Array]:
+    The function takes an angle as well. A smaller one is slower and more exact.
+    """
+    device = kernels.active()
+    attraction = device.Attraction(P)
+
+    def loss(codes: Array, exaggeration: float, angle: float = ANGLE) -> tuple[float, Array]:
         codes = device.to_device(codes, np.float64)
-        pull, pull_gradient = attraction(codes)
+        pull, gradient = attraction(codes)  # kernels/cpu/_attraction.py
         push, push_gradient = device.repulsion(codes, k, angle)  # kernels/cpu/_repulsion.py
-        return pull + push, exaggeration * pull_gradient + push_gradient
+        gradient *= exaggeration
+        gradient += push_gradient
+        return pull + push, gradient
 
     return loss

@@ -9,7 +9,7 @@ kt-SNE matches the choice of k neighbours at once.
        subsets.py, and is run by kernels/cpu/_subsets.py.
 2. In the embedding, the Student-t weights 1 / (1 + |z_i - z_j|^2) give Q_ij in the same way. The
    loss is the KL divergence of the two distributions over subsets. Its gradient needs only P - Q.
-       Read `exact_ktsne` in losses/_ktsne.py. In 2-D the default is `fast_ktsne`, which
+       Read `exact_ktsne` in losses/_ktsne.py. In 2-D and 3-D the default is `fast_ktsne`, which
        approximates it with a tree.
 3. Start from the principal components, shrunk almost to a point.
 4. Descend on the loss, at first with the attraction exaggerated, so that groups form while they can
@@ -18,11 +18,13 @@ kt-SNE matches the choice of k neighbours at once.
 """
 
 import math
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import kernels
 from .._base import Learner, Saved, Seed, all_or_nothing, distances, scaling
 from .._base.preparation import without_wild_values
 from .._training.embedding import gradient_descent, place_new_rows, tiny_start
@@ -52,8 +54,9 @@ class KTSNE(Learner):
         Roughly, how many rows each row draws its neighbours from. It is lowered, with a warning,
         to a third of the other rows.
     method : {"auto", "exact", "fast"}, default="auto"
-        "exact" takes O(n^2 k) time a step. "fast" takes O(n k log n), and is for 2-D only. "auto"
-        takes "fast" wherever it can, since that is quicker even on a hundred rows.
+        "exact" takes O(n^2 k) time a step. "fast" takes O(n log n), and is for 2-D and 3-D.
+        "auto" takes "fast" wherever it can, since that is quicker even on a hundred rows. On a
+        GPU, a 3-D embedding is always "exact".
     metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
         The distance in the data. Under "precomputed", X is a dense square matrix of distances.
         Under "cosine", rows of zeros share a place, and are at distance 1 from all other rows.
@@ -221,7 +224,7 @@ class KTSNE(Learner):
         self.embedding_ = points.astype(checks.float_type(X))
 
         if self.method_ == "fast":  # the final loss is measured more closely
-            loss = fast_ktsne(P, k, ANGLE / 5) if len(X) > _EXACT_KL_UP_TO else exact_ktsne(P, k)
+            loss = partial(loss, angle=ANGLE / 4) if len(X) > _EXACT_KL_UP_TO else exact_ktsne(P, k)
         self.kl_divergence_ = max(loss(self.embedding_.astype(np.float64), 1)[0] - entropy, 0.0)
         if not originals.any():
             checks.warn("Training learned nothing, because the rows are all equal. Check the data.")
@@ -310,9 +313,8 @@ class KTSNE(Learner):
         ]
         if lowered:
             checks.warn(f"There are only {n} rows, so this fit lowers {' and '.join(lowered)}.")
-        self.method_ = self.method
-        if self.method == "auto":
-            self.method_ = "fast" if self.n_components == 2 else "exact"
+        can_be_fast = self.n_components in kernels.active().FAST_DIMENSIONS
+        self.method_ = "fast" if can_be_fast and self.method != "exact" else "exact"
         length = list_length(n - 1, self.n_neighbors_, self.perplexity_)
         checks.check_memory(
             8 * X.size + 80 * n * length + 200 * n * self.n_components_,
@@ -340,8 +342,8 @@ class KTSNE(Learner):
         checks.check_choice("method", self.method, "auto", "exact", "fast")
         checks.check_choice("metric", self.metric, *distances.METRICS)
         checks.check_init(self.init, "pca", "random")
-        if self.method == "fast" and self.n_components != 2:
-            raise ValueError("method='fast' is only 2-D. Use n_components=2, or method='exact'.")
+        if self.method == "fast" and self.n_components not in (2, 3):
+            raise ValueError("method='fast' is only for n_components=2 or 3. Use method='exact'.")
         if self.metric == "precomputed" and self.scale == "columns":
             raise ValueError("scale='columns' would distort precomputed distances. Use 'auto'.")
 

@@ -150,7 +150,7 @@ def tabular(n, device, task):
 @check(1e-4, (1, 1), (5, 1), (5, 100))
 def forces(n, device, k, spread):
     P, codes = affinities.data_marginals(data(n, 5)[0], k, 3), spread * data(n, 2)[0]
-    return *exact_ktsne(P, k)(codes, 2), *fast_ktsne(P, k, angle=0)(codes, 2)
+    return *exact_ktsne(P, k)(codes, 2), *fast_ktsne(P, k)(codes, 2, angle=0)
 
 
 @check(0.05)

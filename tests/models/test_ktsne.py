@@ -48,7 +48,7 @@ def test_on_large_maps_the_divergence_comes_from_a_finer_tree(monkeypatch):
     assert quick(KTSNE).fit(X).kl_divergence_ == pytest.approx(exact, rel=1e-4)
 
 
-@pytest.mark.parametrize(("size", "method"), [(1, "exact"), (2, "fast"), (3, "exact")])
+@pytest.mark.parametrize(("size", "method"), [(1, "exact"), (2, "fast"), (3, "fast"), (4, "exact")])
 @pytest.mark.jit
 def test_the_automatic_method(size, method):
     model = quick(KTSNE, n_components=size).fit(blobs()[0])
@@ -132,7 +132,7 @@ def test_bad_precomputed_distances_are_refused(change, message):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"method": "fast", "n_components": 3}, "only 2-D"), ({"init": np.eye(2)}, r"\(90, 2\)")],
+    [({"method": "fast", "n_components": 4}, "2 or 3"), ({"init": np.eye(2)}, r"\(90, 2\)")],
 )
 def test_settings_that_do_not_go_together_are_refused(options, message):
     with pytest.raises(ValueError, match=message):

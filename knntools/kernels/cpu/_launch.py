@@ -70,4 +70,4 @@ def _kind(arg: object) -> object:
     """What makes Numba compile again, found more quickly than by `numba.typeof`."""
     if isinstance(arg, np.ndarray):
         return arg.dtype, arg.ndim, arg.flags.c_contiguous, arg.flags.writeable
-    return type(arg)
+    return tuple(map(_kind, arg)) if isinstance(arg, tuple) else type(arg)

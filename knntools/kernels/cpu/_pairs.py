@@ -5,10 +5,8 @@ As in `_subsets`, a block's rows are on the last axis. Codes are float64.
 
 import numpy as np
 
-from ..._utils.arrays import Array, blocks
-from .._threads import in_order
+from ..._utils.arrays import Array
 from ._launch import call, jit
-from ._subsets import sum_of_logs
 
 
 def gaussian_log_weights(codes: Array, rows: slice) -> Array:
@@ -28,25 +26,6 @@ def student_weights(codes: Array, rows: slice) -> Array:
     out = gaussian_log_weights(codes, rows)
     call(_student, out)
     return out
-
-
-def attraction(
-    starts: Array, columns: Array, strengths: Array, codes: Array
-) -> tuple[float, Array]:
-    """Half the sum of S_ij log(1 + d(i, j)) on a 2-D embedding, and its gradient.
-
-    S is symmetric, and comes as the three arrays of the CSR form.
-    """
-    graph, gradient = (starts, columns, strengths), np.empty_like(codes)
-
-    def block(rows: slice) -> float:
-        p = strengths[starts[rows.start] : starts[rows.stop]]
-        inverse_weights = np.empty(len(p))
-        call(_attract, rows.start, rows.stop, *graph, codes, gradient, inverse_weights)
-        return sum_of_logs(p, inverse_weights)
-
-    size = 2**17 * len(codes) // len(columns)
-    return sum(in_order(block, list(blocks(len(codes), size)))) / 2, gradient
 
 
 def pair_gradient(codes: Array, rows: slice, weights: Array) -> Array:
@@ -109,28 +88,3 @@ def _student(negative_distances: Array) -> None:
         row = negative_distances[j]
         for q in range(len(row)):
             row[q] = 1 / (1 - row[q])
-
-
-@jit(reorder=True)
-def _attract(
-    start: int,
-    stop: int,
-    starts: Array,
-    columns: Array,
-    strengths: Array,
-    codes: Array,
-    gradient: Array,
-    inverse_weights: Array,
-) -> None:
-    for i in range(start, stop):
-        first, last = starts[i], starts[i + 1]
-        others, p = columns[first:last], strengths[first:last]
-        out = inverse_weights[first - starts[start] :]
-        x, y, fx, fy = codes[i, 0], codes[i, 1], 0.0, 0.0
-        for s in range(len(others)):
-            j = np.uintp(others[s])
-            dx, dy = x - codes[j, 0], y - codes[j, 1]
-            out[s] = 1 + dx * dx + dy * dy
-            fx += p[s] / out[s] * dx
-            fy += p[s] / out[s] * dy
-        gradient[i, 0], gradient[i, 1] = 2 * fx, 2 * fy

@@ -103,10 +103,6 @@ def log(x: Array) -> Array:
     return out
 
 
-def sum_of_logs(factors: Array, x: Array) -> float:
-    return call(_sum_of_logs, factors, x)
-
-
 def _fits(n: int, k: int) -> bool:
     """Whether e_0 to e_k of n weights, each 1 at most, are sure not to overflow."""
     a = min(k, n // 2)
@@ -145,14 +141,6 @@ def _log(x: Any) -> Any:
 def _logs(x: Array, out: Array) -> None:
     for j in range(len(x)):
         out[j] = _log(x[j])
-
-
-@jit(reorder=True)
-def _sum_of_logs(factors: Array, x: Array) -> float:
-    total = 0.0
-    for j in range(len(x)):
-        total += factors[j] * _log(x[j])
-    return total
 
 
 @jit()

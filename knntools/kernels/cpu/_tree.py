@@ -1,4 +1,14 @@
-"""A binary tree over the points of a 2-D embedding, for sums over all pairs in O(n log n)."""
+"""A binary tree over the points of an embedding, and what each leaf sees of the other points.
+
+The points of a leaf share three lists, which together hold every point once:
+
+- near leaves, whose points they meet one by one;
+- middle cells, which are small for their distance, and so are taken whole;
+- far cells, which are also so far away that their field is almost linear across the leaf.
+
+`axes` is (0, 1) or (0, 1, 2). A tuple's length is part of its type, so Numba compiles each kernel
+for that number of dimensions, and unrolls the loops over them.
+"""
 
 from typing import NamedTuple
 
@@ -9,80 +19,98 @@ from ._launch import call, jit
 
 _LEAF = 32  # the most points in a leaf
 _DEEP = 48  # below this depth, cells are halved by count, so that the depth is bounded
+_FAR = 0.35  # a cell is far if, seen from there, the leaf fills less than this part of the angle
+_FLAT = 0.25  # is added to squared distances, since the weight is nearly flat near 0
 
-# The columns of `links` and of `shapes`.
-FIRST, LAST, CHILD, DEPTH = range(4)
-X, Y, RADIUS2, LEFT, RIGHT, BOTTOM, TOP = range(7)
+FIRST, LAST, CHILD, DEPTH = range(4)  # the columns of `links`
+NEAR, MIDDLE, FAR = range(3)
+
+Axes = tuple[int, ...]
 
 
 class Tree(NamedTuple):
     """Cell c holds points[links[c, FIRST] : links[c, LAST]], and comes before its children.
 
-    Those are links[c, CHILD] and the next; a leaf has 0 there. `shapes` holds each cell's centre of
-    mass, a squared radius about it, and its bounding box. points[p] is row order[p] of the codes.
+    Those are links[c, CHILD] and the next; a leaf has 0 there. The cell's bounding box is
+    centres[c] +- halves[c]. points[p] is row order[p] of the codes.
     """
 
+    axes: Axes
     points: Array
     order: Array
     links: Array
-    shapes: Array
+    centres: Array
+    halves: Array
+
+
+class Lists(NamedTuple):
+    """List `kind` of leaves[i] is cells[bounds[3 i + kind] : bounds[3 i + kind + 1]]."""
+
+    leaves: Array
+    bounds: Array
+    cells: Array
 
 
 def build_tree(codes: Array) -> Tree:
-    points, order = np.array(codes, dtype=np.float64, order="C"), np.arange(len(codes))
-    links, shapes = np.empty((2 * len(codes), 4), dtype=np.intp), np.empty((2 * len(codes), 7))
-    count = call(_build, points, order, links, shapes)
-    return Tree(points, order, links[:count], shapes[:count])
+    (n, width), points = codes.shape, np.array(codes, dtype=np.float64, order="C")
+    axes, order, links = tuple(range(width)), np.arange(n), np.empty((2 * n, 4), dtype=np.intp)
+    centres, halves = np.empty((2, 2 * n, width))
+    count = call(_build, axes, points, order, links, centres, halves)
+    return Tree(axes, points, order, links[:count], centres[:count], halves[:count])
 
 
-def hand_down(tree: Tree, fields: Array, forces: Array) -> None:
-    """In place: add to each point's force the fields of all the cells that hold it.
-
-    A field is a force (x, y) at the cell's centre, and that force's slopes (xx, xy, yy).
-    """
-    call(_hand_down, tree.points, tree.links, tree.shapes, fields, forces)
+def leaves_in_order(tree: Tree) -> Array:
+    leaves = np.flatnonzero(tree.links[:, CHILD] == 0)
+    return leaves[tree.links[leaves, FIRST].argsort()]
 
 
-@jit()
-def _measure(points: Array, shape: Array) -> None:
-    left = bottom = np.inf
-    right = top = -np.inf
-    x = y = 0.0
-    for p in range(len(points)):
-        x, y = x + points[p, 0], y + points[p, 1]
-        left, right = min(left, points[p, 0]), max(right, points[p, 0])
-        bottom, top = min(bottom, points[p, 1]), max(top, points[p, 1])
-    x, y = min(max(x / len(points), left), right), min(max(y / len(points), bottom), top)
-    shape[X], shape[Y] = x, y
-    shape[RADIUS2] = max(x - left, right - x) ** 2 + max(y - bottom, top - y) ** 2
-    shape[LEFT], shape[RIGHT], shape[BOTTOM], shape[TOP] = left, right, bottom, top
+def list_sources(tree: Tree, leaves: Array, angle: float, radii2: Array, light: Array) -> Lists:
+    """A cell is taken whole if its radius is under `angle` times its distance, and if no weight
+    between it and the leaf is more than the `light` of either. `radii2` are squared radii."""
+    return Lists(leaves, *call(_list_sources, tree, leaves, float(angle), radii2, light))
 
 
 @jit()
-def _partition(points: Array, order: Array, axis: int, middle: float) -> int:
-    """Put the points below `middle` first, and count them. It always swaps, to avoid a branch."""
-    below = 0
-    for p in range(len(points)):
-        is_below = points[p, axis] < middle
-        points[p, 0], points[below, 0] = points[below, 0], points[p, 0]
-        points[p, 1], points[below, 1] = points[below, 1], points[p, 1]
-        order[p], order[below] = order[below], order[p]
-        below += is_below
-    return below
+def _measure(axes: Axes, points: Array, first: int, last: int, centre: Array, half: Array) -> None:
+    for a in range(len(axes)):
+        low = high = points[first, a]
+        for p in range(np.uintp(first), np.uintp(last)):
+            x = points[p, a]
+            low, high = x if x < low else low, x if x > high else high
+        centre[a], half[a] = low / 2 + high / 2, high / 2 - low / 2
 
 
 @jit()
-def _build(points: Array, order: Array, links: Array, shapes: Array) -> int:
+def _partition(
+    axes: Axes, points: Array, order: Array, first: int, last: int, axis: int, middle: float
+) -> int:
+    """Put the points below `middle` first, and say where they end. It always swaps, to avoid a
+    branch."""
+    split = np.uintp(first)
+    for p in range(np.uintp(first), np.uintp(last)):
+        is_below = points[p, np.uintp(axis)] < middle
+        for a in range(len(axes)):
+            points[p, a], points[split, a] = points[split, a], points[p, a]
+        order[p], order[split] = order[split], order[p]
+        split += np.uintp(is_below)
+    return int(np.intp(split))
+
+
+@jit()
+def _build(
+    axes: Axes, points: Array, order: Array, links: Array, centres: Array, halves: Array
+) -> int:
     links[0, FIRST], links[0, LAST], links[0, DEPTH] = 0, len(points), 0
     cell, count = 0, 1
     while cell < count:
-        first, last, shape = links[cell, FIRST], links[cell, LAST], shapes[cell]
-        _measure(points[first:last], shape)
+        first, last = links[cell, FIRST], links[cell, LAST]
+        _measure(axes, points, first, last, centres[cell], halves[cell])
         links[cell, CHILD] = 0
         if last - first > _LEAF:
-            axis = 0 if shape[RIGHT] - shape[LEFT] > shape[TOP] - shape[BOTTOM] else 1
-            middle = (shape[LEFT + 2 * axis] + shape[RIGHT + 2 * axis]) / 2
-            split = first + _partition(points[first:last], order[first:last], axis, middle)
+            axis = 0
+            for a in range(len(axes)):
+                axis = a if halves[cell, a] > halves[cell, axis] else axis
+            split = _partition(axes, points, order, first, last, axis, centres[cell, axis])
             if not first < split < last or links[cell, DEPTH] >= _DEEP:
                 split = (first + last) // 2
             links[cell, CHILD] = count
@@ -95,18 +123,42 @@ def _build(points: Array, order: Array, links: Array, shapes: Array) -> int:
 
 
 @jit()
-def _hand_down(points: Array, links: Array, shapes: Array, fields: Array, forces: Array) -> None:
-    for cell in range(len(links)):
-        fx, fy, xx, xy, yy = fields[cell]
-        if links[cell, CHILD]:
-            for child in range(links[cell, CHILD], links[cell, CHILD] + 2):
-                dx, dy = shapes[child, X] - shapes[cell, X], shapes[child, Y] - shapes[cell, Y]
-                fields[child, 0] += fx + xx * dx + xy * dy
-                fields[child, 1] += fy + xy * dx + yy * dy
-                for slope in range(2, 5):
-                    fields[child, slope] += fields[cell, slope]
-        else:
-            for p in range(links[cell, FIRST], links[cell, LAST]):
-                dx, dy = points[p, 0] - shapes[cell, X], points[p, 1] - shapes[cell, Y]
-                forces[p, 0] += fx + xx * dx + xy * dy
-                forces[p, 1] += fy + xy * dx + yy * dy
+def _list_sources(
+    tree: Tree, leaves: Array, angle: float, radii2: Array, light: Array
+) -> tuple[Array, Array]:
+    axes, _, _, links, centres, halves = tree
+    queue, found = np.empty(len(links) + 2, np.uint32), np.empty((3, len(links)), np.uint32)
+    bounds, cells = np.zeros(3 * len(leaves) + 1, np.intp), np.empty(128 * len(leaves), np.uint32)
+    for i, leaf in enumerate(leaves):
+        own = links[leaf, FIRST]
+        queue[0], head, n_queued, n_near, n_middle, n_far = 0, 0, 1, 0, 0, 0
+        while head < n_queued:
+            cell, distance2, gap2 = queue[head], _FLAT, 1.0
+            for a in range(len(axes)):
+                apart = abs(centres[cell, a] - centres[leaf, a]) - halves[leaf, a]
+                distance2 += max(apart, 0.0) ** 2
+                gap2 += max(apart - halves[cell, a], 0.0) ** 2
+            is_whole = (
+                (radii2[cell] < angle**2 * distance2)
+                & (gap2 * min(light[leaf], light[cell]) >= 1)
+                & ((own < links[cell, FIRST]) | (own >= links[cell, LAST]))
+            )
+            is_far = radii2[leaf] < (_FAR * angle) ** 2 * distance2
+            child = links[cell, CHILD]
+            # Branches here could not be predicted. So write to every list, and lengthen only one.
+            found[NEAR, n_near] = found[MIDDLE, n_middle] = found[FAR, n_far] = cell
+            queue[n_queued], queue[n_queued + 1] = child, child + 1
+            n_near += (not is_whole) & (child == 0)
+            n_middle += is_whole & (not is_far)
+            n_far += is_whole & is_far
+            n_queued += 2 * ((not is_whole) & (child != 0))
+            head += 1
+
+        for kind, count in enumerate((n_near, n_middle, n_far)):
+            start = bounds[3 * i + kind]
+            bounds[3 * i + kind + 1] = start + count
+            if start + count > len(cells):
+                cells = np.concatenate((cells, np.empty(start + count, np.uint32)))
+            for s in range(count):
+                cells[start + s] = found[kind, s]
+    return bounds, cells

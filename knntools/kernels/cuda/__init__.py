@@ -3,6 +3,7 @@
 CuPy owns the arrays and the matrix products. `numba.cuda` kernels do the rest.
 """
 
+from ._attraction import Attraction
 from ._energy import class_energies
 from ._hinge import triple_hinge
 from ._launch import (
@@ -17,8 +18,8 @@ from ._launch import (
     to_host,
     xp,
 )
-from ._pairs import attraction, gaussian_log_weights, pair_gradient, student_weights
-from ._repulsion import repulsion
+from ._pairs import gaussian_log_weights, pair_gradient, student_weights
+from ._repulsion import FAST_DIMENSIONS, repulsion
 from ._search import near_smallest, nearest_by_differences
 from ._soft_neighbors import soft_means
 from ._subsets import Polynomials, log, queries_per_block

@@ -38,15 +38,6 @@ def pair_gradient(codes: Array, rows: slice, weights: Array) -> Array:
     return 2 * gradient
 
 
-def attraction(
-    starts: Array, columns: Array, strengths: Array, codes: Array
-) -> tuple[float, Array]:
-    sums = xp.empty((3, len(codes), LANES))
-    launch(_attract, (LANES, len(codes)), starts, columns, strengths, codes, sums)
-    totals = sums.sum(axis=2)
-    return float(totals[2].sum()) / 2, 2 * xp.ascontiguousarray(totals[:2].T)
-
-
 @kernel()
 def _squared_distances(A: Array, B: Array, factor: float, out: Array) -> None:
     """A block makes a square tile of the result, from tiles of A and B in shared memory."""
@@ -73,19 +64,3 @@ def _squared_distances(A: Array, B: Array, factor: float, out: Array) -> None:
             for r in range(_EACH):
                 if top + own + r < len(A) and left + lane < len(B):
                     out[top + own + r, left + lane] = factor * totals[r]
-
-
-@kernel()
-def _attract(starts: Array, columns: Array, strengths: Array, codes: Array, sums: Array) -> None:
-    """A warp for each row. Each lane leaves its part of the force, and of the value."""
-    (lane, y), (_, ny) = cuda.grid(2), cuda.gridsize(2)
-    for i in range(y, len(codes), ny):
-        fx = fy = value = 0.0
-        for s in range(starts[i] + lane, starts[i + 1], LANES):
-            dx, dy = codes[i, 0] - codes[columns[s], 0], codes[i, 1] - codes[columns[s], 1]
-            squared = dx * dx + dy * dy
-            force = strengths[s] / (1 + squared)
-            fx += force * dx
-            fy += force * dy
-            value += strengths[s] * math.log1p(squared)
-        sums[0, i, lane], sums[1, i, lane], sums[2, i, lane] = fx, fy, value

@@ -20,6 +20,8 @@ from ..cpu._subsets import _fits
 from ._launch import TILE, cuda, helper, kernel, launch, to_device, xp
 from ._subsets import Product, add_plain, keep_largest, offer, place_in, start_plain, store_logs
 
+FAST_DIMENSIONS = (2,)
+
 _THREADS = 132 * 2048  # as many as an H100 holds at once
 # The rows of the table of points: the place, the unit, and then e_(a-1) / e_a for each a.
 _X, _Y, _UNIT = range(3)
