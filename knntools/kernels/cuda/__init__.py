@@ -1,4 +1,5 @@
-"""The CUDA back end. It has the names of `kernels.cpu`, but for `draw_subsets`, which no fit uses.
+"""The CUDA back end. It has the names of `kernels.cpu`, but for `draw_subsets`, which no fit uses,
+and for those that are reached through `kernels.host()`.
 
 CuPy owns the arrays and the matrix products. `numba.cuda` kernels do the rest.
 """
@@ -20,7 +21,7 @@ from ._launch import (
 )
 from ._pairs import gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import FAST_DIMENSIONS, repulsion
-from ._search import near_smallest, nearest_by_differences
+from ._search import nearest_by_differences, shortlist
 from ._soft_neighbors import soft_means
 from ._subsets import Polynomials, log, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm

@@ -1,0 +1,91 @@
+"""The inner loops of a search by cells. `neighbors/_cells.py` explains the quantities."""
+
+import numpy as np
+
+from ..._utils.arrays import Array, ceil_div
+from ._launch import call, jit
+
+
+class Panels:
+    """The points, cell by cell. Each cell is a matrix with a column for each point.
+
+    Zeros pad it to the shape that the kernel's vector loop wants. Cell j has the places from
+    starts[j], and `points` says which point is in each place.
+    """
+
+    def __init__(self, points: Array, cell_of: Array, n_cells: int) -> None:
+        self.sizes = np.bincount(cell_of, minlength=n_cells)
+        self.starts = np.append(0, np.cumsum(8 * ceil_div(self.sizes, 8)))
+        self.height, self.widest = 4 * ceil_div(points.shape[1], 4), int(self.sizes.max())
+        memory = np.zeros(self.height * self.starts[-1] + 16, np.float32)
+        self.values = memory[-memory.ctypes.data % 64 // 4 :]  # so no load spans two cache lines
+        self.points = np.zeros(self.starts[-1], np.intp)
+        order = np.argsort(cell_of.astype(np.min_scalar_type(n_cells)), kind="stable")
+        for cell, members in enumerate(np.split(order, self.sizes.cumsum()[:-1])):
+            first, last = self.starts[cell : cell + 2]
+            panel = self.values[self.height * first : self.height * last].reshape(self.height, -1)
+            panel[: points.shape[1], : len(members)] = points.take(members, axis=0).T
+            self.points[first : first + len(members)] = members
+
+
+def narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
+    """In place: gaps[j] = min(gaps[j], scores[x] - scores[x, j]), for each row x with home j."""
+    call(_narrow_gaps, gaps, scores, homes)
+
+
+def to_cell_distances(
+    scores: Array, homes: Array, errors: Array, gaps: Array, factors: Array
+) -> None:
+    """In place: for query q, with home i, scores[q, j] becomes the square of
+
+    max(0, scores[q, j] - scores[q, i] + gaps[i, j] - errors[q]) x factors[i, j].
+    """
+    call(_to_cell_distances, scores, homes, errors, gaps, factors)
+
+
+def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
+    """The pairs (j, q), in order, with distances[q, j] <= radii[q]. Their distances become NaN."""
+    counts, visitors = call(_take_visits, distances, radii)
+    return np.repeat(np.arange(len(counts)), counts), visitors
+
+
+@jit()
+def _narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
+    for x in range(len(scores)):
+        row, gap, own = scores[x], gaps[homes[x]], scores[x, homes[x]]
+        for i in range(len(row)):
+            gap[i] = min(gap[i], row[i] - own)
+
+
+@jit()
+def _to_cell_distances(
+    scores: Array, homes: Array, errors: Array, gaps: Array, factors: Array
+) -> None:
+    for q in range(len(scores)):
+        row, gap, factor = scores[q], gaps[homes[q]], factors[homes[q]]
+        own = row[homes[q]] + errors[q]
+        for j in range(len(row)):
+            distance = max(row[j] - own + gap[j], np.float32(0)) * factor[j]
+            row[j] = distance * distance
+
+
+@jit()
+def _take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
+    n_cells = distances.shape[1]
+    counts = np.zeros(n_cells, np.int32)
+    for q in range(len(distances)):
+        row, radius = distances[q], radii[q]
+        for j in range(n_cells):
+            counts[j] += row[j] <= radius
+    starts = np.zeros(n_cells + 1, np.intp)
+    for j in range(n_cells):
+        starts[j + 1] = starts[j] + counts[j]
+    # Queries that come together visit the same few cells, so look at no others.
+    rows, ends, visited = np.empty(starts[-1], np.intp), starts.copy(), np.nonzero(counts)[0]
+    for q in range(len(distances)):
+        row, radius = distances[q], radii[q]
+        for j in visited:
+            if row[j] <= radius:
+                rows[ends[j]], row[j] = q, np.nan
+                ends[j] += 1
+    return counts, rows

@@ -1,0 +1,98 @@
+"""Search among sparse rows, on the host.
+
+The steps are those of the dense index. The product goes through an inverted index, which lists the
+points that use each column. Sparse rows cannot be centred, so it is summed in float64.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array, blocks, ceil_div
+from .._utils.checks import check_memory, exact_float_type
+from .._utils.sparse import Rows, is_sparse
+from ..kernels import search_sizes
+from ._bounds import largest_value, scale_for
+from ._index import Index, Neighborhoods
+from ._listing import Lister, Pairs
+
+
+class SparseBounds:
+    """Lower bounds on (scale |q - x|)^2, or on that between the directions of q and x."""
+
+    def __init__(self, points: Rows, cosine: bool, largest: float) -> None:
+        self.cosine, self.scale = cosine, scale_for(largest)
+        self.block_size = ceil_div(search_sizes.SPARSE_PAIRS, points.shape[0])
+        self.longest = int(np.diff(points.indptr).max())
+        placed, self.lengths = self._placed(points)
+        self.inverted = placed.T.tocsr()
+
+    def _slack(self, rows: Rows) -> Array:
+        """Rounding moves |q|^2 + |x|^2 - 2 q.x by less than each row's slack times its |.|^2."""
+        return (np.diff(rows.indptr) + 8) * 2.0**-50
+
+    def _placed(self, rows: Rows) -> tuple[Rows, Array]:
+        """The rows, scaled, and their squared lengths less the slack."""
+        values, counts = rows.data.astype(np.float64), np.diff(rows.indptr)
+        if self.cosine:
+            values /= _by_row(np.maximum, np.abs(values), rows).repeat(counts)
+            values /= np.sqrt(_by_row(np.add, values**2, rows)).repeat(counts)
+            lengths = np.ones(len(counts))  # so a row of zeros is at right angles to everything
+        else:
+            values *= self.scale
+            lengths = _by_row(np.add, values**2, rows)
+        placed = type(rows)((values, rows.indices, rows.indptr), shape=rows.shape)
+        return placed, (1 - self._slack(rows)) * lengths
+
+    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
+        host, (placed, lengths) = kernels.host(), self._placed(queries)
+        scores = host.sparse_bounds(placed, lengths, self.inverted, self.lengths)
+        # As for dense rows, the k-th least bound gives a limit.
+        slack = self._slack(queries) + self.longest * 2.0**-50
+        stretch, margins = 1 + 2.0**-20 + 8 * float(slack.max()), 8 * slack * lengths + 2.0**-124
+        found = host.Shortlist(k, stretch, margins, most)
+        for rows in blocks(len(scores), ceil_div(2**16, scores.shape[1])):
+            found.offer(scores[rows], rows.start, 0)
+        return found.pairs()
+
+
+def _by_row(operation: np.ufunc, values: Array, rows: Rows) -> Array:
+    """Reduce the values that stand for each row's entries. An empty row gives 0."""
+    out, filled = np.zeros(rows.shape[0]), np.flatnonzero(np.diff(rows.indptr))
+    out[filled] = operation.reduceat(values, rows.indptr[filled])
+    return out
+
+
+class SparseIndex(Index):
+    """An index of canonical CSR rows, by Euclidean or cosine distance."""
+
+    def __init__(self, X: Rows, rng: np.random.Generator | None, cosine: bool) -> None:
+        super().__init__(X, rng)
+        self._cosine = cosine
+        size = 48 * X.nnz + 16 * X.shape[1]
+        check_memory(size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")
+
+    @cached_property
+    def _inverted(self) -> tuple[float, SparseBounds]:
+        largest = largest_value(self.X)
+        return largest, SparseBounds(self.X[self.points], self._cosine, largest)
+
+    def _lister(self, queries: Rows) -> Lister:
+        largest, bounds = self._inverted
+        if not self._cosine and (furthest := largest_value(queries)) > 2**20 * largest:
+            return SparseBounds(self.X[self.points], False, furthest)
+        return bounds
+
+    def _most_rows(self, queries: Rows) -> int:
+        return queries.shape[0] if is_sparse(queries) else super()._most_rows(queries)
+
+    def _as_block(self, rows: Rows) -> Rows:
+        return rows if is_sparse(rows) else type(self.X)(rows.astype(exact_float_type(rows)))
+
+    def _measure(
+        self, block: Rows, query: Array, point: Array, k: int, scale: float
+    ) -> Neighborhoods:
+        pairs = block, self.X, query, self.points[point]
+        distance = kernels.host().sparse_distances(*pairs, self._cosine, scale)
+        return Neighborhoods.among(query, point, distance, k)
