@@ -148,7 +148,11 @@ def find_affinities(
 
 
 def weigh_neighbors(
-    distances: Array, indices: Array, k: int, perplexity: float, dtype: type = np.float64
+    distances: Array,
+    indices: Array,
+    k: int,
+    perplexity: float,
+    dtype: type[np.floating] = np.float64,
 ) -> Affinities:
     """The affinities of neighbours that are already found. The marginals are kept as `dtype`."""
     device, P = kernels.active(), np.empty(distances.shape, dtype)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.checks import float_type
+from ..neighbors import _factory
 from ..neighbors._index import Index, PrecomputedIndex
 from .scaling import Scaling
 
@@ -59,10 +60,12 @@ def to_space(X: Array, metric: str, scaling: Scaling, width: int) -> Array:
     return X.astype(float_type(X), copy=False)
 
 
-def make_index(space: Array, metric: str, seed: int) -> Index:
-    """The seed orders the rows that are at equal distances."""
-    kind = PrecomputedIndex if metric == "precomputed" else Index
-    return kind(space, np.random.default_rng(seed))
+def make_index(space: Array, metric: str, seed: int, method: str = "exact") -> Index:
+    """The seed orders the rows that are at equal distances, and guides an approximate search."""
+    rng = np.random.default_rng(seed)
+    if metric == "precomputed":
+        return PrecomputedIndex(space, rng)
+    return _factory.make_index(space, "euclidean", rng, method, seed)
 
 
 def _check_square(distances: Array) -> None:
@@ -73,13 +76,3 @@ def _check_square(distances: Array) -> None:
             f"Row {row} is at a distance of {distances[row, row]:g} from itself. Are these "
             "similarities, and not distances?"
         )
-
-
-def first_rows_at_zero(distances: Array, indices: Array) -> Array:
-    """For each row, the first row that distances of zero join it to. That is often itself."""
-    first, before = np.arange(len(indices)), np.empty(0, np.intp)
-    nearest = np.where(distances[:, 0] == 0, indices[:, 0], first)
-    while not np.array_equal(first, before):  # precomputed zeros can form chains
-        before, first = first, np.minimum(first, first[nearest])
-        np.minimum.at(first, nearest, before)
-    return first

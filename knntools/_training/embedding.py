@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -99,7 +100,7 @@ def _take_step(state: Array, gradient: Array, rate: float, momentum: float) -> N
     velocity *= momentum
     velocity -= rate * gains * gradient
     # A row that was flung far away would feel almost no force to bring it back.
-    squared_speeds = sum(column * column for column in velocity.T)
+    squared_speeds = reduce(xp.add, (velocity * velocity).T)  # faster than a sum along short rows
     too_fast = xp.flatnonzero(squared_speeds > _TOP_SPEED**2)
     velocity[too_fast] *= _TOP_SPEED / xp.sqrt(squared_speeds[too_fast, None])
     points += velocity

@@ -25,7 +25,7 @@ from .._utils.arrays import Array, strips
 from .._utils.checks import as_matrix, check_integer, float_type
 from ..subsets import partition_and_marginals
 
-EmbeddingLoss = Callable[[Array, float], tuple[float, Array]]  # of the codes and the exaggeration
+EmbeddingLoss = Callable[..., tuple[float, Array]]  # of the codes and the exaggeration
 
 ANGLE = 0.45  # the largest radius / distance at which the tree takes a cell whole
 
@@ -125,7 +125,7 @@ def exact_ktsne(P: Any, k: int) -> EmbeddingLoss:
     return loss
 
 
-def fast_ktsne(P: Any, k: int) -> Callable[..., tuple[float, Array]]:
+def fast_ktsne(P: Any, k: int) -> EmbeddingLoss:
     """The same in 2-D or 3-D, in O(n log n) time, with the repulsion from a tree.
 
     The function takes an angle as well. A smaller one is slower and more exact.

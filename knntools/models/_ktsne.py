@@ -25,13 +25,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, distances, scaling
+from .._base import Learner, Saved, Seed, all_or_nothing, distances, graph, scaling
 from .._base.preparation import without_wild_values
 from .._training.embedding import gradient_descent, place_new_rows, tiny_start
 from .._training.run import Callback
 from .._utils import checks
 from .._utils.arrays import Array, sample_rows
-from ..affinities import find_affinities, list_length, max_perplexity
+from ..affinities import find_affinities, list_length, max_perplexity, weigh_neighbors
 from ..io._model_file import FilePath
 from ..kernels.rows import apply_in_blocks
 from ..losses._ktsne import ANGLE, exact_ktsne, fast_ktsne
@@ -60,6 +60,11 @@ class KTSNE(Learner):
     metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
         The distance in the data. Under "precomputed", X is a dense square matrix of distances.
         Under "cosine", rows of zeros share a place, and are at distance 1 from all other rows.
+    neighbors : {"auto", "exact", "approximate"} or (distances, indices), default="auto"
+        How each row's nearest rows are found: a method of `neighbors.Index`. "auto" is approximate
+        from 100,000 distinct rows. Or supply them, as two arrays of shape (n_samples, length),
+        nearest first, with distances in `metric`, not squared. A row may list itself. `length`
+        should be 3 max(perplexity, n_neighbors) or more. `transform` always searches X exactly.
     init : {"pca", "random"} or array-like of shape (n_samples, n_components), default="pca"
         The starting embedding. An array is used as it is.
     max_iter : int, default=750
@@ -135,6 +140,7 @@ class KTSNE(Learner):
     _rows: Annotated[
         Array, "f rows kept"
     ]  # where distances are measured; without columns if they were precomputed
+    _supplied: Saved[dict[str, Array]]  # a property, below
 
     def __init__(
         self,
@@ -144,6 +150,7 @@ class KTSNE(Learner):
         perplexity: float = 30,
         method: str = "auto",
         metric: str = "euclidean",
+        neighbors: str | tuple[ArrayLike, ArrayLike] = "auto",
         init: str | ArrayLike = "pca",
         max_iter: int = 750,
         early_exaggeration: float = 12,
@@ -160,6 +167,7 @@ class KTSNE(Learner):
         self.perplexity = perplexity
         self.method = method
         self.metric = metric
+        self.neighbors = neighbors
         self.init = init
         self.max_iter = max_iter
         self.early_exaggeration = early_exaggeration
@@ -206,16 +214,23 @@ class KTSNE(Learner):
         space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
         self._rows = np.array(space[:, :0] if self.metric == "precomputed" else space, order="C")
 
-        with self._training(checkpoint, X) as run:
+        n = len(X)
+        given = () if isinstance(self.neighbors, str) else graph.as_arrays(self.neighbors, n)
+        is_large = self.method_ == "fast" and n > _EXACT_KL_UP_TO
+
+        with self._training(checkpoint, X, *given) as run:
             # Step 1: the data's marginals P.
-            index = distances.make_index(space, self.metric, run.seed)
-            affinities = find_affinities(index, k, self.perplexity_)
+            nearest = self._nearest_rows(space, given, run.seed)
+            dtype = np.float32 if is_large else np.float64
+            affinities = weigh_neighbors(*nearest, k, self.perplexity_, dtype)
             P, entropy = affinities.to_sparse(), affinities.entropy
-            originals = distances.first_rows_at_zero(affinities.distances, affinities.indices)
-            del index, affinities
+            originals = graph.first_rows_at_zero(*nearest)
+            del nearest, affinities
 
             # Step 2: the cross-entropy of P and Q. Less the entropy of P, it is the KL divergence.
             loss = exact_ktsne(P, k) if self.method_ == "exact" else fast_ktsne(P, k)
+            final_loss = partial(loss, angle=ANGLE / 4) if is_large else exact_ktsne(P, k)
+            del P
 
             # Steps 3 and 4: start, and descend.
             start = self._start(space, run.rng("start"))
@@ -223,9 +238,8 @@ class KTSNE(Learner):
             points = gradient_descent(run, start, loss, entropy, originals, k, *schedule)
         self.embedding_ = points.astype(checks.float_type(X))
 
-        if self.method_ == "fast":  # the final loss is measured more closely
-            loss = partial(loss, angle=ANGLE / 4) if len(X) > _EXACT_KL_UP_TO else exact_ktsne(P, k)
-        self.kl_divergence_ = max(loss(self.embedding_.astype(np.float64), 1)[0] - entropy, 0.0)
+        value, _ = final_loss(self.embedding_.astype(np.float64), 1)
+        self.kl_divergence_ = max(value - entropy, 0.0)
         if not originals.any():
             checks.warn("Training learned nothing, because the rows are all equal. Check the data.")
         elif self.max_iter and not run.stopped and np.ptp(points, axis=0).max() < 1e-2:
@@ -317,10 +331,18 @@ class KTSNE(Learner):
         self.method_ = "fast" if can_be_fast and self.method != "exact" else "exact"
         length = list_length(n - 1, self.n_neighbors_, self.perplexity_)
         checks.check_memory(
-            8 * X.size + 80 * n * length + 200 * n * self.n_components_,
+            8 * X.size + 32 * n * length + 200 * n * self.n_components_,
             f"An embedding of {n:,} rows with {length:,} neighbours each",
             "Lower perplexity, n_neighbors or n_components, or use fewer columns (by PCA, say).",
         )
+
+    def _nearest_rows(self, space: Array, given: graph.Graph | tuple[()], seed: int) -> graph.Graph:
+        settings = self.n_neighbors_, self.perplexity_
+        length = list_length(len(space) - 1, *settings)
+        if given:
+            return graph.shortened(given, self.metric, length, *settings)
+        index = distances.make_index(space, self.metric, seed, str(self.neighbors))
+        return graph.search(index, length)
 
     def _start(self, space: Array, rng: np.random.Generator) -> Array:
         if isinstance(self.init, str):
@@ -342,10 +364,31 @@ class KTSNE(Learner):
         checks.check_choice("method", self.method, "auto", "exact", "fast")
         checks.check_choice("metric", self.metric, *distances.METRICS)
         checks.check_init(self.init, "pca", "random")
+        graph.check_parameter(self.neighbors)
         if self.method == "fast" and self.n_components not in (2, 3):
             raise ValueError("method='fast' is only for n_components=2 or 3. Use method='exact'.")
         if self.metric == "precomputed" and self.scale == "columns":
             raise ValueError("scale='columns' would distort precomputed distances. Use 'auto'.")
+
+    def _describe(self) -> dict[str, Any]:
+        """A supplied graph is too large for a file's header. A model file holds it as `_supplied`,
+        and a checkpoint counts it as part of the data."""
+        description = super()._describe()
+        if not isinstance(self.neighbors, str):
+            description["parameters"]["neighbors"] = "supplied"
+        return description
+
+    @property  # type: ignore[no-redef]
+    def _supplied(self) -> dict[str, Array]:
+        if isinstance(self.neighbors, str):
+            return {}
+        distances, indices = (checks.as_matrix(part, "neighbors") for part in self.neighbors)
+        return {"distances": distances, "indices": indices}
+
+    @_supplied.setter
+    def _supplied(self, arrays: dict[str, Array]) -> None:
+        if arrays:
+            self.neighbors = arrays["distances"], arrays["indices"]
 
     def _check_loaded(self) -> None:
         checks.check_choice("metric", self._metric, *distances.METRICS)

@@ -162,6 +162,15 @@ def cross_validation(n, device):
     return model.components_, [step["loss"] for step in model.history_]
 
 
+@check(0.01)
+@kernels.using("cpu")
+def three_dimensions(n, device):
+    """The CPU's method is "fast", and the GPU falls back on "exact"."""
+    model = knntools.KTSNE(3, perplexity=3, max_iter=3, random_state=0, device=device)
+    with warnings.catch_warnings(action="ignore"):  # so short a fit learns nothing
+        return (model.fit(data(n, 4)[0]).kl_divergence_,)
+
+
 _DEEP = {"n_components": 2, "hidden_layers": (5,), "epochs": 1}
 _FITS = {
     "KNNClassifier": lambda: knntools.KNNClassifier(3, weights="distance"),

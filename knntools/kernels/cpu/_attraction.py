@@ -35,7 +35,9 @@ class Attraction:
     """A function from the codes to the value and its gradient. P is a SciPy array in CSR form."""
 
     def __init__(self, P: Any) -> None:
-        n, P = P.shape[0], P.astype(float32, copy=False)
+        # Not P.astype, which would sort the rows of the caller's P.
+        table = P.data.astype(float32, copy=False), P.indices, P.indptr
+        n, P = P.shape[0], type(P)(table, shape=P.shape)
         self._order = sheltered(_neighbours_together, P)
         transposed, new_number = sheltered(P.T.tocsr), np.argsort(self._order)
 
@@ -103,7 +105,7 @@ def _renumber(axes: tuple[int, ...], codes: Array, order: Array, points: Array) 
 @jit()
 def _log(x: Any) -> Any:
     """log(x) for x >= 1. In float32 it vectorises, and is right to about 1e-6."""
-    if not isinstance(x, float32):
+    if isinstance(x, np.float64):
         return math.log(x)
     # x = 2^n m, where m is near 1, and log m = 2 (s + s^3 / 3 + ...), where s = (m - 1) / (m + 1).
     bits = float32(x).view(int32)

@@ -264,7 +264,7 @@ def _normalise(
 
 
 @jit()
-def _marginal(table: Array, s: int, w: Any) -> Any:
+def _marginal(table: Array, s: Any, w: Any) -> Any:
     u, one = w * table[_SCALE, s], table.dtype.type(1)
     u = u if u < one else one
     tail = table[_SCALE + 3, s] + u * table[_SCALE + 4, s]
@@ -272,7 +272,7 @@ def _marginal(table: Array, s: int, w: Any) -> Any:
 
 
 @jit(reorder=True)
-def _push(axes: Axes, table: Array, size: int, own: int, linear: bool) -> tuple[Any, Any, Any]:
+def _push(axes: Axes, table: Array, size: int, own: Any, linear: bool) -> tuple[Any, Any, Any]:
     real = table.dtype.type
     x, y, z = table[0, own], table[1, own], table[2, own]
     gx = gy = gz = real(0)

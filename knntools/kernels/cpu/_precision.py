@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def working_type(width: float) -> type:
+def working_type(width: float) -> type[np.floating]:
     """For an embedding whose coordinates span `width`.
 
     The weights change over a distance of about 1. In a wider embedding, float32 would blur that

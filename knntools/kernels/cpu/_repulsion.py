@@ -36,7 +36,7 @@ def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
     width = 2 * tree.halves[0].max()
     if not width < 1e50:  # the square of a weight would underflow
         return math.inf, np.zeros_like(codes)
-    light = call(_light_weights, tree.links, tree.halves, k, angle / 2)
+    light = call(_light_weights, tree.links, tree.halves, k, angle**2)
     leaves, dtype = leaves_in_order(tree), working_type(width)
     # Enough parts to share out evenly, and each short enough for Ctrl-C to be heard.
     n_parts = max(min(n // 2500 * 2 + 2, 16), n // 10_000)

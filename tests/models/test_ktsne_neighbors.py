@@ -1,0 +1,139 @@
+"""KTSNE's `neighbors`: the index's method, or a graph that the caller supplies."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+
+from knntools import KTSNE, load
+from knntools.kernels import search_sizes
+from knntools.neighbors import _approximate
+
+from support import blobs
+
+pytestmark = pytest.mark.jit
+
+X = blobs()[0]
+
+
+def model(**options):
+    settings = {"perplexity": 5, "max_iter": 10, "init": X[:, :2], "random_state": 0}
+    return KTSNE(**settings | options)
+
+
+def graph(columns=slice(1, 16), metric="euclidean", rows=X):
+    """Column 0 is the row itself."""
+    distances = cdist(rows, rows, metric)
+    indices = distances.argsort(axis=1)[:, columns]
+    return np.take_along_axis(distances, indices, axis=1), indices
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("columns", [slice(1, 16), slice(16), slice(1, 40), slice(None)])
+def test_the_true_graph_gives_the_same_embedding_as_a_search(metric, columns):
+    pair = graph(columns, metric)
+    for array in pair:
+        array.flags.writeable = False
+    given, found = (model(metric=metric, neighbors=n).fit(X) for n in (pair, "exact"))
+    assert_allclose(given.embedding_, found.embedding_, atol=1e-3)
+    assert given.kl_divergence_ == pytest.approx(found.kl_divergence_, rel=1e-4)
+
+
+def test_it_is_the_graph_that_is_embedded():
+    other = blobs(seed=1)[0]
+    distances, indices = graph(rows=other)
+    given = model(neighbors=[distances.tolist(), indices.astype(np.uint8)]).fit_transform(X)
+    assert_allclose(given, model().fit_transform(other), atol=1e-3)
+
+
+def test_equal_rows_share_a_place_in_whatever_order_they_are_listed():
+    rows = X[np.arange(90) % 15]
+    distances, indices = graph(slice(16), rows=rows)
+    indices[:, :6] = np.random.default_rng(0).permuted(indices[:, :6], axis=1)
+    places = model(neighbors=(distances, indices)).fit_transform(rows)
+    assert_array_equal(places, places[np.arange(90) % 15])
+
+
+def test_a_short_graph_gives_a_warning():
+    with pytest.warns(UserWarning, match="lists 9 other rows .* call for 15"):
+        model(neighbors=graph(slice(10))).fit(X)
+
+
+def changed(array, value):
+    array = array.copy()
+    array[7, 3] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d, i: "fast", "must be 'auto', 'exact', 'approximate' or a pair"),
+        (lambda d, i: 15, "n_neighbors"),
+        (lambda d, i: i, "not a ndarray"),
+        (lambda d, i: (d, i, i), "or a pair"),
+        (lambda d, i: (i, d), "in that order"),
+        (lambda d, i: (d[0], i[0]), "must be 2-D"),
+        (lambda d, i: (d[1:], i[1:]), "each of the 90 rows"),
+        (lambda d, i: (d[:, 1:], i), "one shape"),
+        (lambda d, i: (d[:, :6], i[:, :6]), "lists 5 other rows"),
+        (lambda d, i: (d[:, :1], i[:, :1]), "lists 0 other rows"),
+        (lambda d, i: (changed(d, np.nan), i), "NaN at row 7"),
+        (lambda d, i: (changed(d, np.inf), i), "inf at row 7"),
+        (lambda d, i: (changed(d, -1), i), "Row 7 .* negative"),
+        (lambda d, i: (np.exp(-d), i), "similarities"),
+        (lambda d, i: (d, changed(i, -1)), "Row 7 .* outside 0 to 89"),
+        (lambda d, i: (d, changed(i, 90)), "Row 7 .* outside 0 to 89"),
+        (lambda d, i: (d, changed(i, i[7, 9])), "Row 7 .* twice"),
+        (lambda d, i: (d[::-1], i[::-1]), "from itself"),
+    ],
+)
+def test_a_bad_graph_is_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        model(neighbors=change(*graph(slice(16)))).fit(X)
+
+
+def test_a_graph_survives_saving_pickling_and_cloning(tmp_path):
+    fitted = model(neighbors=graph(rows=blobs(seed=1)[0])).fit(X)
+    fitted.save(tmp_path / "model.npz")
+    for copy in load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(fitted)):
+        assert_array_equal(copy.neighbors, fitted.neighbors)
+        assert_array_equal(copy.transform(X + 0.1), fitted.transform(X + 0.1))
+        assert_array_equal(clone(copy).fit_transform(X), fitted.embedding_)
+
+
+def test_a_checkpoint_resumes_only_with_its_own_graph(tmp_path):
+    def interrupt(step):
+        if step.iteration == 5:
+            raise KeyboardInterrupt
+
+    path = tmp_path / "checkpoint.npz"
+    with pytest.raises(KeyboardInterrupt):
+        model(neighbors=graph(), callback=interrupt).fit(X, checkpoint=path)
+    for other, message in [("auto", "neighbors='supplied'"), (graph(rows=-(X**3)), "other data")]:
+        with pytest.raises(ValueError, match=message):
+            model(neighbors=other).fit(X, checkpoint=path)
+    resumed = model(neighbors=graph()).fit(X, checkpoint=path)
+    assert_array_equal(resumed.embedding_, model(neighbors=graph()).fit_transform(X))
+
+
+def test_the_method_reaches_the_index(monkeypatch):
+    rows, calls, needed_reach = blobs(4500, 8)[0], [], _approximate.needed_reach
+    monkeypatch.setattr(
+        _approximate, "needed_reach", lambda *a: calls.append(1) or needed_reach(*a)
+    )
+
+    def is_approximate(method):
+        calls.clear()
+        fitted = model(neighbors=method, init=rows[:, :2], max_iter=0).fit(rows)
+        divergences.append(fitted.kl_divergence_)
+        return bool(calls)
+
+    divergences = []
+    assert [is_approximate(m) for m in ("exact", "auto", "approximate")] == [False, False, True]
+    monkeypatch.setattr(search_sizes, "approximation_pays", lambda *_: True)
+    assert [is_approximate(m) for m in ("exact", "auto")] == [False, True]
+    assert_allclose(divergences, divergences[0], rtol=0.01)
