@@ -142,6 +142,7 @@ def test_the_gradient_of_the_fast_loss(k, width, monkeypatch):
 @pytest.mark.jit
 def test_the_attraction_matches_a_plain_sum(kind, width, monkeypatch):
     monkeypatch.setattr(_attraction, "_ENTRIES", 500)
+    monkeypatch.setattr(_attraction, "_CACHED_ROWS", 0)
     codes = MAPS[kind](None, width)[-300:]
     P = sparse.random_array((300, 300), density=0.01, format="csr", rng=0)  # some rows are empty
     differences = codes[:, None] - codes

@@ -7,9 +7,10 @@ from functools import reduce
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
+from .._utils.sparse import is_sparse, with_values
 from ..losses._ktsne import EmbeddingLoss
-from .projections import principal_axes
+from .projections import principal_axes, sparse_start
 from .run import Run
 
 _START_SPREAD = 1e-4
@@ -17,14 +18,19 @@ _TOP_SPEED = 5  # the longest step
 _NEAR_COPY = 8  # a row is a near copy if it is this many times nearer than the last neighbour
 
 
-def tiny_start(init: str, X: Array, n_components: int, rng: np.random.Generator) -> Array:
+def tiny_start(init: str, X: Matrix, n_components: int, rng: np.random.Generator) -> Array:
     """The "pca" or "random" start, shrunk almost to a point."""
-    noise = rng.standard_normal((len(X), n_components))
+    noise = rng.standard_normal((X.shape[0], n_components))
     if init == "random":
         return _START_SPREAD * noise
-    centred = X - X.mean(axis=0, dtype=np.float64)
-    centred /= np.abs(centred).max() or 1
-    start = centred @ kernels.sheltered(principal_axes, centred, n_components)
+    if is_sparse(X):  # which cannot be centred until it is projected
+        X = with_values(X, X.data / np.float64(np.abs(X.data).max(initial=0) or 1))
+        start = X @ kernels.sheltered(sparse_start, "pca", X, np.empty(0), n_components, rng)
+        start -= start.mean(axis=0)
+    else:
+        centred = X - X.mean(axis=0, dtype=np.float64)
+        centred /= np.abs(centred).max() or 1
+        start = centred @ kernels.sheltered(principal_axes, centred, n_components)
     # A little noise lets data of too few dimensions unfold.
     return _START_SPREAD * (start / (start[:, 0].std() or 1) + 0.01 * noise)
 

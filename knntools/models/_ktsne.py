@@ -30,7 +30,8 @@ from .._base.preparation import without_wild_values
 from .._training.embedding import gradient_descent, place_new_rows, tiny_start
 from .._training.run import Callback
 from .._utils import checks
-from .._utils.arrays import Array, sample_rows
+from .._utils.arrays import Array, Matrix, sample_rows
+from .._utils.sparse import as_rows, is_sparse
 from ..affinities import find_affinities, list_length, max_perplexity, weigh_neighbors
 from ..io._model_file import FilePath
 from ..kernels.rows import apply_in_blocks
@@ -137,9 +138,9 @@ class KTSNE(Learner):
     perplexity_: Saved[float]
     n_neighbors_: Saved[int]
     _metric: Saved[str]
-    _rows: Annotated[
-        Array, "f rows kept"
-    ]  # where distances are measured; without columns if they were precomputed
+    # In the space where distances are measured, or with no columns if those were precomputed.
+    # Sparse rows are kept as they came.
+    _rows: Annotated[Matrix, "f rows kept"]
     _supplied: Saved[dict[str, Array]]  # a property, below
 
     def __init__(
@@ -185,8 +186,9 @@ class KTSNE(Learner):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows or, under "precomputed", the distances between them.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows or, under "precomputed", the distances between them. Sparse rows stay sparse,
+            unless over a tenth of their cells are filled, and are searched exactly.
         y : object, default=None
             Ignored.
         checkpoint : str or path-like, default=None
@@ -206,15 +208,16 @@ class KTSNE(Learner):
         """
         # Check and scale the input.
         distances.refuse_sparse_distances(X, self.metric)
-        X = self._learn_columns(X)
+        X = self._learn_columns(X, checkpoint)
         self._choose_settings(X)
         if self.metric == "euclidean":  # the other metrics have no columns to compare
             X = without_wild_values(X, checkpoint)
         self._scaling = scaling.by_range(X, "global" if self.scale == "auto" else self.scale)
         space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
-        self._rows = np.array(space[:, :0] if self.metric == "precomputed" else space, order="C")
+        kept = space[:, :0] if self.metric == "precomputed" else space
+        self._rows = X.copy() if is_sparse(X) else np.array(kept, order="C")
 
-        n = len(X)
+        n = space.shape[0]
         given = () if isinstance(self.neighbors, str) else graph.as_arrays(self.neighbors, n)
         is_large = self.method_ == "fast" and n > _EXACT_KL_UP_TO
 
@@ -301,21 +304,33 @@ class KTSNE(Learner):
         distances.refuse_sparse_distances(X, self._metric)
         return super().transform(X)
 
-    def _encode(self, X: Array) -> Array:
-        index = distances.make_index(self._rows, self._metric, self._seed)
+    @property
+    def _takes_sparse(self) -> bool:
+        return True
+
+    @property
+    def _encodes_sparse(self) -> bool:
+        return is_sparse(self._rows)
+
+    def _encode(self, X: Matrix) -> Array:
+        space = self._rows
+        if is_sparse(space):  # the same arithmetic on both keeps equal rows equal
+            space = distances.training_space(space, self._metric, self._scaling)
+            X = X if is_sparse(X) else as_rows(type(space)(X.astype(checks.float_type(X))))
+        index = distances.make_index(space, self._metric, self._seed)
         perplexity = min(self.perplexity_, _PLACING_PERPLEXITY)
 
-        def place(rows: Array) -> Array:
-            queries = distances.to_space(rows, self._metric, self._scaling, self._rows.shape[1])
+        def place(rows: Matrix) -> Array:
+            queries = distances.to_space(rows, self._metric, self._scaling, space.shape[1])
             found = find_affinities(index, self.n_neighbors_, perplexity, queries)
             nearby = self.embedding_[found.indices].astype(np.float64)
             return place_new_rows(found.marginals, found.distances, nearby)
 
-        distances.check_rows(X, self._metric, self._rows.shape[1])
+        distances.check_rows(X, self._metric, space.shape[1])
         return apply_in_blocks(place, X)
 
-    def _choose_settings(self, X: Array) -> None:
-        if (n := len(X)) < 3:
+    def _choose_settings(self, X: Matrix) -> None:
+        if (n := X.shape[0]) < 3:
             raise ValueError(f"An embedding needs 3 rows or more, but X has {n} sample(s).")
         self.n_components_, self._metric = int(self.n_components), self.metric
         self.perplexity_ = float(min(self.perplexity, max_perplexity(n)))
@@ -336,20 +351,22 @@ class KTSNE(Learner):
             "Lower perplexity, n_neighbors or n_components, or use fewer columns (by PCA, say).",
         )
 
-    def _nearest_rows(self, space: Array, given: graph.Graph | tuple[()], seed: int) -> graph.Graph:
+    def _nearest_rows(
+        self, space: Matrix, given: graph.Graph | tuple[()], seed: int
+    ) -> graph.Graph:
         settings = self.n_neighbors_, self.perplexity_
-        length = list_length(len(space) - 1, *settings)
+        length = list_length(space.shape[0] - 1, *settings)
         if given:
             return graph.shortened(given, self.metric, length, *settings)
         index = distances.make_index(space, self.metric, seed, str(self.neighbors))
         return graph.search(index, length)
 
-    def _start(self, space: Array, rng: np.random.Generator) -> Array:
+    def _start(self, space: Matrix, rng: np.random.Generator) -> Array:
         if isinstance(self.init, str):
             if self._metric == "precomputed":  # the distances to some rows serve as coordinates
-                space = space[:, sample_rows(len(space), 500)]
+                space = space[:, sample_rows(space.shape[0], 500)]
             return tiny_start(self.init, space, self.n_components_, rng)
-        if np.shape(self.init) != (shape := (len(space), self.n_components_)):
+        if np.shape(self.init) != (shape := (space.shape[0], self.n_components_)):
             raise ValueError(f"init must be of shape {shape}, not {np.shape(self.init)}.")
         return checks.as_matrix(self.init, "init").astype(np.float64)
 

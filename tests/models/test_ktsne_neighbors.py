@@ -1,10 +1,11 @@
-"""KTSNE's `neighbors`: the index's method, or a graph that the caller supplies."""
+"""KTSNE's `neighbors`: the index's method, a graph that the caller supplies, and sparse rows."""
 
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
@@ -137,3 +138,46 @@ def test_the_method_reaches_the_index(monkeypatch):
     monkeypatch.setattr(search_sizes, "approximation_pays", lambda *_: True)
     assert [is_approximate(m) for m in ("exact", "auto")] == [False, True]
     assert_allclose(divergences, divergences[0], rtol=0.01)
+
+
+def sparse_rows(width):
+    """Three groups with their own columns, and some equal rows."""
+    rng, y = np.random.default_rng(0), np.arange(80) % 3
+    columns = 5 * y[:, None] + np.arange(5)
+    cells = np.arange(80).repeat(5), columns.ravel() * (width // 15)
+    rows = sparse.csr_array((rng.uniform(1, 2, 400), cells), shape=(80, width))
+    return rows[np.arange(90) % 80]
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"scale": "columns"}])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sparse_rows_are_embedded_as_dense_ones_are(options, dtype, tmp_path):
+    rows = sparse_rows(150).astype(dtype)
+    new = rows[:20] * 1.1 + rows[21:41] * 0.7
+    dense = model(**options).fit(rows.toarray())
+    model(**options).fit(rows).save(tmp_path / "model.npz")
+    fitted = load(tmp_path / "model.npz")
+    assert sparse.issparse(fitted._rows)
+    assert_allclose(fitted.embedding_, dense.embedding_, atol=1e-2)
+    for convert in sparse.coo_matrix, lambda A: A.toarray():
+        assert_array_equal(fitted.transform(convert(rows)), fitted.embedding_)
+        assert_allclose(fitted.transform(convert(new)), dense.transform(convert(new)), atol=1e-2)
+
+
+def test_sparse_rows_of_zeros_under_cosine(tmp_path):
+    rows = sparse_rows(150)
+    with_zeros = sparse.csr_array(rows * (np.arange(90) > 1)[:, None])
+    with pytest.raises(ValueError, match="Row 0 is all zeros"):
+        model(metric="cosine").fit(rows).transform(with_zeros)
+    model(metric="cosine").fit(with_zeros).save(tmp_path / "model.npz")
+    fitted = load(tmp_path / "model.npz")
+    assert_array_equal(fitted.embedding_[0], fitted.embedding_[1])
+    assert_array_equal(fitted.transform(with_zeros), fitted.embedding_)
+
+
+def test_wide_sparse_rows_start_from_their_principal_components():
+    starts = [
+        model(init="pca", max_iter=0).fit_transform(rows)
+        for rows in (sparse_rows(150_000), sparse_rows(15).toarray())
+    ]
+    assert_allclose(*np.abs(starts), atol=1e-5)  # the signs are arbitrary, and there is noise

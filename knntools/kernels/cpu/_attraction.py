@@ -12,13 +12,14 @@ import numpy as np
 from numpy import float32, int32
 
 from ..._utils.arrays import Array, blocks, ceil_div
-from .. import import_slow
 from .._threads import in_order, sheltered
 from ._launch import call, jit
 from ._precision import working_type
+from ._tree import Axes, build_tree
 
 _PADDING = 8  # rows are a multiple of this long, so that vector loops leave no remainder
 _ENTRIES = 2**19  # of P, in a block
+_CACHED_ROWS = 20_000  # fewer points than this stay in the cache, in any order
 _ROOT_HALF = int(float32(math.sqrt(0.5)).view(int32))
 
 
@@ -38,7 +39,7 @@ class Attraction:
         # Not P.astype, which would sort the rows of the caller's P.
         table = P.data.astype(float32, copy=False), P.indices, P.indptr
         n, P = P.shape[0], type(P)(table, shape=P.shape)
-        self._order = sheltered(_neighbours_together, P)
+        self._order = _neighbours_together(P)
         transposed, new_number = sheltered(P.T.tocsr), np.argsort(self._order)
 
         def block(rows: slice) -> _Block:  # S is never held twice
@@ -61,10 +62,22 @@ class Attraction:
 
 
 def _neighbours_together(P: Any) -> Array:
-    """The rows in breadth-first order, along the first few entries of each: its nearest rows."""
-    rows, ranks = np.nonzero(np.arange(3) < np.diff(P.indptr)[:, None])
-    edges = np.ones(len(rows)), (rows, P.indices[P.indptr[rows] + ranks])
-    return import_slow("scipy.sparse.csgraph").reverse_cuthill_mckee(type(P)(edges, shape=P.shape))
+    """An order of the rows in which neighbours are seldom far apart.
+
+    Each row gets a random place, and then moves many times to the mean place of a few of its
+    neighbours. That is a rough embedding, and the order is that of a tree over it.
+    """
+    n, few = P.shape[0], 6
+    if n < _CACHED_ROWS or not P.nnz:
+        return np.arange(n)
+    entries = P.indptr[:-1, None] + np.diff(P.indptr)[:, None] * np.arange(few) // few
+    neighbours = P.indices.take(entries.ravel(), mode="clip")
+    table = np.full(n * few, 1 / few, float32), neighbours, few * np.arange(n + 1)
+    means = type(P)(table, shape=P.shape)
+    places = np.random.default_rng(0).standard_normal((n, 8), float32)
+    for _ in range(30):
+        places = means @ places
+    return sheltered(build_tree, places).order
 
 
 @jit()
@@ -86,7 +99,7 @@ def _pad(first: int, starts: Array, columns: Array, strengths: Array) -> tuple[A
 
 
 @jit()
-def _width(axes: tuple[int, ...], codes: Array) -> float:
+def _width(axes: Axes, codes: Array) -> float:
     """The most that a coordinate differs from the first row's."""
     width = 0.0
     for i in range(len(codes)):
@@ -96,7 +109,7 @@ def _width(axes: tuple[int, ...], codes: Array) -> float:
 
 
 @jit()
-def _renumber(axes: tuple[int, ...], codes: Array, order: Array, points: Array) -> None:
+def _renumber(axes: Axes, codes: Array, order: Array, points: Array) -> None:
     for i in range(len(codes)):
         for a in range(len(axes)):
             points[i, a] = codes[order[i], a] - codes[0, a]
@@ -118,7 +131,7 @@ def _log(x: Any) -> Any:
 
 @jit(reorder=True)
 def _attract(
-    axes: tuple[int, ...],
+    axes: Axes,
     first: int,
     starts: Array,
     columns: Array,

@@ -6,8 +6,8 @@ The points of a leaf share three lists, which together hold every point once:
 - middle cells, which are small for their distance, and so are taken whole;
 - far cells, which are also so far away that their field is almost linear across the leaf.
 
-`axes` is (0, 1) or (0, 1, 2). A tuple's length is part of its type, so Numba compiles each kernel
-for that number of dimensions, and unrolls the loops over them.
+`axes` is (0, 1) in 2-D, and so on. A tuple's length is part of its type, so Numba compiles each
+kernel for that number of dimensions, and unrolls the loops over them.
 """
 
 from typing import NamedTuple
