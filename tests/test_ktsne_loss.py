@@ -130,6 +130,7 @@ def test_with_no_cells_the_fast_loss_matches_the_exact_one(k, tolerance, scale, 
 
 @pytest.mark.parametrize("k", [1, 4])
 @pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.jit
 def test_the_gradient_of_the_fast_loss(k, width, monkeypatch):
     for module in _attraction, _repulsion:  # float32 is too rough for finite differences
         monkeypatch.setattr(module, "working_type", lambda _: np.float64)
