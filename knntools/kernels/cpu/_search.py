@@ -15,20 +15,20 @@ from ._launch import jit, launch
 def nearest_by_differences(
     queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
 ) -> tuple[Array, Array]:
-    """sum((scale (q - x))^2) in float64 for each candidate, and where each query's k least are.
+    """|scale (q - x)| / scale in float64 for each candidate, and where each query's k least are.
 
     Query i has the rows candidates[starts[i] : starts[i + 1]] of X, which are at least k.
     """
-    squared, nearest = np.empty(len(candidates)), np.full((len(queries), k), -1, dtype=np.intp)
+    out, nearest = np.empty(len(candidates)), np.empty((len(queries), k), np.intp)
     work = len(candidates) // len(queries) * (X.shape[1] + 30)
-    launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, squared, nearest)
-    return squared, nearest
+    launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, out, nearest)
+    return out, nearest
 
 
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
     """Where the k least of each run distances[starts[i] : starts[i + 1]] are, in order."""
     n = len(starts) - 1
-    out = np.full((n, k), -1, dtype=np.intp)
+    out = np.empty((n, k), np.intp)
     launch(_least_positions, n, len(distances) // n * 30, distances, starts, out)
     return out
 
@@ -78,22 +78,24 @@ def _nearest(
     scale: float,
     starts: Array,
     candidates: Array,
-    squared: Array,
+    out: Array,
     nearest: Array,
 ) -> None:
     for i in range(start, stop):
         for j in range(starts[i], starts[i + 1]):
-            squared[j] = _squared_distance(queries[i], X[candidates[j]], scale)
-    _least_positions(start, stop, squared, starts, nearest)
+            # Not the square: two squares that differ can have one root, and that is a tie.
+            out[j] = np.sqrt(_squared_distance(queries[i], X[candidates[j]], scale)) * (1 / scale)
+    _least_positions(start, stop, out, starts, nearest)
 
 
 @jit()
 def _least_positions(start: int, stop: int, distances: Array, starts: Array, out: Array) -> None:
     values = np.empty(out.shape[1])
     for i in range(start, stop):
-        values[:], found = np.inf, out[i]
+        found = out[i]
+        values[:], found[:] = np.inf, -1
         for j in range(starts[i], starts[i + 1]):
-            if _after(values[0], found[0], distances[j], j):
+            if distances[np.uintp(j)] < values[0]:  # an equal one has a later index, so it loses
                 _replace_top(values, found, len(values), distances[j], j)
         for last in range(len(values) - 1, 0, -1):  # heapsort
             value, index = values[last], found[last]
