@@ -56,8 +56,8 @@ class KTSNE(Learner):
         to a third of the other rows.
     method : {"auto", "exact", "fast"}, default="auto"
         "exact" takes O(n^2 k) time a step. "fast" takes O(n log n), and is for 2-D and 3-D.
-        "auto" takes "fast" wherever it can, since that is quicker even on a hundred rows. On a
-        GPU, a 3-D embedding is always "exact".
+        "auto" takes "fast" wherever it can, since that is quicker even on a few hundred rows.
+        On a GPU, a 3-D embedding is always "exact".
     metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
         The distance in the data. Under "precomputed", X is a dense square matrix of distances.
         Under "cosine", rows of zeros share a place, and are at distance 1 from all other rows.

@@ -39,7 +39,7 @@ def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
     light = call(_light_weights, tree.links, tree.halves, k, angle**2)
     leaves, dtype = leaves_in_order(tree), working_type(width)
     # Enough parts to share out evenly, and each short enough for Ctrl-C to be heard.
-    n_parts = max(min(n // 2500 * 2 + 2, 16), n // 10_000)
+    n_parts = max(min(n // 2500 * 2 + 2, 16), n // 10_000) if n > 500 else 1
     parts = [leaves[part] for part in blocks(len(leaves), ceil_div(len(leaves), n_parts))]
     field, gradient = np.zeros((1 + len(tree.axes), n), dtype), np.empty_like(codes)
     charges, polynomials = np.ones(n), np.empty((n, POLYNOMIAL), dtype)
@@ -55,10 +55,10 @@ def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
         far_field(tree, lists, moments, field)
         near_gradient(tree, lists, k, polynomials, field[1:], gradient)
 
-    moments = cell_moments(tree, charges)
+    moments = cell_moments(tree, charges)  # which are all 1
     radii2 = squared_radii(tree, moments)
     all_lists, values, heavy_pairs = zip(*in_order(first_pass, parts), strict=True)
-    moments = cell_moments(tree, charges)
+    moments = cell_moments(tree, charges)  # which are now the rows' c
     for_each(second_pass, all_lists)
     add_heavy_gradient(tree, np.concatenate(heavy_pairs), gradient)
     return sum(values), gradient
