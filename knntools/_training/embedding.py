@@ -2,27 +2,35 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
+from .._utils.sparse import is_sparse, with_values
 from ..losses._ktsne import EmbeddingLoss
-from .projections import principal_axes
+from .projections import principal_axes, sparse_start
 from .run import Run
 
 _START_SPREAD = 1e-4
+_TOP_SPEED = 5  # the longest step
 _NEAR_COPY = 8  # a row is a near copy if it is this many times nearer than the last neighbour
 
 
-def tiny_start(init: str, X: Array, n_components: int, rng: np.random.Generator) -> Array:
+def tiny_start(init: str, X: Matrix, n_components: int, rng: np.random.Generator) -> Array:
     """The "pca" or "random" start, shrunk almost to a point."""
-    noise = rng.standard_normal((len(X), n_components))
+    noise = rng.standard_normal((X.shape[0], n_components))
     if init == "random":
         return _START_SPREAD * noise
-    centred = X - X.mean(axis=0, dtype=np.float64)
-    centred /= np.abs(centred).max() or 1
-    start = centred @ kernels.sheltered(principal_axes, centred, n_components)
+    if is_sparse(X):  # which cannot be centred until it is projected
+        X = with_values(X, X.data / np.float64(np.abs(X.data).max(initial=0) or 1))
+        start = X @ kernels.sheltered(sparse_start, "pca", X, np.empty(0), n_components, rng)
+        start -= start.mean(axis=0)
+    else:
+        centred = X - X.mean(axis=0, dtype=np.float64)
+        centred /= np.abs(centred).max() or 1
+        start = centred @ kernels.sheltered(principal_axes, centred, n_components)
     # A little noise lets data of too few dimensions unfold.
     return _START_SPREAD * (start / (start[:, 0].std() or 1) + 0.01 * noise)
 
@@ -90,13 +98,20 @@ def _take_step(state: Array, gradient: Array, rate: float, momentum: float) -> N
     """
     xp = kernels.active().xp
     points, velocity, gains = state
-    gains[...] = xp.where(gradient * velocity < 0, gains + 0.2, xp.maximum(gains * 0.8, 0.01))
+    is_steady = gradient * velocity < 0
+    growth = 0.2 * is_steady  # `where` would take several times as long as this arithmetic
+    gains *= 0.8 + growth
+    gains += growth
+    xp.maximum(gains, 0.01, out=gains)
     velocity *= momentum
     velocity -= rate * gains * gradient
     # A row that was flung far away would feel almost no force to bring it back.
-    velocity *= 5 / xp.sqrt(xp.maximum(xp.einsum("ij,ij->i", velocity, velocity), 25))[:, None]
+    squared_speeds = reduce(xp.add, (velocity * velocity).T)  # faster than a sum along short rows
+    too_fast = xp.flatnonzero(squared_speeds > _TOP_SPEED**2)
+    velocity[too_fast] *= _TOP_SPEED / xp.sqrt(squared_speeds[too_fast, None])
     points += velocity
-    points -= xp.einsum("ij->j", points) / len(points)
+    for column in points.T:
+        column -= column.mean()
 
 
 def place_new_rows(P: Array, distances: Array, neighbours: Array) -> Array:

@@ -9,7 +9,7 @@ kt-SNE matches the choice of k neighbours at once.
        subsets.py, and is run by kernels/cpu/_subsets.py.
 2. In the embedding, the Student-t weights 1 / (1 + |z_i - z_j|^2) give Q_ij in the same way. The
    loss is the KL divergence of the two distributions over subsets. Its gradient needs only P - Q.
-       Read `exact_ktsne` in losses/_ktsne.py. In 2-D the default is `fast_ktsne`, which
+       Read `exact_ktsne` in losses/_ktsne.py. In 2-D and 3-D the default is `fast_ktsne`, which
        approximates it with a tree.
 3. Start from the principal components, shrunk almost to a point.
 4. Descend on the loss, at first with the attraction exaggerated, so that groups form while they can
@@ -18,18 +18,21 @@ kt-SNE matches the choice of k neighbours at once.
 """
 
 import math
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import Learner, Saved, Seed, all_or_nothing, distances, scaling
+from .. import kernels
+from .._base import Learner, Saved, Seed, all_or_nothing, distances, graph, scaling
 from .._base.preparation import without_wild_values
 from .._training.embedding import gradient_descent, place_new_rows, tiny_start
 from .._training.run import Callback
 from .._utils import checks
-from .._utils.arrays import Array, sample_rows
-from ..affinities import find_affinities, list_length, max_perplexity
+from .._utils.arrays import Array, Matrix, sample_rows
+from .._utils.sparse import as_rows, is_sparse
+from ..affinities import find_affinities, list_length, max_perplexity, weigh_neighbors
 from ..io._model_file import FilePath
 from ..kernels.rows import apply_in_blocks
 from ..losses._ktsne import ANGLE, exact_ktsne, fast_ktsne
@@ -52,11 +55,17 @@ class KTSNE(Learner):
         Roughly, how many rows each row draws its neighbours from. It is lowered, with a warning,
         to a third of the other rows.
     method : {"auto", "exact", "fast"}, default="auto"
-        "exact" takes O(n^2 k) time a step. "fast" takes O(n k log n), and is for 2-D only. "auto"
-        takes "fast" wherever it can, since that is quicker even on a hundred rows.
+        "exact" takes O(n^2 k) time a step. "fast" takes O(n log n), and is for 2-D and 3-D.
+        "auto" takes "fast" wherever it can, since that is quicker even on a few hundred rows.
+        On a GPU, a 3-D embedding is always "exact".
     metric : {"euclidean", "cosine", "precomputed"}, default="euclidean"
         The distance in the data. Under "precomputed", X is a dense square matrix of distances.
         Under "cosine", rows of zeros share a place, and are at distance 1 from all other rows.
+    neighbors : {"auto", "exact", "approximate"} or (distances, indices), default="auto"
+        How each row's nearest rows are found: a method of `neighbors.Index`. "auto" is approximate
+        from 100,000 distinct rows. Or supply them, as two arrays of shape (n_samples, length),
+        nearest first, with distances in `metric`, not squared. A row may list itself. `length`
+        should be 3 max(perplexity, n_neighbors) or more. `transform` always searches X exactly.
     init : {"pca", "random"} or array-like of shape (n_samples, n_components), default="pca"
         The starting embedding. An array is used as it is.
     max_iter : int, default=750
@@ -129,9 +138,10 @@ class KTSNE(Learner):
     perplexity_: Saved[float]
     n_neighbors_: Saved[int]
     _metric: Saved[str]
-    _rows: Annotated[
-        Array, "f rows kept"
-    ]  # where distances are measured; without columns if they were precomputed
+    # In the space where distances are measured, or with no columns if those were precomputed.
+    # Sparse rows are kept as they came.
+    _rows: Annotated[Matrix, "f rows kept"]
+    _supplied: Saved[dict[str, Array]]  # a property, below
 
     def __init__(
         self,
@@ -141,6 +151,7 @@ class KTSNE(Learner):
         perplexity: float = 30,
         method: str = "auto",
         metric: str = "euclidean",
+        neighbors: str | tuple[ArrayLike, ArrayLike] = "auto",
         init: str | ArrayLike = "pca",
         max_iter: int = 750,
         early_exaggeration: float = 12,
@@ -157,6 +168,7 @@ class KTSNE(Learner):
         self.perplexity = perplexity
         self.method = method
         self.metric = metric
+        self.neighbors = neighbors
         self.init = init
         self.max_iter = max_iter
         self.early_exaggeration = early_exaggeration
@@ -174,8 +186,9 @@ class KTSNE(Learner):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows or, under "precomputed", the distances between them.
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows or, under "precomputed", the distances between them. Sparse rows stay sparse,
+            unless over a tenth of their cells are filled, and are searched exactly.
         y : object, default=None
             Ignored.
         checkpoint : str or path-like, default=None
@@ -195,24 +208,32 @@ class KTSNE(Learner):
         """
         # Check and scale the input.
         distances.refuse_sparse_distances(X, self.metric)
-        X = self._learn_columns(X)
+        X = self._learn_columns(X, checkpoint)
         self._choose_settings(X)
         if self.metric == "euclidean":  # the other metrics have no columns to compare
             X = without_wild_values(X, checkpoint)
         self._scaling = scaling.by_range(X, "global" if self.scale == "auto" else self.scale)
         space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
-        self._rows = np.array(space[:, :0] if self.metric == "precomputed" else space, order="C")
+        kept = space[:, :0] if self.metric == "precomputed" else space
+        self._rows = X.copy() if is_sparse(X) else np.array(kept, order="C")
 
-        with self._training(checkpoint, X) as run:
+        n = space.shape[0]
+        given = () if isinstance(self.neighbors, str) else graph.as_arrays(self.neighbors, n)
+        is_large = self.method_ == "fast" and n > _EXACT_KL_UP_TO
+
+        with self._training(checkpoint, X, *given) as run:
             # Step 1: the data's marginals P.
-            index = distances.make_index(space, self.metric, run.seed)
-            affinities = find_affinities(index, k, self.perplexity_)
+            nearest = self._nearest_rows(space, given, run.seed)
+            dtype = np.float32 if is_large else np.float64
+            affinities = weigh_neighbors(*nearest, k, self.perplexity_, dtype)
             P, entropy = affinities.to_sparse(), affinities.entropy
-            originals = distances.first_rows_at_zero(affinities.distances, affinities.indices)
-            del index, affinities
+            originals = graph.first_rows_at_zero(*nearest)
+            del nearest, affinities
 
             # Step 2: the cross-entropy of P and Q. Less the entropy of P, it is the KL divergence.
             loss = exact_ktsne(P, k) if self.method_ == "exact" else fast_ktsne(P, k)
+            final_loss = partial(loss, angle=ANGLE / 4) if is_large else exact_ktsne(P, k)
+            del P
 
             # Steps 3 and 4: start, and descend.
             start = self._start(space, run.rng("start"))
@@ -220,9 +241,8 @@ class KTSNE(Learner):
             points = gradient_descent(run, start, loss, entropy, originals, k, *schedule)
         self.embedding_ = points.astype(checks.float_type(X))
 
-        if self.method_ == "fast":  # the final loss is measured more closely
-            loss = fast_ktsne(P, k, ANGLE / 5) if len(X) > _EXACT_KL_UP_TO else exact_ktsne(P, k)
-        self.kl_divergence_ = max(loss(self.embedding_.astype(np.float64), 1)[0] - entropy, 0.0)
+        value, _ = final_loss(self.embedding_.astype(np.float64), 1)
+        self.kl_divergence_ = max(value - entropy, 0.0)
         if not originals.any():
             checks.warn("Training learned nothing, because the rows are all equal. Check the data.")
         elif self.max_iter and not run.stopped and np.ptp(points, axis=0).max() < 1e-2:
@@ -284,21 +304,33 @@ class KTSNE(Learner):
         distances.refuse_sparse_distances(X, self._metric)
         return super().transform(X)
 
-    def _encode(self, X: Array) -> Array:
-        index = distances.make_index(self._rows, self._metric, self._seed)
+    @property
+    def _takes_sparse(self) -> bool:
+        return True
+
+    @property
+    def _encodes_sparse(self) -> bool:
+        return is_sparse(self._rows)
+
+    def _encode(self, X: Matrix) -> Array:
+        space = self._rows
+        if is_sparse(space):  # the same arithmetic on both keeps equal rows equal
+            space = distances.training_space(space, self._metric, self._scaling)
+            X = X if is_sparse(X) else as_rows(type(space)(X.astype(checks.float_type(X))))
+        index = distances.make_index(space, self._metric, self._seed)
         perplexity = min(self.perplexity_, _PLACING_PERPLEXITY)
 
-        def place(rows: Array) -> Array:
-            queries = distances.to_space(rows, self._metric, self._scaling, self._rows.shape[1])
+        def place(rows: Matrix) -> Array:
+            queries = distances.to_space(rows, self._metric, self._scaling, space.shape[1])
             found = find_affinities(index, self.n_neighbors_, perplexity, queries)
             nearby = self.embedding_[found.indices].astype(np.float64)
             return place_new_rows(found.marginals, found.distances, nearby)
 
-        distances.check_rows(X, self._metric, self._rows.shape[1])
+        distances.check_rows(X, self._metric, space.shape[1])
         return apply_in_blocks(place, X)
 
-    def _choose_settings(self, X: Array) -> None:
-        if (n := len(X)) < 3:
+    def _choose_settings(self, X: Matrix) -> None:
+        if (n := X.shape[0]) < 3:
             raise ValueError(f"An embedding needs 3 rows or more, but X has {n} sample(s).")
         self.n_components_, self._metric = int(self.n_components), self.metric
         self.perplexity_ = float(min(self.perplexity, max_perplexity(n)))
@@ -310,22 +342,31 @@ class KTSNE(Learner):
         ]
         if lowered:
             checks.warn(f"There are only {n} rows, so this fit lowers {' and '.join(lowered)}.")
-        self.method_ = self.method
-        if self.method == "auto":
-            self.method_ = "fast" if self.n_components == 2 else "exact"
+        can_be_fast = self.n_components in kernels.active().FAST_DIMENSIONS
+        self.method_ = "fast" if can_be_fast and self.method != "exact" else "exact"
         length = list_length(n - 1, self.n_neighbors_, self.perplexity_)
         checks.check_memory(
-            8 * X.size + 80 * n * length + 200 * n * self.n_components_,
+            8 * X.size + 32 * n * length + 200 * n * self.n_components_,
             f"An embedding of {n:,} rows with {length:,} neighbours each",
             "Lower perplexity, n_neighbors or n_components, or use fewer columns (by PCA, say).",
         )
 
-    def _start(self, space: Array, rng: np.random.Generator) -> Array:
+    def _nearest_rows(
+        self, space: Matrix, given: graph.Graph | tuple[()], seed: int
+    ) -> graph.Graph:
+        settings = self.n_neighbors_, self.perplexity_
+        length = list_length(space.shape[0] - 1, *settings)
+        if given:
+            return graph.shortened(given, self.metric, length, *settings)
+        index = distances.make_index(space, self.metric, seed, str(self.neighbors))
+        return graph.search(index, length)
+
+    def _start(self, space: Matrix, rng: np.random.Generator) -> Array:
         if isinstance(self.init, str):
             if self._metric == "precomputed":  # the distances to some rows serve as coordinates
-                space = space[:, sample_rows(len(space), 500)]
+                space = space[:, sample_rows(space.shape[0], 500)]
             return tiny_start(self.init, space, self.n_components_, rng)
-        if np.shape(self.init) != (shape := (len(space), self.n_components_)):
+        if np.shape(self.init) != (shape := (space.shape[0], self.n_components_)):
             raise ValueError(f"init must be of shape {shape}, not {np.shape(self.init)}.")
         return checks.as_matrix(self.init, "init").astype(np.float64)
 
@@ -340,10 +381,31 @@ class KTSNE(Learner):
         checks.check_choice("method", self.method, "auto", "exact", "fast")
         checks.check_choice("metric", self.metric, *distances.METRICS)
         checks.check_init(self.init, "pca", "random")
-        if self.method == "fast" and self.n_components != 2:
-            raise ValueError("method='fast' is only 2-D. Use n_components=2, or method='exact'.")
+        graph.check_parameter(self.neighbors)
+        if self.method == "fast" and self.n_components not in (2, 3):
+            raise ValueError("method='fast' is only for n_components=2 or 3. Use method='exact'.")
         if self.metric == "precomputed" and self.scale == "columns":
             raise ValueError("scale='columns' would distort precomputed distances. Use 'auto'.")
+
+    def _describe(self) -> dict[str, Any]:
+        """A supplied graph is too large for a file's header. A model file holds it as `_supplied`,
+        and a checkpoint counts it as part of the data."""
+        description = super()._describe()
+        if not isinstance(self.neighbors, str):
+            description["parameters"]["neighbors"] = "supplied"
+        return description
+
+    @property  # type: ignore[no-redef]
+    def _supplied(self) -> dict[str, Array]:
+        if isinstance(self.neighbors, str):
+            return {}
+        distances, indices = (checks.as_matrix(part, "neighbors") for part in self.neighbors)
+        return {"distances": distances, "indices": indices}
+
+    @_supplied.setter
+    def _supplied(self, arrays: dict[str, Array]) -> None:
+        if arrays:
+            self.neighbors = arrays["distances"], arrays["indices"]
 
     def _check_loaded(self) -> None:
         checks.check_choice("metric", self._metric, *distances.METRICS)

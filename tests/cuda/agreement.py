@@ -151,7 +151,7 @@ def tabular(n, device, task):
 @check(1e-4, (1, 1), (5, 1), (5, 100))
 def forces(n, device, k, spread):
     P, codes = affinities.data_marginals(data(n, 5)[0], k, 3), spread * data(n, 2)[0]
-    return *exact_ktsne(P, k)(codes, 2), *fast_ktsne(P, k, angle=0)(codes, 2)
+    return *exact_ktsne(P, k)(codes, 2), *fast_ktsne(P, k)(codes, 2, angle=0)
 
 
 @check(0.05)
@@ -160,6 +160,15 @@ def cross_validation(n, device):
     X, y = data(n, 3)
     model = knntools.KNCA(2, n_neighbors=1, max_iter=1, device=device).fit(X, y)
     return model.components_, [step["loss"] for step in model.history_]
+
+
+@check(0.01)
+@kernels.using("cpu")
+def three_dimensions(n, device):
+    """The CPU's method is "fast", and the GPU falls back on "exact"."""
+    model = knntools.KTSNE(3, perplexity=3, max_iter=3, random_state=0, device=device)
+    with warnings.catch_warnings(action="ignore"):  # so short a fit learns nothing
+        return (model.fit(data(n, 4)[0]).kl_divergence_,)
 
 
 _DEEP = {"n_components": 2, "hidden_layers": (5,), "epochs": 1}
