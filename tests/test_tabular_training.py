@@ -67,10 +67,11 @@ def test_thresholds_are_found_where_there_are_any():
 def test_encoder_gradient_with_its_penalty(dtype):
     (X, y), encoder = table(12), GatedEncoder(np.array([4, 0, 4, 7, 0]), 6, 3)
     start = np.random.default_rng(0).normal(size=len(encoder.parameters)) / 2
+    kept = np.random.default_rng(1).integers(2, size=(12, 6)) * 2.0
 
     def objective(parameters):
         encoder.parameters = parameters
-        value, slopes = soft_neighbors(encoder.forward(X), y.astype(dtype))
+        value, slopes = soft_neighbors(encoder.forward(X, kept), y.astype(dtype))
         gradient = encoder.backward(slopes)
         encoder.add_penalty(gradient, 0.1, 0.2)
         gates, W = 3 * parameters[:3], parameters[3 : 3 + 5 * 9]

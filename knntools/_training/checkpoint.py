@@ -16,8 +16,12 @@ from ..io._model_file import FilePath
 
 # Parameters that may change between a run and its resumption: training does not depend on them.
 _INCIDENTAL = {"callback", "class_weight", "decision", "device", "n_jobs", "verbose"}
-# A default that has changed still resumes the checkpoints that its first value made.
-_FIRST_DEFAULTS = {("KNCA", "max_iter"): 100, ("LMNN", "max_iter"): 300}
+# What is now "auto" by default had these values, and still resumes the checkpoints that they made.
+_FIRST_DEFAULTS = {
+    ("KNCA", "max_iter"): 100,
+    ("LMNN", "max_iter"): 300,
+    ("DNetKNN", "n_components"): 30,
+}
 _REVISION = 1  # of the rules by which rows are prepared. The first release wrote none.
 
 
@@ -77,7 +81,7 @@ class Checkpoint:
         for name, value in self._identity["parameters"].items():
             old = header["parameters"].get(name, self._defaults[name])  # if the file predates it
             first = _FIRST_DEFAULTS.get((header["estimator"], name), value)
-            if not self._identity["revision"] and (old, value) == (first, self._defaults[name]):
+            if not self._identity["revision"] and (old, value) == (first, "auto"):
                 continue
             if name == "regularization" and not self._identity["revision"]:
                 continue  # the first release had none, so its checkpoints resume without

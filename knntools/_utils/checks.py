@@ -93,7 +93,7 @@ def as_matrix(
         size = math.prod(X.shape) * X.dtype.itemsize
         advice = (
             "Use fewer columns, or a method that keeps them sparse: DNetKNN.improved(), "
-            "KNNClassifier, or KNCA with a small n_components."
+            "KNNClassifier, KTSNE, or KNCA with a small n_components."
         )
         check_memory(size, f"Making sparse {name} dense", advice)
         X = X.toarray()

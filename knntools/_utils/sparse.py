@@ -1,14 +1,12 @@
 """Sparse rows. SciPy is never imported here: whoever holds a sparse matrix has imported it."""
 
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, Matrix
 from .checks import _LARGEST, as_matrix, float_type
-
-Rows: TypeAlias = Any  # a 2-D array, or a CSR array as `as_rows` returns it
 
 
 def is_sparse(X: object) -> bool:
@@ -16,27 +14,27 @@ def is_sparse(X: object) -> bool:
     return sparse is not None and bool(sparse.issparse(X))
 
 
-def dense(block: Rows) -> Array:
+def dense(block: Matrix) -> Array:
     """A few checked rows as an array."""
     return block.toarray() if is_sparse(block) else block
 
 
-def parts_of(X: Rows) -> list[Array]:
+def parts_of(X: Matrix) -> list[Array]:
     """Arrays that hold all of X. Those of equal matrices are equal, whatever their index types."""
     return [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)] if is_sparse(X) else [X]
 
 
-def with_values(X: Rows, values: Array) -> Rows:
+def with_values(X: Matrix, values: Array) -> Matrix:
     """A sparse matrix with the entries of X, but these values in them."""
     return type(X)((values, X.indices, X.indptr), shape=X.shape)
 
 
-def entry_rows(X: Rows) -> Array:
+def entry_rows(X: Matrix) -> Array:
     """The row of each stored value."""
     return np.arange(X.shape[0]).repeat(np.diff(X.indptr))
 
 
-def as_rows(X: Any, name: str = "X") -> Rows:
+def as_rows(X: Any, name: str = "X") -> Matrix:
     """Like `as_matrix`, but a sparse matrix becomes a canonical CSR array of floats.
 
     Canonical means that each row's columns are in order, none twice, and no zero is stored. So
@@ -60,7 +58,7 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     return X.astype(float_type(X), copy=False)
 
 
-def _check_finite(X: Rows, name: str) -> None:
+def _check_finite(X: Matrix, name: str) -> None:
     high = np.float64(_LARGEST)
     if X.nnz and not -high <= X.data.min() <= X.data.max() <= high:
         entry = np.argmin(np.abs(X.data) <= high)

@@ -61,8 +61,8 @@ class DNetKNN(Learner, ClassifierMixin):
 
     Parameters
     ----------
-    n_components : int, default=30
-        The width of the codes.
+    n_components : int or "auto", default=30
+        The width of the codes. "auto" is 30, or 128 for more than 30 classes.
     hidden_layers : tuple of int or "auto", default="auto"
         The widths of the hidden layers. On 5,000 or more rows of 100 or more columns, "auto" is
         the paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On smaller data it is
@@ -182,7 +182,7 @@ class DNetKNN(Learner, ClassifierMixin):
 
     def __init__(
         self,
-        n_components: int = 30,
+        n_components: int | str = 30,
         *,
         hidden_layers: Sequence[int] | str = "auto",
         activation: str = "logistic",
@@ -295,7 +295,11 @@ class DNetKNN(Learner, ClassifierMixin):
         unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
         train = without_repeats(X, labels, self.n_neighbors, checkpoint)
         old_weights = [self._encoder_parameters] if warm else []
-        shallow = self._should_be_shallow(X) and not is_from_first_release(checkpoint)
+        is_old = is_from_first_release(checkpoint)  # which resumes under the rules that made it
+        if not warm:
+            auto = 128 if len(self.classes_) > 30 and not is_old else 30
+            self.n_components_ = auto if self.n_components == "auto" else int(self.n_components)
+        shallow = self._should_be_shallow(X) and not is_old
         if warm:
             self._reuse_encoder()
         else:
@@ -376,7 +380,6 @@ class DNetKNN(Learner, ClassifierMixin):
         if self.adversarial:
             some = sample_rows(len(labels))
             max_move = float(self.adversarial) * distance_between_classes(X[some], labels[some])
-            max_move *= 0.6 if is_sparse(X) else 1  # the move is shared among few columns
 
         fixed = self.mining == "input" and not self.redraw_batches
         losses: dict[int, Loss] = {}  # of the batches that never change
@@ -442,6 +445,7 @@ class DNetKNN(Learner, ClassifierMixin):
         'adam'
         """
         recipe: dict[str, Any] = {
+            "n_components": "auto",
             "activation": "relu",
             "objective": "mcml",
             "batch_size": 256,
@@ -453,10 +457,10 @@ class DNetKNN(Learner, ClassifierMixin):
 
     def _should_be_shallow(self, X: Array) -> bool:
         is_free = self.activation == "relu" and isinstance(self.hidden_layers, str)
-        return is_free and deep.suits_one_layer(X, len(self.classes_), self.n_components)
+        return is_free and deep.suits_one_layer(X, len(self.classes_), self.n_components_)
 
     def _choose_encoder(self, n_rows: int, shallow: bool, sparse: bool) -> None:
-        self._activation, self.n_components_ = self.activation, int(self.n_components)
+        self._activation = self.activation
         layers = (512 if sparse else 1024,) if shallow else self.hidden_layers
         self.hidden_layers_ = deep.choose_hidden_layers(
             layers, n_rows, self._width, self.activation
@@ -466,8 +470,9 @@ class DNetKNN(Learner, ClassifierMixin):
 
     def _reuse_encoder(self) -> None:
         layers = self.hidden_layers_ if isinstance(self.hidden_layers, str) else self.hidden_layers
+        width = self.n_components_ if self.n_components == "auto" else self.n_components
         for name, old, new in (
-            ("n_components", self.n_components_, self.n_components),
+            ("n_components", self.n_components_, width),
             ("hidden_layers", self.hidden_layers_, tuple(layers)),
             ("activation", self._activation, self.activation),
         ):
@@ -504,7 +509,7 @@ class DNetKNN(Learner, ClassifierMixin):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_integer("n_components", self.n_components, 1)
+        check_integer("n_components", self.n_components, 1, "auto")
         deep.check_hidden_layers(self.hidden_layers)
         for name in ("pretrain_epochs", "epochs"):
             check_integer(name, getattr(self, name), 0, "auto")

@@ -40,7 +40,7 @@ class TabularKNNRegressor(Learner, RegressorMixin):
     n_components : int or "auto", default="auto"
         The width of each member's codes, and of those that `transform` gives. "auto" is 16.
     n_estimators : int or "auto", default="auto"
-        The number of members. "auto" is 6, falling to 3 on large tables. More are slower, and a
+        The number of members. "auto" is 8, falling to 3 on large tables. More are slower, and a
         little more accurate.
     max_iter : int or "auto", default="auto"
         The most iterations for each member, of 20 batches each. "auto" grows from 25 to 200 with

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks, ceil_div
-from .._utils.sparse import Rows, is_sparse
+from .._utils.arrays import Array, Matrix, blocks, ceil_div
+from .._utils.sparse import is_sparse
 from ._listing import Pairs
 
 
@@ -70,7 +70,7 @@ class LowerBounds:
         return kernels.active().shortlist(lifted, self.lifted, k, *self.allowance(lengths), most)
 
 
-def largest_value(X: Rows) -> float:
+def largest_value(X: Matrix) -> float:
     values = X.data if is_sparse(X) else X
     return max(abs(float(values.min())), abs(float(values.max()))) if values.size else 0.0
 

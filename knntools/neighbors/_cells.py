@@ -16,9 +16,9 @@ shorter reach misses few, and skips many more cells. That is the approximate sea
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks
+from .._utils.arrays import Array, Matrix, blocks
 from .._utils.checks import check_memory
-from .._utils.sparse import Rows, dense
+from .._utils.sparse import dense
 from ..kernels import search_sizes
 from ._bounds import LowerBounds
 from ._listing import Pairs
@@ -56,7 +56,7 @@ class Cells:
         gaps = gaps.T - 4 * slack * (both + longest) - 8 * underflow
         return gaps.astype(np.float32, "C"), ((1 - slack) / (2 * apart)).astype(np.float32)
 
-    def homes(self, queries: Rows) -> Array:
+    def homes(self, queries: Matrix) -> Array:
         """Each query's nearest cell."""
 
         def nearest(rows: slice) -> Array:

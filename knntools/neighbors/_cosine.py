@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import Rows, dense
+from .._utils.sparse import dense
 from ._bounds import LowerBounds
 from ._index import Index, Neighborhoods
 from ._listing import Lister
@@ -44,17 +44,17 @@ class CosineIndex(Index):
     def _bounds(self) -> LowerBounds:
         return CosineBounds(self._host_rows, self.points)
 
-    def _lister(self, queries: Rows) -> Lister:
+    def _lister(self, queries: Matrix) -> Lister:
         return self._bounds_or_cells(queries)
 
-    def _are_out_of_range(self, queries: Rows) -> bool:
+    def _are_out_of_range(self, queries: Matrix) -> bool:
         return False
 
-    def _as_block(self, rows: Rows) -> Rows:
+    def _as_block(self, rows: Matrix) -> Matrix:
         return np.ascontiguousarray(dense(rows), exact_float_type(rows))
 
     def _measure(
-        self, block: Rows, query: Array, point: Array, k: int, scale: float
+        self, block: Matrix, query: Array, point: Array, k: int, scale: float
     ) -> Neighborhoods:
         query, point = map(kernels.active().to_host, (query, point))
         pairs = block, self._host_rows, query, self.points[point]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, blocks
+from .._utils.arrays import Array, Matrix, blocks
 from .._utils.checks import as_matrix
-from .._utils.sparse import Rows, as_rows
+from .._utils.sparse import as_rows
 from ._factory import make_index
 from ._index import check_request, without_self
 
@@ -65,7 +65,7 @@ def _checked_chunks(X: Any, name: str) -> list[tuple[int, Any]]:
     ]
 
 
-def _search(first: int, chunk: Rows, queries: Rows, k: int, metric: str) -> Lists:
+def _search(first: int, chunk: Matrix, queries: Matrix, k: int, metric: str) -> Lists:
     distances, indices = make_index(chunk, metric).query(queries, min(k, chunk.shape[0]))
     return distances, indices + first
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks
-from .._utils.sparse import Rows, is_sparse
+from .._utils.arrays import Array, Matrix, blocks
+from .._utils.sparse import is_sparse
 
 
-def row_keys(X: Rows) -> Array:
+def row_keys(X: Matrix) -> Array:
     """A number for each row, which is the same for equal rows and seldom for others."""
     factors = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     if is_sparse(X):
@@ -21,7 +21,7 @@ def row_keys(X: Rows) -> Array:
     return keys
 
 
-def first_equal_rows(X: Rows) -> Array:
+def first_equal_rows(X: Matrix) -> Array:
     """For each row, the first row that equals it. That is often itself."""
     keys, originals = row_keys(X), np.arange(X.shape[0])
     ordered = np.sort(keys)
@@ -37,7 +37,7 @@ def first_equal_rows(X: Rows) -> Array:
     return originals
 
 
-def _are_equal(A: Rows, B: Rows) -> Array:
+def _are_equal(A: Matrix, B: Matrix) -> Array:
     if is_sparse(A):
         return np.diff((A != B).indptr) == 0
     return kernels.active().to_host((A == B).all(1))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from .._utils.arrays import Matrix
 from .._utils.checks import check_choice
-from .._utils.sparse import Rows, is_sparse
+from .._utils.sparse import is_sparse
 from ._cosine import CosineIndex
 from ._index import Index
 from ._sparse import SparseIndex
@@ -13,7 +14,7 @@ METRICS = "euclidean", "cosine"
 
 
 def make_index(
-    X: Rows,
+    X: Matrix,
     metric: str = "euclidean",
     rng: np.random.Generator | None = None,
     method: str = "exact",

@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks, ceil_div, group_by_class, ragged_range
+from .._utils.arrays import Array, Matrix, blocks, ceil_div, group_by_class, ragged_range
 from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import Rows, dense, is_sparse
+from .._utils.sparse import dense, is_sparse
 from ..kernels import search_sizes
 from . import _approximate
 from ._bounds import LowerBounds, largest_value, scale_for
@@ -67,7 +67,11 @@ class Index:
     """
 
     def __init__(
-        self, X: Rows, rng: np.random.Generator | None = None, method: str = "exact", seed: int = 0
+        self,
+        X: Matrix,
+        rng: np.random.Generator | None = None,
+        method: str = "exact",
+        seed: int = 0,
     ) -> None:
         self.X, self._method, self._seed = X, method, seed
         self._own_reaches: dict[int, float] = {}
@@ -89,7 +93,7 @@ class Index:
         points[self.point_of] = np.arange(len(self))
         return points
 
-    def query(self, queries: Rows | None = None, k: int = 5) -> tuple[Array, Array]:
+    def query(self, queries: Matrix | None = None, k: int = 5) -> tuple[Array, Array]:
         """The distances and indices of each query's k nearest rows, nearest first, on the host.
 
         Without queries, each row is a query, and is left out of its own list.
@@ -109,7 +113,7 @@ class Index:
             distances[rows], indices[rows] = self._first_rows(*nearest, k)
         return distances, indices
 
-    def neighborhoods(self, queries: Rows, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
+    def neighborhoods(self, queries: Matrix, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
         """For each block of queries: its slice, and its k nearest points, with all their ties."""
         size = 1024 * kernels.active().BLOCK_FACTOR  # bounds the callers' memory
         for rows, found in self._search(self._lister(queries), queries, min(k, len(self.points))):
@@ -119,7 +123,7 @@ class Index:
             for part in blocks(len(found.nearest), size):
                 yield slice(rows.start + part.start, rows.start + part.stop), found.part(part)
 
-    def distances(self, queries: Rows, rows: Array) -> Array:
+    def distances(self, queries: Matrix, rows: Array) -> Array:
         """From each query to the rows that are listed for it, in an array (queries, k)."""
         to_device, scale = kernels.active().to_device, self._lister(queries).scale
         query, point = np.arange(len(rows)).repeat(rows.shape[1]), self.point_of[rows.ravel()]
@@ -129,7 +133,7 @@ class Index:
         return found.distance.reshape(rows.shape)
 
     def _search(
-        self, lister: Lister, queries: Rows, k: int, order: Array | None = None
+        self, lister: Lister, queries: Matrix, k: int, order: Array | None = None
     ) -> Iterator[tuple[slice, Neighborhoods]]:
         """List and measure the candidates of queries[order], a block at a time."""
         start, n = 0, queries.shape[0]
@@ -143,22 +147,22 @@ class Index:
                 yield rows, self._measure(block, *pairs, k, lister.scale)
                 start = rows.stop
 
-    def _most_rows(self, queries: Rows) -> int:
+    def _most_rows(self, queries: Matrix) -> int:
         """A block of queries is copied, and made dense."""
         return ceil_div(2**23 * kernels.active().BLOCK_FACTOR, queries.shape[1])
 
-    def _as_block(self, rows: Rows) -> Rows:
+    def _as_block(self, rows: Matrix) -> Matrix:
         return kernels.active().to_device(dense(rows), exact_float_type(rows))
 
     def _measure(
-        self, block: Rows, query: Array, point: Array, k: int, scale: float
+        self, block: Matrix, query: Array, point: Array, k: int, scale: float
     ) -> Neighborhoods:
         device, (X, points, _) = kernels.active(), self._rows
         starts = device.xp.searchsorted(query, device.xp.arange(len(block) + 1))
         found = device.nearest_by_differences(block, X, scale, starts, points[point], k)
         return Neighborhoods(*map(device.to_host, (query, point, *found)))
 
-    def _lister(self, queries: Rows) -> Lister:
+    def _lister(self, queries: Matrix) -> Lister:
         """The fastest exact way to list the candidates of these queries."""
         sizes = self._sizes(queries)
         if self._are_out_of_range(queries):
@@ -169,20 +173,20 @@ class Index:
             return self._tree
         return self._bounds_or_cells(queries)
 
-    def _bounds_or_cells(self, queries: Rows) -> Lister:
+    def _bounds_or_cells(self, queries: Matrix) -> Lister:
         sizes = self._sizes(queries)
         if _on_cpu() and search_sizes.cells_pay(*sizes, "_cells" in vars(self)):
             return CellSearch(self._cells)
         return self._bounds
 
-    def _sizes(self, queries: Rows) -> tuple[int, int, int]:
+    def _sizes(self, queries: Matrix) -> tuple[int, int, int]:
         return len(self.points), queries.shape[0], queries.shape[1]
 
-    def _are_out_of_range(self, queries: Rows) -> bool:
+    def _are_out_of_range(self, queries: Matrix) -> bool:
         """Whether they would overflow at the scale that suits the rows."""
         return queries is not self.X and largest_value(queries) > 2**20 * self._rows[2]
 
-    def _approximate_lister(self, queries: Rows, k: int) -> Lister | None:
+    def _approximate_lister(self, queries: Matrix, k: int) -> Lister | None:
         """None if the search is to be exact: it was asked to be, or that is as fast."""
         if self._method == "exact" or not _on_cpu():
             return None
@@ -198,7 +202,7 @@ class Index:
             self._own_reaches[k] = self._needed_reach(self.X, min(k + 1, len(self.points)))
         return CellSearch(self._cells, self._own_reaches[k])
 
-    def _needed_reach(self, queries: Rows, k: int) -> float:
+    def _needed_reach(self, queries: Matrix, k: int) -> float:
         chosen = np.random.default_rng(self._seed).permutation(queries.shape[0])
         sample = queries[chosen[: _approximate.SAMPLE]]
         answers = (
@@ -207,7 +211,7 @@ class Index:
         )
         return _approximate.needed_reach(self._cells, answers)
 
-    def _nearby_first(self, lister: Lister, queries: Rows) -> Array | None:
+    def _nearby_first(self, lister: Lister, queries: Matrix) -> Array | None:
         """An order in which neighbouring queries come together, and so read the same memory."""
         if queries.shape[0] <= search_sizes.CELL_PART:
             return None

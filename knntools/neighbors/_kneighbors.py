@@ -2,9 +2,9 @@
 
 from numpy.typing import ArrayLike
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_choice, check_integer, float_type
-from .._utils.sparse import Rows, as_rows
+from .._utils.sparse import as_rows
 from ._dask import as_row_chunks, is_dask_array, search_chunks
 from ._factory import METRICS, make_index
 
@@ -64,11 +64,11 @@ def kneighbors(
     return distances.astype(float_type(rows if given is None else given), copy=False), indices
 
 
-def _checked(X: ArrayLike, name: str, keep_chunks: bool) -> Rows:
+def _checked(X: ArrayLike, name: str, keep_chunks: bool) -> Matrix:
     return as_row_chunks(X, name) if keep_chunks and is_dask_array(X) else as_rows(X, name)
 
 
-def check_width(X: Rows, rows: Rows, name: str) -> None:
+def check_width(X: Matrix, rows: Matrix, name: str) -> None:
     if rows.shape[1] != X.shape[1]:
         raise ValueError(
             f"{name} has {rows.shape[1]} columns, but the rows to search have {X.shape[1]}."

@@ -5,8 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
-from .._utils.sparse import Rows
+from .._utils.arrays import Array, Matrix
 
 Pairs = tuple[Array, Array]  # queries and points, in order of query and then of point
 
@@ -15,7 +14,7 @@ class Lister(Protocol):
     block_size: int  # the most queries that it should be given at once
     scale: float  # a factor on differences that keeps their squares within range
 
-    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
+    def candidates(self, queries: Matrix, k: int, most: int) -> Pairs | None:
         """The pairs whose point may be as near as the query's k-th nearest.
 
         None means that there are more than about `most`, so the queries must come in smaller
@@ -32,5 +31,5 @@ class EveryPoint:
         xp, self.scale = kernels.active().xp, scale
         self._pairs = xp.zeros(n_points, dtype=np.intp), xp.arange(n_points)
 
-    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
+    def candidates(self, queries: Matrix, k: int, most: int) -> Pairs | None:
         return self._pairs

@@ -93,7 +93,9 @@ def fit_weighting(codes: Array, folds: Sequence[Array], targets: Array) -> tuple
         losses = ((means - own) ** 2).sum(axis=1)[None]
         baseline = ((own - targets.mean()) ** 2).sum()
     share, T = np.unravel_index(losses.argmin(), losses.shape)
-    best = Weighting(k, float(_TEMPERATURES[T]), float(_PRIOR_SHARES[share]) * classes, not classes)
+    # That suits one member. A mean of several is smoother, and so wants sharper weights.
+    temperature = float(_TEMPERATURES[T]) * (0.75 + 0.25 / len(codes))
+    best = Weighting(k, temperature, float(_PRIOR_SHARES[share]) * classes, not classes)
     return best, float(losses.min() / baseline) if baseline else 1.0
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import (
     as_matrix,
     check_choice,
@@ -16,7 +16,7 @@ from .._utils.checks import (
     exact_float_type,
     float_type,
 )
-from .._utils.sparse import Rows, as_rows, is_sparse
+from .._utils.sparse import as_rows, is_sparse
 from . import _index
 from ._factory import METHODS, METRICS, make_index
 from ._kneighbors import check_width
@@ -142,12 +142,12 @@ class Index:
             return self._built
 
 
-def _copy(rows: Rows) -> Rows:
+def _copy(rows: Matrix) -> Matrix:
     check_memory(_size(rows), "Keeping a copy of X", "Use fewer rows or columns.")
     return rows.copy()
 
 
-def _stack(parts: list[Rows]) -> Rows:
+def _stack(parts: list[Matrix]) -> Matrix:
     if len(parts) == 1:
         return parts[0]
     check_memory(sum(map(_size, parts)), "Joining the added rows", "Use fewer rows or columns.")
@@ -156,5 +156,5 @@ def _stack(parts: list[Rows]) -> Rows:
     return np.concatenate(parts)
 
 
-def _size(rows: Rows) -> int:
+def _size(rows: Matrix) -> int:
     return rows.data.nbytes + rows.indices.nbytes if is_sparse(rows) else rows.nbytes

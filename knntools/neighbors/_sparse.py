@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks, ceil_div
+from .._utils.arrays import Array, Matrix, blocks, ceil_div
 from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import Rows, is_sparse, with_values
+from .._utils.sparse import is_sparse, with_values
 from ..kernels import search_sizes
 from ._bounds import largest_value, scale_for
 from ._index import Index, Neighborhoods
@@ -21,18 +21,18 @@ from ._listing import Lister, Pairs
 class SparseBounds:
     """Lower bounds on (scale |q - x|)^2, or on that between the directions of q and x."""
 
-    def __init__(self, points: Rows, cosine: bool, largest: float) -> None:
+    def __init__(self, points: Matrix, cosine: bool, largest: float) -> None:
         self.cosine, self.scale = cosine, scale_for(largest)
         self.block_size = ceil_div(search_sizes.SPARSE_PAIRS, points.shape[0])
         self.longest = int(np.diff(points.indptr).max())
         placed, self.lengths = self._placed(points)
         self.inverted = placed.T.tocsr()
 
-    def _slack(self, rows: Rows) -> Array:
+    def _slack(self, rows: Matrix) -> Array:
         """Rounding moves |q|^2 + |x|^2 - 2 q.x by less than each row's slack times its |.|^2."""
         return (np.diff(rows.indptr) + 8) * 2.0**-50
 
-    def _placed(self, rows: Rows) -> tuple[Rows, Array]:
+    def _placed(self, rows: Matrix) -> tuple[Matrix, Array]:
         """The rows, scaled, and their squared lengths less the slack."""
         values, counts = rows.data.astype(np.float64), np.diff(rows.indptr)
         if self.cosine:
@@ -45,7 +45,7 @@ class SparseBounds:
         placed = with_values(rows, values)
         return placed, (1 - self._slack(rows)) * lengths
 
-    def candidates(self, queries: Rows, k: int, most: int) -> Pairs | None:
+    def candidates(self, queries: Matrix, k: int, most: int) -> Pairs | None:
         host, (placed, lengths) = kernels.host(), self._placed(queries)
         scores = host.sparse_bounds(placed, lengths, self.inverted, self.lengths)
         # As for dense rows, the k-th least bound gives a limit.
@@ -57,7 +57,7 @@ class SparseBounds:
         return found.pairs()
 
 
-def _by_row(operation: np.ufunc, values: Array, rows: Rows) -> Array:
+def _by_row(operation: np.ufunc, values: Array, rows: Matrix) -> Array:
     """Reduce the values that stand for each row's entries. An empty row gives 0."""
     out, filled = np.zeros(rows.shape[0]), np.flatnonzero(np.diff(rows.indptr))
     out[filled] = operation.reduceat(values, rows.indptr[filled])
@@ -67,7 +67,7 @@ def _by_row(operation: np.ufunc, values: Array, rows: Rows) -> Array:
 class SparseIndex(Index):
     """An index of canonical CSR rows, by Euclidean or cosine distance."""
 
-    def __init__(self, X: Rows, rng: np.random.Generator | None, cosine: bool) -> None:
+    def __init__(self, X: Matrix, rng: np.random.Generator | None, cosine: bool) -> None:
         super().__init__(X, rng)
         self._cosine = cosine
         size = 48 * X.nnz + 16 * X.shape[1]
@@ -78,20 +78,20 @@ class SparseIndex(Index):
         largest = largest_value(self.X)
         return largest, SparseBounds(self.X[self.points], self._cosine, largest)
 
-    def _lister(self, queries: Rows) -> Lister:
+    def _lister(self, queries: Matrix) -> Lister:
         largest, bounds = self._inverted
         if not self._cosine and (furthest := largest_value(queries)) > 2**20 * largest:
             return SparseBounds(self.X[self.points], False, furthest)
         return bounds
 
-    def _most_rows(self, queries: Rows) -> int:
+    def _most_rows(self, queries: Matrix) -> int:
         return queries.shape[0] if is_sparse(queries) else super()._most_rows(queries)
 
-    def _as_block(self, rows: Rows) -> Rows:
+    def _as_block(self, rows: Matrix) -> Matrix:
         return rows if is_sparse(rows) else type(self.X)(rows.astype(exact_float_type(rows)))
 
     def _measure(
-        self, block: Rows, query: Array, point: Array, k: int, scale: float
+        self, block: Matrix, query: Array, point: Array, k: int, scale: float
     ) -> Neighborhoods:
         pairs = block, self.X, query, self.points[point]
         distance = kernels.host().sparse_distances(*pairs, self._cosine, scale)

@@ -131,3 +131,9 @@ def test_a_few_rows_of_each_class_do_not_spoil_the_distance(cls):
     train, test = (blobs(n, 120, classes=12, seed=n, apart=0.5) for n in (60, 1200))
     model = cls(random_state=0).fit(*train)
     assert model.score(*test) > KNNClassifier(model.n_neighbors).fit(*train).score(*test) - 0.03
+
+
+@pytest.mark.parametrize(("classes", "width"), [(30, 30), (31, 128)])
+def test_many_classes_get_wider_codes_which_a_warm_start_keeps(classes, width):
+    model = DNetKNN.improved(epochs=1, warm_start=True).fit(*blobs(300, classes=classes))
+    assert model.n_components_ == model.fit(*blobs()).n_components_ == width

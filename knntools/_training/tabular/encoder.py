@@ -51,18 +51,24 @@ class GatedEncoder:
     def last_layer(self) -> Array:
         return self._split(self.parameters)[-1]
 
-    def forward(self, features: Array) -> Array:
-        """The codes of some rows of features. It keeps what `backward` needs."""
-        self._features = features
-        return self.codes_from_sums(apply_layer(features, *self.first_layer(), logistic=False))
+    def forward(self, features: Array, kept: Array | float = 1) -> Array:
+        """The codes of some rows of features. It keeps what `backward` needs.
 
-    def codes_from_sums(self, sums: Array) -> Array:
+        For dropout, `kept` (rows, n_hidden) multiplies the hidden units.
+        """
+        self._features = features
+        return self.codes_from_sums(
+            apply_layer(features, *self.first_layer(), logistic=False), kept
+        )
+
+    def codes_from_sums(self, sums: Array, kept: Array | float = 1) -> Array:
         """The rest of `forward`, from the first layer's output [u, linear]."""
         device, V = kernels.active(), self.last_layer()
         u, linear = sums[:, : self.n_hidden], sums[:, self.n_hidden :]
         self._logistic = u.copy()
         device.activate(self._logistic, device.xp.zeros(self.n_hidden, u.dtype), True)
-        self._hidden = u * self._logistic
+        self._passed = self._logistic * kept
+        self._hidden = u * self._passed
         return linear + device.matmul(self._hidden, V)
 
     def backward(self, code_gradient: Array) -> Array:
@@ -73,7 +79,7 @@ class GatedEncoder:
         dgates, dW, db, dV = self._split(gradient)
 
         device.matmul(self._hidden.T, code_gradient, dV)
-        slope = self._logistic + self._hidden * (1 - self._logistic)
+        slope = self._passed + self._hidden * (1 - self._logistic)
         delta = xp.concatenate([slope * device.matmul(code_gradient, V.T), code_gradient], axis=1)
         db[...] = delta.sum(axis=0)
         device.matmul(self._features.T, delta, dW)

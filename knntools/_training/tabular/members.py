@@ -36,6 +36,7 @@ class Settings:
     max_iter: int  # for each member
     n_hidden: int
     batch_size: int
+    dropout: float  # the share of the hidden units
 
 
 def choose_settings(n_rows: int, classes: bool, **given: int | str) -> Settings:
@@ -43,10 +44,11 @@ def choose_settings(n_rows: int, classes: bool, **given: int | str) -> Settings:
     large = n_rows >= 8000
     auto = Settings(
         n_components=32 if classes else 16,  # numbers gain nothing from more, and tilt more slowly
-        n_estimators=min(max(75_000 // n_rows, 3), 6),  # each one costs a search of all the rows
+        n_estimators=min(max(75_000 // n_rows, 3), 8),  # each one costs a search of all the rows
         max_iter=min(max(n_rows // 100, 25), 200),
         n_hidden=256 if large else 128,
         batch_size=512 if large else 256,
+        dropout=0.125 if classes else 0,
     )
     return replace(auto, **{name: int(value) for name, value in given.items() if value != "auto"})
 
@@ -90,7 +92,8 @@ def train_members(
         encoder.parameters, rng = adam[0], run.rng(f"member {m}", iteration)
         for t in range(iteration * _STEPS + 1, (iteration + 1) * _STEPS + 1):
             batch = rng.choice(train, min(settings.batch_size, len(train)), replace=False)
-            gradient = _gradient(encoder, features[batch], targets[batch], len(train))
+            codes = encoder.forward(features[batch], _dropout(len(batch), settings, rng))
+            gradient = _gradient(encoder, codes, targets[batch], len(train))
             # Adam's two means start at zero, so at first they are too small by these factors.
             correction = math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
             device.adam_update(adam, gradient, _RATE * min(t / 10, 1) * correction, 0)
@@ -114,8 +117,19 @@ def train_members(
         run.report("fit", float(scores.min(axis=1).mean()))
 
 
-def _gradient(encoder: GatedEncoder, features: Array, targets: Array, n_rows: int) -> Array:
-    value, slopes = soft_neighbors_unchecked(encoder.forward(features), targets)
+def _dropout(n_rows: int, settings: Settings, rng: np.random.Generator) -> Array | float:
+    if not settings.dropout:
+        return 1
+    shape = n_rows, settings.n_hidden
+    draws = np.frombuffer(rng.bytes(math.prod(shape)), np.uint8).reshape(
+        shape
+    )  # quicker than floats
+    kept = (draws >= 256 * settings.dropout) * np.float32(1 / (1 - settings.dropout))
+    return kernels.active().to_device(kept)
+
+
+def _gradient(encoder: GatedEncoder, codes: Array, targets: Array, n_rows: int) -> Array:
+    value, slopes = soft_neighbors_unchecked(codes, targets)
     slopes /= len(targets) if are_classes(targets) else 2 * value + 1e-6 * len(targets)
     gradient = encoder.backward(slopes)
     encoder.add_penalty(gradient, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))

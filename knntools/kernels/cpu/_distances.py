@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import Array
-from ..._utils.sparse import Rows
+from ..._utils.arrays import Array, Matrix
 from ._launch import jit, launch
 
 _CLOSE = 2.0**-7  # below this, 1 - cos has lost too many digits
@@ -20,7 +19,7 @@ def cosine_distances(A: Array, B: Array, i: Array, j: Array) -> Array:
     return out
 
 
-def sparse_distances(A: Rows, B: Rows, i: Array, j: Array, cosine: bool, scale: float) -> Array:
+def sparse_distances(A: Matrix, B: Matrix, i: Array, j: Array, cosine: bool, scale: float) -> Array:
     """The same for CSR rows; or else their Euclidean distances, which `scale` keeps in range."""
     out, width = np.empty(len(i)), _longest_row(A, i) + _longest_row(B, j)
     rows = A.indptr, A.indices, A.data, B.indptr, B.indices, B.data
@@ -28,7 +27,7 @@ def sparse_distances(A: Rows, B: Rows, i: Array, j: Array, cosine: bool, scale: 
     return out
 
 
-def _longest_row(X: Rows, rows: Array) -> int:
+def _longest_row(X: Matrix, rows: Array) -> int:
     return int((X.indptr[rows + 1] - X.indptr[rows]).max())
 
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..._utils.arrays import Array
-from ..._utils.sparse import Rows
+from ..._utils.arrays import Array, Matrix
 from ._launch import jit, launch
 
 
-def sparse_bounds(queries: Rows, query_lengths: Array, inverted: Rows, lengths: Array) -> Array:
+def sparse_bounds(queries: Matrix, query_lengths: Array, inverted: Matrix, lengths: Array) -> Array:
     """query_lengths[:, None] + lengths - 2 queries @ inverted, summed in float64, as float32.
 
     Both matrices are CSR. `inverted` has a row for each column, which lists the points that use it.
