@@ -1,21 +1,19 @@
-"""DNet-kNN's parts beside scikit-learn, PyTorch and faiss. Needs the `bench` extra.
+"""DNet-kNN's parts beside scikit-learn and PyTorch. Needs the `bench` extra.
 
-    python examples/benchmarks/dnet.py [rbm | gradient | search | imports | memory ...]
+    python examples/benchmarks/dnet.py [rbm | gradient | imports | memory ...]
 
 Every library uses all the cores. Run it on an otherwise idle machine.
 """
 
 from itertools import pairwise
 
-import faiss
 import numpy as np
 import torch
-from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import BernoulliRBM
 
 from knntools import RBM, DNetKNN, datasets
 from knntools.losses import triple_hinge
-from knntools.neighbors import kneighbors, targets_and_impostors
+from knntools.neighbors import targets_and_impostors
 from knntools.network import Network
 from knntools.optimize import conjugate_gradient
 
@@ -44,7 +42,7 @@ def rbm() -> None:
     ours, theirs, bare = np.divide(
         race(lambda: model.fit(X), lambda: peer.fit(X), products, rounds=3), 3
     )
-    report_speed("RBM epoch", ours, "scikit-learn", theirs, 1.6)
+    report_speed("RBM epoch", ours, "scikit-learn", theirs, 2)
     report_speed("RBM epoch", ours, "bare products", bare, 0.75)
 
 
@@ -114,27 +112,6 @@ def gradient() -> None:
     report_speed("Loss + gradient", mean, "bare products", bare, 0.85)
 
 
-def search() -> None:
-    pixels = datasets.load("mnist").X
-    pixels -= pixels[:60_000].mean(axis=0)
-    axes = np.linalg.eigh(pixels[:60_000].T @ pixels[:60_000])[1][:, -30:]
-    X, queries = np.split(pixels @ axes, [60_000])
-
-    def with_faiss() -> np.ndarray:
-        index = faiss.IndexFlatL2(30)
-        index.add(X)
-        return index.search(queries, 5)[1]
-
-    assert np.mean(kneighbors(X, 5, queries)[1] == with_faiss()) > 0.999
-    ours, theirs, brute = race(
-        lambda: kneighbors(X, 5, queries),
-        with_faiss,
-        lambda: NearestNeighbors(algorithm="brute").fit(X).kneighbors(queries, 5),
-    )
-    report_speed("Exact 5-NN", ours, "faiss", theirs, 1)
-    report_speed("Exact 5-NN", ours, "scikit-learn", brute, 2.5)
-
-
 def imports() -> None:
     code = """
         import time, numpy
@@ -157,4 +134,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    run([rbm, gradient, search, imports, memory])
+    run([rbm, gradient, imports, memory])

@@ -1,6 +1,6 @@
 """k-NCA and LMNN beside scikit-learn and pylmnn. Needs the `bench` extra.
 
-    python examples/benchmarks/linear.py [gradient | mnist | lmnn ...]
+    python examples/benchmarks/linear.py [gradient | cores | mnist | lmnn ...]
 
 pylmnn needs old libraries, so `lmnn` runs it with the interpreter that PYLMNN_PYTHON names.
 docs/performance.md says how to make that one. Run this on an otherwise idle machine.
@@ -15,8 +15,9 @@ from functools import partial
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from threadpoolctl import threadpool_limits
 
-from knntools import LMNN, datasets, losses
+from knntools import KNCA, LMNN, datasets, losses
 from knntools.neighbors import targets_and_impostors
 
 from timing import in_new_process, race, report_limit, report_speed, run
@@ -53,6 +54,17 @@ def gradient() -> None:
             report_speed(work, time, "scikit-learn", theirs, 6 if k == 1 else 3)
 
 
+def cores() -> None:
+    usps, train = datasets.load("usps"), np.arange(11_000) % 1100 < 800
+
+    def fit(threads: int) -> None:
+        with threadpool_limits(threads):
+            KNCA(30, n_jobs=threads).fit(usps.X[train], usps.y[train])
+
+    one, two = race(partial(fit, 1), partial(fit, 2), rounds=3)
+    report_speed("`KNCA(30)` on USPS, two cores", two, "one core", one, 1.7)
+
+
 def mnist() -> None:
     (seconds, error), peak = in_new_process("""
         import time
@@ -87,4 +99,4 @@ def lmnn() -> None:
 
 
 if __name__ == "__main__":
-    run([gradient, mnist, lmnn])
+    run([gradient, cores, mnist, lmnn])

@@ -55,8 +55,10 @@ class Scaling(NamedTuple):
         low, high = self.apply(np.stack(_range(X)), np.float64, limit=np.inf)
         return low, high
 
-    def tame_limits(self, X: Array) -> tuple[Array, Array]:
-        """The same without outliers, in float32."""
+    def tame_limits(self, X: Array) -> tuple[Array, Array] | None:
+        """The same without outliers, in float32. Sparse rows are never clipped."""
+        if is_sparse(X):
+            return None
         low, high = self.apply(np.stack(range_without_outliers(X)), np.float32)
         return low, high
 

@@ -31,15 +31,16 @@ def check_hidden_layers(layers: Any) -> None:
         )
 
 
-def suits_one_layer(X: Matrix, n_classes: int, n_components: int) -> bool:
-    """Whether a rectified encoder should have one wide hidden layer, in place of several.
+def one_layer_if_better(X: Matrix, n_classes: int, n_components: int) -> tuple[int] | str:
+    """The one hidden layer that a rectified encoder should have, or else "auto".
 
     With few rows for each class, a deeper one loses the structure that the input already has.
     Very narrow codes need the depth all the same.
     """
-    rows_per_class = X.shape[0] / n_classes
-    is_few = rows_per_class <= (250 if X.shape[1] >= 100 else 20)
-    return is_sparse(X) or (is_few and n_components >= 10)
+    if is_sparse(X):
+        return (512,)
+    is_few = X.shape[0] / n_classes <= (250 if X.shape[1] >= 100 else 20)
+    return (1024,) if is_few and n_components >= 10 else "auto"
 
 
 def choose_hidden_layers(

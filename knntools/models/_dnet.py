@@ -39,7 +39,7 @@ from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
 from .._training.sparse_adam import narrowed, sparse_steps
-from .._utils.arrays import Array, sample_rows
+from .._utils.arrays import Array, Matrix, sample_rows
 from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from .._utils.sparse import is_sparse
 from ..io._model_file import FilePath
@@ -279,31 +279,18 @@ class DNetKNN(Learner, ClassifierMixin):
         """
         # Check and scale the input.
         warm = self.warm_start and self.__sklearn_is_fitted__()
-        X = self._match_columns(X) if warm else self._learn_columns(X, checkpoint)
-        if warm and is_sparse(X) and (self._offset.any() or not self._takes_sparse):
-            X = as_matrix(X)
+        X = self._rows_for_warm_start(X) if warm else self._learn_columns(X, checkpoint)
         self._learn_classes(y, X.shape[0])
-        unlabeled = np.empty((0, X.shape[1]), X.dtype)
-        if X_unlabeled is not None and np.shape(X_unlabeled)[:1] != (0,):
-            unlabeled = self._match_columns(X_unlabeled, "X_unlabeled")
         labels = training_labels(self._labels, self.classes_, self.n_neighbors)
-        if unlabeled.shape[0] and (warm or self.activation == "relu"):
-            warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
-        elif is_sparse(unlabeled):
-            unlabeled = as_matrix(unlabeled, "X_unlabeled")
         X = without_wild_values(X, checkpoint, labels)
+        unlabeled = self._unlabeled_rows(X_unlabeled, X, warm)
         unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
         train = without_repeats(X, labels, self.n_neighbors, checkpoint)
         old_weights = [self._encoder_parameters] if warm else []
-        is_old = is_from_first_release(checkpoint)  # which resumes under the rules that made it
-        if not warm:
-            auto = 128 if len(self.classes_) > 30 and not is_old else 30
-            self.n_components_ = auto if self.n_components == "auto" else int(self.n_components)
-        shallow = self._should_be_shallow(X) and not is_old
         if warm:
             self._reuse_encoder()
         else:
-            self._choose_encoder(len(labels) + unlabeled.shape[0], shallow, is_sparse(X))
+            self._choose_encoder(X, len(labels) + unlabeled.shape[0], checkpoint)
             found = choose_scaling(X, labels, train, self.scale, self.n_neighbors, checkpoint)
             self._scaling = scaling.centred(found, X) if self.activation == "relu" else found
 
@@ -323,14 +310,8 @@ class DNetKNN(Learner, ClassifierMixin):
                 del rows
 
             # Steps 2 to 4. Rectified units never saturate, so outliers must be clipped.
-            limits = (
-                self._scaling.tame_limits(X)
-                if self._activation == "relu" and not is_sparse(X)
-                else None
-            )
-            self._fine_tune(
-                run, self._scaling.training_rows(X, limits), labels, train, warm, shallow
-            )
+            limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
+            self._fine_tune(run, self._scaling.training_rows(X, limits), labels, train, warm)
         self.validation_scores_ = tuple(run.scores)
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
@@ -360,9 +341,7 @@ class DNetKNN(Learner, ClassifierMixin):
             loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
         return penalties.with_tsne(loss, X, y, self.tsne_weight, rng) if self.tsne_weight else loss
 
-    def _fine_tune(
-        self, run: Run, X: Rows, labels: Array, train: Array, warm: bool, shallow: bool
-    ) -> None:
+    def _fine_tune(self, run: Run, X: Rows, labels: Array, train: Array, warm: bool) -> None:
         encoder, stopping = self._encoder(), None
         W = encoder.parameters
         if self.early_stopping:
@@ -374,6 +353,7 @@ class DNetKNN(Learner, ClassifierMixin):
                 stopping.score()
         batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
         n_batches = len(batches)
+        shallow = isinstance(self.hidden_layers, str) and len(self.hidden_layers_) == 1
         auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X))
         epochs = auto if self.epochs == "auto" else int(self.epochs)
         adversary, max_move = self._encoder(), 0.0  # a second network encodes the moved rows
@@ -455,17 +435,32 @@ class DNetKNN(Learner, ClassifierMixin):
         }
         return cls(**recipe | overrides)
 
-    def _should_be_shallow(self, X: Array) -> bool:
-        is_free = self.activation == "relu" and isinstance(self.hidden_layers, str)
-        return is_free and deep.suits_one_layer(X, len(self.classes_), self.n_components_)
+    def _rows_for_warm_start(self, X: ArrayLike) -> Matrix:
+        rows = self._match_columns(X)
+        stays_sparse = self._takes_sparse and not self._offset.any()
+        return as_matrix(rows) if is_sparse(rows) and not stays_sparse else rows
 
-    def _choose_encoder(self, n_rows: int, shallow: bool, sparse: bool) -> None:
-        self._activation = self.activation
-        layers = (512 if sparse else 1024,) if shallow else self.hidden_layers
+    def _unlabeled_rows(self, given: ArrayLike | None, X: Matrix, warm: bool) -> Matrix:
+        if given is None or np.shape(given)[:1] == (0,):
+            return np.empty((0, X.shape[1]), X.dtype)
+        rows = self._match_columns(given, "X_unlabeled")
+        if warm or self.activation == "relu":
+            warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
+            return rows
+        return as_matrix(rows, "X_unlabeled") if is_sparse(rows) else rows
+
+    def _choose_encoder(self, X: Matrix, n_rows: int, checkpoint: FilePath | None) -> None:
+        # A checkpoint resumes with the shape that it was made with.
+        adapts, n_classes = not is_from_first_release(checkpoint), len(self.classes_)
+        width = 128 if adapts and n_classes > 30 else 30
+        self.n_components_ = width if self.n_components == "auto" else int(self.n_components)
+        self._activation, layers = self.activation, self.hidden_layers
+        if adapts and self.activation == "relu" and isinstance(layers, str):
+            layers = deep.one_layer_if_better(X, n_classes, self.n_components_)
         self.hidden_layers_ = deep.choose_hidden_layers(
             layers, n_rows, self._width, self.activation
         )
-        deep.check_room(self._sizes, n_rows, self.batch_size, sparse=sparse)
+        deep.check_room(self._sizes, n_rows, self.batch_size, sparse=is_sparse(X))
         self._encoder_parameters = zero_parameters(self._sizes)
 
     def _reuse_encoder(self) -> None:
