@@ -95,7 +95,7 @@ def peak_bytes(work):
 @pytest.mark.jit
 def test_predict_needs_no_table_of_queries_by_classes(machine):
     X = np.random.default_rng(0).random((30_000, 2))
-    model = KNNClassifier(1).fit(X[:4000], np.arange(4000))
+    model = KNNClassifier(1, n_jobs=2).fit(X[:4000], np.arange(4000))
     assert model.predict(X[:9]).tolist() == list(range(9))
     assert peak_bytes(lambda: model.predict(X)) < 8 * 30_000 * 4000 / 20
     machine(VERSION_2)

@@ -41,7 +41,7 @@ def test_the_mathematics_holds_with_the_jit_off():
         "tests/test_subsets.py::test_partition_and_marginals_match_enumeration",
         "tests/test_knca_loss.py::test_the_value_matches_enumeration",
         "tests/test_ktsne_loss.py::test_the_tree_is_within_two_percent_of_the_exact_repulsion"
-        "[5-a grid]",
+        "[2-5-a grid]",
     ]
     options = ["-q", "-p", "no:cacheprovider"]
     result = subprocess.run(

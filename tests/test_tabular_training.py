@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from knntools._training.tabular.encoder import GatedEncoder
 from knntools._training.tabular.ensemble import Ensemble, assemble
 from knntools._training.tabular.features import learn_features
+from knntools._training.tabular.importances import importances
 from knntools._training.tabular.members import held_out_folds
 from knntools._training.tabular.thresholds import standardised_targets, thresholds
 from knntools.losses import soft_neighbors
@@ -117,3 +118,9 @@ def test_member_weights_match_a_plain_loop(tilted):
     (found,) = member_weights(reference, Members(codes), queries, np.full(5, -1), weighting)
     table = np.bincount(40 * found.query + found.point, found.weight, 200).reshape(5, 40)
     assert_allclose(table, np.reshape(expected, (2, 5, 40)).mean(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("gains", [(1.0, 4.0), (0.0, 4.0)])
+def test_a_large_gain_outweighs_a_tiny_one_that_the_members_agree_on(gains):
+    shares = importances([{0: 0.001, 1: gain} for gain in gains], 2)
+    assert shares[1] > 0.95

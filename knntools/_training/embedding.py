@@ -28,7 +28,8 @@ def tiny_start(init: str, X: Matrix, n_components: int, rng: np.random.Generator
         start = X @ kernels.sheltered(sparse_start, "pca", X, np.empty(0), n_components, rng)
         start -= start.mean(axis=0)
     else:
-        centred = X - X.mean(axis=0, dtype=np.float64)
+        centred = np.array(X, np.float64, order="C")  # another order would round differently
+        centred -= centred.mean(axis=0)
         centred /= np.abs(centred).max() or 1
         start = centred @ kernels.sheltered(principal_axes, centred, n_components)
     # A little noise lets data of too few dimensions unfold.

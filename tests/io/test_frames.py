@@ -96,7 +96,7 @@ def test_no_row_is_dropped(make):
 def test_a_numeric_frame_keeps_one_feature_for_each_column(make):
     frame = make({"a": [1, 2, 9], "b": [0.5, 0.25, 1.0], "c": [True, True, False]})
     assert is_numeric(frame)
-    columns = numeric_columns(np.asarray(frame, dtype=float), column_names(frame))
+    columns = numeric_columns(np.asarray(frame, dtype=float), column_names(frame), False)
     later = make({"c": [None, False], "a": [None, 4], "b": [0.75, None]})
     assert encode_frame(later, columns)[0].tolist() == [[2, 0.75, 1], [4, 0.5, 0]]
     for cells in ([1, None], [1.0, np.nan], [True, None], ["1", "2"], [date(2024, 1, 1)]):

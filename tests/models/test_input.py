@@ -283,4 +283,4 @@ def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
 
 def test_a_sparse_matrix_too_large_to_make_dense_is_refused():
     with pytest.raises(MemoryError, match=r"GB.*fewer columns"):
-        KNNClassifier().fit(sparse.csr_array((10**6, 10**8)), np.zeros(10**6))
+        quick(support.LMNN).fit(sparse.csr_array((10**6, 10**8)), np.arange(10**6) % 2)

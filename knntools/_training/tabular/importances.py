@@ -46,7 +46,6 @@ def importances(members: list[dict[int, float]], n_columns: int) -> Array:
     means = increases.mean(axis=0)
     errors = increases.std(axis=0) / np.sqrt(max(len(members) - 1, 1))
     # Less two standard errors, or the luck of many idle columns would add up to a large share.
-    for gains in np.maximum(means - 2 * errors, 0), np.maximum(means, 0):
-        if gains.any():
-            return gains / gains.sum()
-    return np.full(n_columns, 1 / n_columns)
+    # But a large gain is not luck just because the members disagree about its size.
+    gains = np.max([means - 2 * errors, increases.min(axis=0), means / 20], axis=0).clip(0)
+    return gains / gains.sum() if gains.any() else np.full(n_columns, 1 / n_columns)

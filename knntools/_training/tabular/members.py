@@ -104,7 +104,7 @@ def train_members(
         scores[m, iteration] = score = query_loss(
             queries, targets[held], codes, targets[references]
         )
-        if (1 - _TOLERANCE) * score <= float(scores[m].min()):
+        if score - _TOLERANCE * abs(score) <= float(scores[m].min()):  # a perfect score is below 0
             state[m, 4] = average
         encoder.parameters = state[m, 4]  # what a callback's codes show, and what stopping keeps
 
