@@ -15,8 +15,10 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear, scaling
 from .._base.preparation import choose_scaling, without_repeats, without_wild_values
+from .._training.checkpoint import is_from_first_release
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_lbfgs
+from .._training.projections import discriminant_axes
 from .._training.regularization import LINE_SEARCHES, GroupLasso
 from .._training.run import Callback
 from .._utils.arrays import Array, class_members
@@ -36,7 +38,8 @@ class LMNN(Learner, ClassifierMixin):
     Parameters
     ----------
     n_components : int, default=None
-        The width of the codes. None keeps the width of the data.
+        The width of the codes. None keeps the width of the data. Below 5, and below
+        n_classes - 1, the targets are found on Fisher's discriminants rather than in the input.
     n_neighbors : int, default=3
         The number of neighbours, k, for the targets and for the decision.
     push_weight : float, default=0.5
@@ -190,7 +193,10 @@ class LMNN(Learner, ClassifierMixin):
         with self._training(checkpoint, X, labels) as run, kernels.serial_blas():
             # Find the targets once, in the input.
             rows, labels = data.rows[:], labels[train]
-            targets = _targets(rows, labels, k, run.rng("ties"))
+            space = rows
+            if width < min(len(self.classes_) - 1, 5) and not is_from_first_release(checkpoint):
+                space = _discriminants(rows, labels)
+            targets = _targets(space, labels, k, run.rng("ties"))
 
             # Start with the targets a margin away. If much nearer, every row would be an impostor.
             encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
@@ -202,7 +208,7 @@ class LMNN(Learner, ClassifierMixin):
             self._push_weight = push = float(self.push_weight)
 
             def on_fold(some: Array) -> Objective:
-                theirs = _targets(rows[some], labels[some], k, run.rng("ties"))
+                theirs = _targets(space[some], labels[some], k, run.rng("ties"))
                 return backpropagation(encoder, rows[some], LMNNLoss(labels[some], theirs, push))
 
             # Each of a row's k targets adds several hinges, so this loss needs a heavier penalty.
@@ -254,6 +260,18 @@ class LMNN(Learner, ClassifierMixin):
 def _targets(X: Array, labels: Array, k: int, rng: np.random.Generator) -> Array:
     members = [rows for rows in class_members(labels, rng.permutation(len(labels))) if len(rows)]
     return kernels.active().to_device(find_targets(X, members, k))
+
+
+def _discriminants(X: Array, labels: Array) -> Array:
+    """The rows on Fisher's directions, which is where very narrow codes need their targets found.
+
+    Such codes keep the input's own targets close by keeping its main directions, however much
+    those mix the classes.
+    """
+    device = kernels.active()
+    X = device.to_host(X)
+    axes = kernels.sheltered(discriminant_axes, X, labels, min(int(labels.max()), X.shape[1]))
+    return device.to_device(X @ axes)
 
 
 def _typical_distance(codes: Array, targets: Array) -> float:

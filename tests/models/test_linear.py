@@ -181,3 +181,15 @@ def test_decompositions_leave_the_main_thread_free_for_ctrl_c(columns, monkeypat
     quick(KNCA, init="lda", max_iter=0).fit(*blobs(columns=columns))
     assert threads
     assert main_thread() not in threads
+
+
+@pytest.mark.jit
+def test_two_dimensional_lmnn_follows_the_classes_and_not_the_main_directions():
+    def rows(seed):
+        """Two loud columns decide which rows are near. The classes lie in two quiet ones."""
+        rng, y = np.random.default_rng(seed), np.arange(800) % 4
+        quiet = np.c_[y % 2, y // 2] + 0.25 * rng.normal(size=(800, 2))
+        return np.hstack([quiet, rng.uniform(0, 12, (800, 2))]), y
+
+    model = LMNN(2, regularization=None, scale="global", random_state=0).fit(*rows(0))
+    assert model.score(*rows(1)) > 0.9
