@@ -7,7 +7,7 @@ os.environ["MPLBACKEND"] = "agg"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Scripts, which the tests run in processes of their own.
-collect_ignore = ["cuda/simulate.py", "cuda/compile_for_sm90.py"]
+collect_ignore = ["cuda/simulate.py", "cuda/compile_for_sm90.py", "cuda/launch_on_null_driver.py"]
 
 
 def pytest_collection_modifyitems(config, items):

@@ -22,10 +22,12 @@ def describe(argument):
         flags = argument.flags
         layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
         return argument.dtype.name, argument.ndim, layout
-    return np.asarray(argument).dtype.name, None, None
+    return np.dtype(type(argument)).name, None, None
 
 
-def recording_run(kernel, grid, block, arguments, run=_launch._run):
+def recording_run(kernel, grid, block, arguments, run=_launch._simulate):
+    assert not any(isinstance(argument, np.ndarray) for argument in arguments), "a host array"
+    arguments = [a.values if isinstance(a, strict_cupy.ndarray) else a for a in arguments]
     where = kernel.fn.__module__, kernel.fn.__name__, factory_arguments.get(kernel)
     launches.add((*where, tuple(map(describe, arguments))))
     run(kernel, grid, block, arguments)
@@ -58,8 +60,7 @@ for module in [m for name, m in sys.modules.items() if name.startswith(cuda.__na
     for name, value in vars(module).items():
         if hasattr(type(value), "cache_info"):
             setattr(module, name, recording_factory(value))
-_launch._view = lambda array, view=_launch._view: view(array.values)
-_launch._run = recording_run
+_launch._simulate = recording_run
 
 FakeCUDAShared.array = shared_array
 sys.setswitchinterval(1e-5)  # the simulator's threads spin at each barrier

@@ -4,11 +4,13 @@ import ast
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from agreement import CHECKS
@@ -76,6 +78,23 @@ def test_float32_kernels_have_no_float64(compiled):
     ]
     assert len(single) > 10
     assert [name for name, ptx in single if ".f64" in ptx] == []
+
+
+@needs_compiler
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_our_launches_give_the_driver_what_numbas_do(simulated, tmp_path):
+    source, library = Path(__file__).with_name("null_driver.c"), "libcuda.so.1"
+    build = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library}", "-o", tmp_path / library, source]
+    subprocess.run(build, check=True)
+    settings = {"LD_LIBRARY_PATH": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
+    launches = run_script("launch_on_null_driver.py", simulated["launches"], **settings)
+    assert len(launches) > 20
+    for launch in launches:
+        ours, numbas = launch["received"]
+        assert all(any(record) for record in ours)
+        assert ours == numbas, launch["name"]
+    times = np.median([launch["microseconds"] for launch in launches], axis=0)
+    print("Microseconds for a launch: ours {:.0f}, Numba's {:.0f}".format(*times))
 
 
 @needs_compiler

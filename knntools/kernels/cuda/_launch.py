@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -28,6 +28,7 @@ if not SIMULATED:
     importlib.import_module("numba_cuda")  # the target built into Numba cannot compile these
 xp: Any = importlib.import_module("numpy" if SIMULATED else "cupy")
 cuda: Any = importlib.import_module("numba.cuda")
+_core: Any = None if SIMULATED else importlib.import_module("cuda.core")  # comes with numba-cuda
 
 if not SIMULATED and not hasattr(np, "row_stack"):
     # numba-cuda 0.30 refers to this function, which NumPy 2.5 removed.
@@ -45,8 +46,7 @@ _MAX_BLOCKS = 2 if SIMULATED else 65_535  # along each axis
 BLOCK_FACTOR = 8  # blocks of rows are this many times those of the CPU, in order to fill the card
 in_order = map  # one stream runs the blocks, one after another
 
-_launching = threading.Lock()
-_compiled: set[tuple[object, ...]] = set()
+_simulating = threading.Lock()
 
 
 def missing() -> str | None:
@@ -70,10 +70,11 @@ def missing() -> str | None:
 
 @contextmanager
 def session() -> Iterator[None]:
-    """Put CuPy on the card and the stream that Numba launches on, so that neither need wait."""
+    """Put CuPy on the card and the stream that our kernels run on, so that neither need wait."""
     if SIMULATED:
         yield
         return
+    cuda.current_context()  # a launch needs one in its own thread
     try:
         with xp.cuda.Device(0), xp.cuda.Stream.null:
             yield
@@ -131,43 +132,54 @@ def _is_jitted(value: object) -> bool:
 def launch(function: Any, threads: tuple[int, int], *args: Any, tiled: bool = False) -> None:
     """Run a kernel on a grid that has a thread for each of (x, y) = `threads`, if it can."""
     block = (TILE, 1) if tiled else (LANES, ROWS)
-    grid = tuple(
-        min(ceil_div(n, size), _MAX_BLOCKS) for n, size in zip(threads, block, strict=True)
+    grid = (
+        min(ceil_div(threads[0], block[0]), _MAX_BLOCKS),
+        min(ceil_div(threads[1], block[1]), _MAX_BLOCKS),
     )
-    if 0 in grid:
-        return
-    signature = (function, *(getattr(arg, "dtype", None) for arg in args))
-    views = tuple(_view(arg) if isinstance(arg, xp.ndarray) else arg for arg in args)
-    if signature in _compiled:
-        _run(function, grid, block, views)
-    else:
-        if not SIMULATED:
-            announce("On a GPU, each process does this once.")
-        sheltered(_run, function, grid, block, views)
-        _compiled.add(signature)
+    if 0 not in grid:
+        (_simulate if SIMULATED else _run)(function, grid, block, args)
 
 
-def _view(array: Any) -> Any:
-    """A CuPy array as Numba's. It owns nothing, so the array must outlive the launch."""
-    if SIMULATED:  # which writes every argument back
-        return array if array.flags.writeable else array.copy()
-    found = array.__cuda_array_interface__
-    return _describe(found["data"], found["shape"], found["strides"], found["typestr"])
+def _run(function: Any, grid: tuple[int, int], block: tuple[int, int], args: Any) -> None:
+    """`function[grid, block](*args)`, for CuPy's arrays and with far less Python.
+
+    An RBM's batch is so small that the card would otherwise wait for its launches.
+    """
+    kinds: list[Any] = []
+    values: list[Any] = []
+    for arg in args:
+        if isinstance(arg, xp.ndarray):
+            flags, shape = arg.flags, arg.shape
+            layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+            kinds.append((arg.dtype, len(shape), layout))
+            # The fields of a Numba array. The first two name its owner, and it needs none.
+            values += 0, 0, arg.size, arg.itemsize, arg.data.ptr, *shape, *arg.strides
+        else:
+            kinds.append(type(arg))
+            values.append(arg)
+    _core.launch(*_stream_and_shape(grid, block), _compiled(function, *kinds), *values)
 
 
-@lru_cache(maxsize=256)  # an RBM passes the same buffers for every batch
-def _describe(data: Any, shape: Any, strides: Any, typestr: str) -> Any:
-    # Without a stream in the description, Numba does not wait for the array.
-    layout = {"data": data, "shape": shape, "strides": strides, "typestr": typestr, "version": 3}
-    return cuda.from_cuda_array_interface(layout)
+@lru_cache(maxsize=256)
+def _stream_and_shape(grid: tuple[int, int], block: tuple[int, int]) -> tuple[Any, Any]:
+    return _core.Stream.from_handle(0), _core.LaunchConfig(grid=grid, block=block)
 
 
-def _run(function: Any, grid: tuple[int, ...], block: tuple[int, int], args: Any) -> None:
-    with _launching:
-        # Numba would warn of every grid that is too small to fill the card.
-        warns = numba.config.CUDA_LOW_OCCUPANCY_WARNINGS
-        numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
-        try:
-            function[grid, block](*args)
-        finally:
-            numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = warns
+@cache
+def _compiled(function: Any, *kinds: Any) -> Any:
+    """The driver's handle for a kernel, compiled for arguments of those kinds."""
+    types = tuple(
+        numba.types.Array(numba.from_dtype(kind[0]), *kind[1:])
+        if isinstance(kind, tuple)
+        else numba.from_dtype(np.dtype(kind))
+        for kind in kinds
+    )
+    announce("On a GPU, each process does this once.")
+    return sheltered(lambda: function.compile(types).library.get_cufunc().kernel)
+
+
+def _simulate(function: Any, grid: tuple[int, int], block: tuple[int, int], args: Any) -> None:
+    # The simulator writes every array back, and runs one kernel at a time.
+    copies = [a.copy() if isinstance(a, np.ndarray) and not a.flags.writeable else a for a in args]
+    with _simulating:
+        function[grid, block](*copies)
