@@ -13,6 +13,7 @@ idle machine.
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -156,6 +157,7 @@ def main() -> None:
     parser.add_argument("--large", action="store_true", help="five tables, at up to 30,000 rows")
     parser.add_argument("--tables", nargs="+", metavar="NAME", help="only these tables")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # of encoded columns, gaps and rare classes
     tasks = pd.read_csv(arguments.folder / "index.csv", index_col="name")["task"]
 
     for fit in METHODS.values():  # so that no method's time includes compiling

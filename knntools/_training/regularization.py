@@ -139,7 +139,7 @@ def _warn_if_worse_than_plain(
     )
     if plain - learned > max(0.01, 7.5 / sizes.sum()):  # a few rows could be luck
         warn(
-            f"On held-out rows, the learned distance is right {learned:.1%} of the time, but 5-NN "
-            f"on the standardised columns {plain:.1%}. Try decision='soft', more n_components, or "
-            "TabularKNNClassifier."
+            f"On held-out rows, a plain vote by the learned distance is right {learned:.1%} of the "
+            f"time, but 5-NN on the standardised columns {plain:.1%}. The soft decision, more "
+            "n_components or TabularKNNClassifier may do better."
         )

@@ -72,9 +72,8 @@ def learn_columns(
         warn(f"{sheet.source}: turned the dates in {listed(dates, 10)} into days since 1970.")
     sizes = [f"{c.name!r} ({len(c.categories)})" for c in columns if c.categories]
     if sizes and not keep_gaps:  # a tabular model treats a category as one column, so it is no news
-        warn(
-            f"{sheet.source}: one-hot encoded {len(sizes)} text column(s): {', '.join(sizes[:10])}."
-        )
+        names = ", ".join(sizes[:10]) + (", ..." if len(sizes) > 10 else ".")
+        warn(f"{sheet.source}: one-hot encoded {len(sizes)} text column(s): {names}")
     return learned
 
 
