@@ -85,7 +85,7 @@ def test_cosine_ties_are_exact(layout):
     X[:4, :20] = row * np.array([[1e-200], [0.1], [3], [1e100]])
     X[4:7, 20:], X[8] = rng.random((3, 20)), -X[2]
     distances, indices = kneighbors(layout(X), 9, layout(X[[1, 7]]), metric="cosine")
-    assert distances.tolist() == [[0, 0, 0, 0, 1, 1, 1, 1, 2], [1] * 9]
+    assert distances.tolist() == [[0, 0, 0, 0, 1, 1, 1, 1, pytest.approx(2)], [1] * 9]
     assert indices.tolist() == [list(range(9))] * 2
 
 

@@ -44,6 +44,7 @@ def test_a_pickle_opens_whole_and_can_be_saved(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for name in RECIPES if name != "KNNClassifier"])
+@pytest.mark.filterwarnings("ignore:Training learned nothing")  # these fits are very short
 @pytest.mark.jit
 def test_a_checkpoint_resumes_where_it_stopped(name, tmp_path):
     data, expected, steps = arrays("data"), arrays(f"{name}.expected")["losses"], []

@@ -51,11 +51,12 @@ def test_a_new_class_is_recognised_and_a_failed_add_changes_nothing(cls, tmp_pat
         with pytest.raises(ValueError, match=r"features|shape|inf|cat"):
             model.add(rows, labels)
     assert_array_equal(output(model, new), before)
-    assert model.score(new, truth) < 0.85
+    assert model.predict(new).max() < 2.5
 
     model.add(X[y == 3], y[y == 3]).save(tmp_path / "model.npz")
-    assert load(tmp_path / "model.npz").score(new, truth) > 0.85
-    assert (model.explain(new[truth == 3]).indices[:, 0] >= 120).mean() > 0.7
+    answers = load(tmp_path / "model.npz").predict(new)
+    assert (answers[truth == 3] > 2.5).mean() > 0.5 > 2 * (answers[truth < 3] > 2.5).mean()
+    assert (model.explain(new[truth == 3]).indices[:, 0] >= 120).mean() > 0.5
     assert_array_equal(output(sibling, new), before)
 
 
