@@ -2,6 +2,7 @@
 
 table        Table 3, with default settings. Deep k-NCA at k = 1 stands in for non-linear NCA.
 improved     DNetKNN.improved() on MNIST, on five splits of USPS, and on Letter beside an SVM.
+few_labels   DNetKNN.improved() on 1,000 of MNIST's labels, with the other rows and without.
 pictures     2-D codes of MNIST: the paper's recipe, and the improved one.
 pretraining  USPS-fixed, with pretraining and without.
 future       The paper's future work, on validation rows of USPS-fixed.
@@ -111,6 +112,22 @@ def improved():
     print_runs("DNetKNN.improved()", runs | {"letter, tuned SVM": letter_svm()})
 
 
+@kept
+def mnist_1000_labels(seed, with_unlabeled):
+    X, y, X_test, y_test = standard_split("mnist")
+    order = np.random.default_rng(seed).permutation(len(y))
+    rows = np.concatenate([order[y[order] == digit][:100] for digit in range(10)])
+    unlabeled = np.delete(X, rows, axis=0) if with_unlabeled else None
+    model = DNetKNN.improved(random_state=seed, verbose=True).fit(X[rows], y[rows], unlabeled)
+    return errors(model, X_test, y_test)
+
+
+def few_labels():
+    kinds = {"alone": False, "with 59,000 other rows": True}
+    runs = {f"{k}, seed {s}": mnist_1000_labels(s, kinds[k]) for k in kinds for s in range(2)}
+    print_runs("1,000 labels", runs)
+
+
 def draw(name, run):
     figure, ax = plt.subplots(figsize=(6, 6), layout="constrained")
     plot.embedding(run["codes"], standard_split("mnist")[3], ax=ax)
@@ -163,4 +180,4 @@ def future():
 
 
 if __name__ == "__main__":
-    main(__doc__, [table, improved, pictures, pretraining, future])
+    main(__doc__, [table, improved, few_labels, pictures, pretraining, future])

@@ -31,7 +31,7 @@ def check_hidden_layers(layers: Any) -> None:
         )
 
 
-def one_layer_if_better(X: Matrix, n_classes: int, n_components: int) -> tuple[int] | str:
+def one_layer_if_better(X: Matrix, rows_per_class: float, n_components: int) -> tuple[int] | str:
     """The one hidden layer that a rectified encoder should have, or else "auto".
 
     With few rows for each class, a deeper one loses the structure that the input already has.
@@ -39,7 +39,7 @@ def one_layer_if_better(X: Matrix, n_classes: int, n_components: int) -> tuple[i
     """
     if is_sparse(X):
         return (512,)
-    is_few = X.shape[0] / n_classes <= (250 if X.shape[1] >= 100 else 20)
+    is_few = rows_per_class <= (250 if X.shape[1] >= 100 else 20)
     return (1024,) if is_few and n_components >= 10 else "auto"
 
 
@@ -51,11 +51,14 @@ def choose_hidden_layers(
     return tuple(map(int, layers))
 
 
-def auto_epochs(optimizer: str, n_batches: int, shallow: bool, sparse: bool) -> int:
+def auto_epochs(
+    optimizer: str, n_batches: int, shallow: bool, sparse: bool, unlabeled_batches: int = 0
+) -> int:
     if optimizer == "cg":
         return max(5, 12 // n_batches)
     epochs, least_steps = (12, 200) if sparse else (30, 400) if shallow else (150, 400)
-    return math.ceil(min(max(epochs * n_batches, least_steps), 15_000) / n_batches)
+    steps = max(epochs * n_batches, least_steps, 30 * unlabeled_batches)
+    return math.ceil(min(steps, 15_000) / n_batches)
 
 
 def check_room(

@@ -60,8 +60,8 @@ def adversarial_backpropagation(
         codes = network.forward(X)
         if moved is None:
             # Only its direction matters, and a tiny gradient would underflow on the way down.
-            uphill = _unit_rows(mcml_between(codes, codes, labels)[1])
-            moved = X + distance * _unit_rows(network.input_gradient(uphill))
+            uphill = unit_rows(mcml_between(codes, codes, labels)[1])
+            moved = X + distance * unit_rows(network.input_gradient(uphill))
         value, code_gradient = loss(codes)
         extra, for_moved, for_codes = mcml_between(copy.forward(moved), codes, labels)
         gradient = network.backward(code_gradient + for_codes)
@@ -71,7 +71,7 @@ def adversarial_backpropagation(
     return objective
 
 
-def _unit_rows(A: Matrix) -> Matrix:
+def unit_rows(A: Matrix) -> Matrix:
     xp = kernels.active().xp
     if is_sparse(A):
         rows = entry_rows(A)

@@ -39,6 +39,7 @@ from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
 from .._training.sparse_adam import narrowed, sparse_steps
+from .._training.unlabeled import with_unlabeled
 from .._utils.arrays import Array, Matrix, sample_rows
 from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from .._utils.sparse import is_sparse
@@ -95,6 +96,7 @@ class DNetKNN(Learner, ClassifierMixin):
         Passes of fine-tuning. Under "cg", "auto" is 12 for one batch, 6 for two and 5 for more, and
         training ends sooner if the loss reaches zero. Under "adam" it is 150, but changed to give
         from 400 to about 15,000 steps. Few rows for each class get 30, and sparse rows 12.
+        Within that limit, there are enough steps to see each unlabelled row 30 times.
     batch_size : int, default=10000
         The most rows in a batch. A row's targets and impostors come from its own batch.
     redraw_batches : bool, default=False
@@ -260,7 +262,8 @@ class DNetKNN(Learner, ClassifierMixin):
         y : array-like of shape (n_samples,)
             Their classes: integers, booleans or strings.
         X_unlabeled : array-like of shape (n_unlabeled, n_features), default=None
-            More rows, without labels. Only pretraining uses them.
+            More rows, without labels. Pretraining uses them. So does `improved()`, unless X is
+            sparse: it asks that their votes stay the same under its `adversarial` moves.
         checkpoint : str or path-like, default=None
             A file in which to keep the progress. If it exists, the fit resumes from it.
 
@@ -283,7 +286,7 @@ class DNetKNN(Learner, ClassifierMixin):
         self._learn_classes(y, X.shape[0])
         labels = training_labels(self._labels, self.classes_, self.n_neighbors)
         X = without_wild_values(X, checkpoint, labels)
-        unlabeled = self._unlabeled_rows(X_unlabeled, X, warm)
+        unlabeled = self._unlabeled_rows(X_unlabeled, X, warm, checkpoint)
         unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
         train = without_repeats(X, labels, self.n_neighbors, checkpoint)
         old_weights = [self._encoder_parameters] if warm else []
@@ -298,20 +301,24 @@ class DNetKNN(Learner, ClassifierMixin):
             kernels.device_for(X),
             self._training(checkpoint, X, labels, unlabeled, *old_weights) as run,
         ):
+            both = Stacked(X, unlabeled) if unlabeled.shape[0] else X
             if not warm and self.activation == "relu":
                 deep.start_at_random(self._encoder(), run.rng("weights"), is_sparse(X))
             elif not warm:
                 # Step 1: a stack of RBMs. Scaled data are in [0, 1], as binary units need.
                 parts = [X, unlabeled] if len(unlabeled) else [X]
                 binary = bool(self.scale_) or all(0 <= A.min() <= A.max() <= 1 for A in parts)
-                both = Stacked(X, unlabeled) if len(unlabeled) else X
                 rows = self._scaling.training_rows(both, (0, 1) if binary else None)
                 pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary)
                 del rows
 
             # Steps 2 to 4. Rectified units never saturate, so outliers must be clipped.
             limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
-            self._fine_tune(run, self._scaling.training_rows(X, limits), labels, train, warm)
+            scaled = partial(self._scaling.training_rows, limits=limits)
+            moves_all = unlabeled.shape[0] and self._moves_unlabeled(X, checkpoint)
+            self._fine_tune(
+                run, scaled(X), labels, train, warm, scaled(both) if moves_all else None
+            )
         self.validation_scores_ = tuple(run.scores)
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
@@ -341,7 +348,10 @@ class DNetKNN(Learner, ClassifierMixin):
             loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
         return penalties.with_tsne(loss, X, y, self.tsne_weight, rng) if self.tsne_weight else loss
 
-    def _fine_tune(self, run: Run, X: Rows, labels: Array, train: Array, warm: bool) -> None:
+    def _fine_tune(
+        self, run: Run, X: Rows, labels: Array, train: Array, warm: bool, all_rows: Rows | None
+    ) -> None:
+        """`all_rows` are the labelled and unlabelled rows, if fine-tuning is to use both."""
         encoder, stopping = self._encoder(), None
         W = encoder.parameters
         if self.early_stopping:
@@ -354,7 +364,8 @@ class DNetKNN(Learner, ClassifierMixin):
         batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
         n_batches = len(batches)
         shallow = isinstance(self.hidden_layers, str) and len(self.hidden_layers_) == 1
-        auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X))
+        more_batches = 0 if all_rows is None else len(all_rows) // self.batch_size
+        auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X), more_batches)
         epochs = auto if self.epochs == "auto" else int(self.epochs)
         adversary, max_move = self._encoder(), 0.0  # a second network encodes the moved rows
         if self.adversarial:
@@ -379,7 +390,12 @@ class DNetKNN(Learner, ClassifierMixin):
                 return backpropagation(networks[0], batch, loss)
             # At full strength from the start, it can crush narrow codes to a point.
             move = min(1, 2 * (step + 1) / (epochs * n_batches)) * max_move
-            return penalties.adversarial_backpropagation(*networks, batch, y, loss, move)
+            labeled = penalties.adversarial_backpropagation(*networks, batch, y, loss, move)
+            if all_rows is None:
+                return labeled
+            rng = run.rng("unlabeled", step)
+            drawn = all_rows[rng.integers(len(all_rows), size=len(rows))]
+            return with_unlabeled(labeled, adversary, drawn, batch, y, move, rng)
 
         # Step 4: minimise the loss of one batch after another.
         if self.optimizer == "cg":
@@ -440,14 +456,21 @@ class DNetKNN(Learner, ClassifierMixin):
         stays_sparse = self._takes_sparse and not self._offset.any()
         return as_matrix(rows) if is_sparse(rows) and not stays_sparse else rows
 
-    def _unlabeled_rows(self, given: ArrayLike | None, X: Matrix, warm: bool) -> Matrix:
+    def _unlabeled_rows(
+        self, given: ArrayLike | None, X: Matrix, warm: bool, checkpoint: FilePath | None
+    ) -> Matrix:
         if given is None or np.shape(given)[:1] == (0,):
             return np.empty((0, X.shape[1]), X.dtype)
         rows = self._match_columns(given, "X_unlabeled")
-        if warm or self.activation == "relu":
-            warn("X_unlabeled is ignored: only pretraining uses it, and this fit has none.")
+        if (warm or self.activation == "relu") and not self._moves_unlabeled(X, checkpoint):
+            warn("X_unlabeled is ignored: only pretraining uses it, or improved() on dense rows.")
             return rows
         return as_matrix(rows, "X_unlabeled") if is_sparse(rows) else rows
+
+    def _moves_unlabeled(self, X: Matrix, checkpoint: FilePath | None) -> bool:
+        """Whether fine-tuning would use unlabelled rows."""
+        suits = self.activation == "relu" and self.optimizer == "adam" and self.adversarial > 0
+        return suits and not is_sparse(X) and not is_from_first_release(checkpoint)
 
     def _choose_encoder(self, X: Matrix, n_rows: int, checkpoint: FilePath | None) -> None:
         # A checkpoint resumes with the shape that it was made with.
@@ -456,7 +479,8 @@ class DNetKNN(Learner, ClassifierMixin):
         self.n_components_ = width if self.n_components == "auto" else int(self.n_components)
         self._activation, layers = self.activation, self.hidden_layers
         if adapts and self.activation == "relu" and isinstance(layers, str):
-            layers = deep.one_layer_if_better(X, n_classes, self.n_components_)
+            used = n_rows if self._moves_unlabeled(X, checkpoint) else X.shape[0]
+            layers = deep.one_layer_if_better(X, used / n_classes, self.n_components_)
         self.hidden_layers_ = deep.choose_hidden_layers(
             layers, n_rows, self._width, self.activation
         )

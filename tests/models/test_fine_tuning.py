@@ -131,7 +131,7 @@ def test_rectified_units_are_not_pretrained():
     with pytest.raises(ValueError, match="pretrain_epochs must be 0 or 'auto'"):
         DNetKNN.improved(pretrain_epochs=3).fit(X, y)
     with pytest.warns(UserWarning, match="X_unlabeled is ignored"):
-        quick(DNetKNN.improved).fit(X, y, X)
+        quick(DNetKNN.improved, adversarial=0).fit(X, y, X)
 
 
 @may_not_learn
