@@ -26,7 +26,8 @@ SHRINK = int(os.environ.get("SHRINK", "1"))
 
 
 def sparse_cosine() -> None:
-    X = sparse.random_array((20_000 // SHRINK, 100_000), density=0.001, random_state=0).tocsr()
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((20_000 // SHRINK, 100_000), density=0.001, random_state=rng).tocsr()
     peer = NearestNeighbors(n_neighbors=5, metric="cosine", n_jobs=-1)
     assert np.allclose(kneighbors(X, 5, metric="cosine")[0], peer.fit(X).kneighbors()[0])
     ours, theirs = race(

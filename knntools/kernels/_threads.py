@@ -61,10 +61,15 @@ def sheltered(function: Callable[..., T], *args: Any) -> T:
 
 
 def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
-    """Call `function` on every item, sharing the items between this thread and the pool."""
-    queue = deque(items)
+    """Call `function` on every item, sharing the items between this thread and the pool.
+
+    A call may share out its own work in turn, among its part of the threads.
+    """
+    queue, threads = deque(items), thread_count()
+    workers = max(min(threads, len(queue)), 1)
 
     def work() -> None:
+        n_jobs.set(threads // workers)
         while True:
             try:
                 item = queue.popleft()
@@ -74,9 +79,9 @@ def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
 
     helpers = []
     try:
-        for _ in range(min(thread_count(), len(queue)) - 1):
-            helpers.append(_pool.submit(copy_context().run, work))  # with this call's n_jobs
-        work()
+        for _ in range(workers - 1):
+            helpers.append(_pool.submit(copy_context().run, work))
+        copy_context().run(work)
         for helper in helpers:
             if not helper.cancel():
                 helper.result()

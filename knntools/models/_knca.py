@@ -23,6 +23,7 @@ import math
 from functools import partial
 from typing import Annotated, Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
@@ -37,7 +38,7 @@ from .._utils.arrays import Array, ceil_div, sample_rows
 from .._utils.checks import check_choice, check_integer, check_number, warn
 from ..io._model_file import FilePath
 from ..losses import knca
-from ..network import backpropagation
+from ..network import Network, backpropagation
 from ..optimize import Objective
 
 _AUTO_BATCH = 10_000
@@ -231,11 +232,16 @@ class KNCA(Learner, ClassifierMixin):
             run.codes = lambda: linear.project(X, data.components(encoder))
 
             # Minimise -log P(a row's k random neighbours vote for its class).
+            def loss_among(rows: Array | slice) -> Objective:
+                loss = partial(knca, y=labels[rows], k=k, objective=self.objective)
+                network = Network(encoder.sizes, parameters=encoder.parameters)  # one for a thread
+                return backpropagation(network, data.rows[rows], loss, self.weight_decay)
+
             def objective(rows: Array | slice) -> Objective:
-                loss = partial(knca, k=k, objective=self.objective)
-                y = labels[rows]
-                total = in_groups(loss, y, k) if regularized else partial(loss, y=y)
-                return backpropagation(encoder, data.rows[rows], total, self.weight_decay)
+                if not regularized:
+                    return loss_among(rows)
+                numbers = np.arange(len(labels))[rows]
+                return in_groups(lambda group: loss_among(numbers[group]), labels[rows], k)
 
             A, penalty = encoder.parameters, GroupLasso(encoder, data.rows, data.unit)
             if regularized:

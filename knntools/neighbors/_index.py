@@ -318,9 +318,14 @@ def check_request(n_rows: int, n_queries: int | None, k: int) -> None:
 
 def without_self(distances: Array, indices: Array) -> tuple[Array, Array]:
     """Take each row out of its own list."""
-    others, k = indices != np.arange(len(indices))[:, None], indices.shape[1] - 1
-    others[others.all(axis=1), -1] = False  # duplicates pushed the row off its own list
-    return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+    # A row comes first in its list, unless it has duplicates.
+    rows = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
+    others, k = indices[rows] != rows[:, None], indices.shape[1] - 1
+    others[others.all(axis=1), -1] = False  # they pushed the row off its own list
+    kept = distances[:, 1:].copy(), indices[:, 1:].copy()
+    for part, whole in zip(kept, (distances, indices), strict=True):
+        part[rows] = whole[rows][others].reshape(-1, k)
+    return kept
 
 
 def _on_cpu() -> bool:

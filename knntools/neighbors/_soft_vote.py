@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import kernels
 from .._utils.arrays import Array
 from ._index import Index
 from ._vote import Voters, put_ahead
@@ -71,13 +72,15 @@ def calibrate(
     )
 
     prior_shares = _PRIOR_SHARES[3 * memorised :, None]
-    losses, is_right = [], label == truth[query]
-    for temperature in temperatures:
+    is_right = label == truth[query]
+
+    def losses(temperature: float) -> Array:
         soft = weight * np.exp(-distance / temperature)
         right = np.bincount(query, soft * is_right) / np.bincount(query, soft)
         chances = (1 - prior_shares) * right + prior_shares * voters.prior[truth]
-        losses.append(np.average(-np.log(chances), axis=1, weights=counts))
-    table = np.array(losses)
+        return np.average(-np.log(chances), axis=1, weights=counts)
+
+    table = np.array(list(kernels.host().in_order(losses, temperatures.tolist())))
     best = np.flatnonzero(table.min(axis=1) <= table.min() + (0.01 if memorised else 1e-9))[-1]
     share = prior_shares[table[best].argmin(), 0]
     return Calibration(float(temperatures[best]), float(share), float(table[best].min()))

@@ -40,12 +40,18 @@ def test_the_default_overfits_less_than_the_plain_objective(cls):
 def test_the_gradient_of_the_penalty_and_of_the_groups():
     X, y = blobs(1600, columns=3, apart=1)
     encoder, seen = Network([3, 2], random_state=0), []
-    loss = in_groups(lambda z, labels: seen.append(len(z)) or losses.knca(z, labels, 2), y, 2)
+
+    def among(rows):
+        seen.append(rows)
+        network = Network([3, 2], parameters=encoder.parameters)
+        return backpropagation(network, X[rows], lambda z: losses.knca(z, y[rows], 2))
+
     penalty = GroupLasso(encoder, X, unit=0.7)
     penalty.strength = 5
-    f = penalty.added_to(backpropagation(encoder, X, loss), len(X))
+    f = penalty.added_to(in_groups(among, y, 2), len(X))
     assert check_gradient(f, encoder.parameters) < 1e-6
-    assert sorted(seen[:3]) == [533, 533, 534]
+    assert sorted(map(len, seen)) == [533, 533, 534]
+    assert sorted(np.concatenate(seen)) == list(range(1600))
 
 
 @both
