@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._utils.arrays import Array, blocks, ceil_div
+from .._blas import serial_blas
 from .._threads import in_order, thread_count
 from ..search_sizes import queries_per_part
 from ._cells import Panels
@@ -45,6 +46,9 @@ def shortlist(
         return found.pairs()
 
     (n, d), m, threads = points.shape, len(queries), thread_count()
+    if m * n * d < _PART_WORK:  # BLAS would wake its threads even for this
+        with serial_blas():
+            return search(slice(0, m), most)
     rounds = ceil_div(m, threads * queries_per_part(n, d, _PART * (4 if d > 128 else 1)))
     size = max(ceil_div(m, rounds * threads), 32, _PART_WORK // (n * (d + 32)))
     return in_parts(search, m, size, most)
