@@ -11,7 +11,7 @@ from ..._utils.arrays import Array
 from ._launch import jit
 
 PANEL = 16  # points whose scores are summed side by side
-VISITORS = 4  # queries that share each reading of a panel
+VISITORS = 6  # queries that share each reading of a panel
 _CHUNK = 512  # scores that are flagged at once. The limit falls from one chunk to the next.
 _SHORT = 256  # up to this k, shifting a sorted list is faster than sifting a heap
 
