@@ -129,17 +129,17 @@ def _warn_if_worse_than_plain(
     # Standardising sparse columns would magnify the rarest.
     standardised = X if is_sparse(X) else X / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
     sizes = np.sum(folds, axis=1)
-    plain, learned = np.average(
-        [
-            (vote_accuracy(standardised, labels, 5, held), vote_accuracy(Z, labels, k, held))
-            for Z, held in zip(codes, folds, strict=True)
-        ],
-        axis=0,
-        weights=sizes,
-    )
-    if plain - learned > max(0.01, 7.5 / sizes.sum()):  # a few rows could be luck
+
+    def accuracy(spaces: list[Array], k: int) -> float:
+        scores = [vote_accuracy(Z, labels, k, held) for Z, held in zip(spaces, folds, strict=True)]
+        return float(np.average(scores, weights=sizes))
+
+    learned, luck = accuracy(codes, k), max(0.01, 7.5 / sizes.sum())
+    found = f"On held-out rows, a vote by the learned distance is right {learned:.1%} of the time"
+    if (plain := accuracy([standardised] * len(folds), 5)) - learned > luck:
         warn(
-            f"On held-out rows, a plain vote by the learned distance is right {learned:.1%} of the "
-            f"time, but 5-NN on the standardised columns {plain:.1%}. The soft decision, more "
+            f"{found}, but 5-NN on the standardised columns {plain:.1%}. The soft decision, more "
             "n_components or TabularKNNClassifier may do better."
         )
+    elif k < 5 and (wider := accuracy(codes, 5)) - learned > luck:  # a sign of noisy labels
+        warn(f"{found} with n_neighbors={k}, but {wider:.1%} with 5. Try more, or decision='soft'.")

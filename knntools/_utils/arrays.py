@@ -38,7 +38,7 @@ def ragged_range(counts: Array) -> tuple[Array, Array]:
 
 def sample_rows(n: int, size: int = 2000) -> Array:
     """Some row numbers, always the same. They are random because a stride could follow a class."""
-    return np.sort(np.random.default_rng(0).permutation(n)[:size])
+    return np.arange(n) if n <= size else np.sort(np.random.default_rng(0).permutation(n)[:size])
 
 
 def group_by_class(rows: Array, labels: Array) -> Array:

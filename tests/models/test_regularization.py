@@ -96,3 +96,12 @@ def test_columns_that_are_plainly_in_different_units_are_scaled_apart(cls, kind)
     )
     model = untrained(quick(cls)).fit(np.hstack([signal, noise]), y)  # "global" would score best
     assert model.scale_ == "columns"
+
+
+@pytest.mark.jit
+def test_too_few_neighbours_for_noisy_labels_get_a_warning():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 40))  # in so many columns, plain kNN is poor
+    y = (X[:, 0] > 0) ^ (rng.random(3000) < 0.15)
+    with pytest.warns(UserWarning, match="with n_neighbors=1, but"):
+        KNCA(2, n_neighbors=1).fit(X, y)
