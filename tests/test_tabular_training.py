@@ -6,8 +6,9 @@ from knntools._training.tabular.encoder import GatedEncoder
 from knntools._training.tabular.ensemble import Ensemble, assemble
 from knntools._training.tabular.features import learn_features
 from knntools._training.tabular.importances import importances
-from knntools._training.tabular.members import batch_loss, held_out_folds
+from knntools._training.tabular.members import held_out_folds
 from knntools._training.tabular.thresholds import standardised_targets, thresholds
+from knntools.losses import soft_neighbors
 from knntools.neighbors._index import Index
 from knntools.neighbors._member_weights import Members, Weighting, member_weights
 from knntools.neighbors._weights import Reference
@@ -63,15 +64,15 @@ def test_thresholds_are_found_where_there_are_any():
 
 
 @pytest.mark.jit
-@pytest.mark.parametrize(("dtype", "direct"), [(int, False), (float, False), (float, True)])
-def test_encoder_gradient_with_its_penalty(dtype, direct):
+@pytest.mark.parametrize("dtype", [int, float])
+def test_encoder_gradient_with_its_penalty(dtype):
     (X, y), encoder = table(12), GatedEncoder(np.array([4, 0, 4, 7, 0]), 6, 3)
     start = np.random.default_rng(0).normal(size=len(encoder.parameters)) / 2
     kept = np.random.default_rng(1).integers(2, size=(12, 6)) * 2.0
 
     def objective(parameters):
         encoder.parameters = parameters
-        value, slopes = batch_loss(encoder.forward(X, kept), y.astype(dtype), direct)
+        value, slopes = soft_neighbors(encoder.forward(X, kept), y.astype(dtype))
         gradient = encoder.backward(slopes)
         encoder.add_penalty(gradient, 0.1, 0.2)
         gates, W = 3 * parameters[:3], parameters[3 : 3 + 5 * 9]

@@ -5,12 +5,9 @@ A step of Adam takes a random batch of the member's n training rows, and lowers
     the mean soft-neighbour loss + (l1 sum |gates| + l2 sum W^2) / sqrt(n).
 
 For numbers, the first term is half the log of that mean, so that the penalty weighs less where the
-targets have less noise. Every second member also reads the number directly from its code's first
-column, and adds the log of that squared error. The two kinds err differently, which helps the mean.
-
-The rate is constant. The noise of the batches is removed by a running average of the parameters,
-over about the last eighth of the steps (Shamir and Zhang, 2013). After each iteration that average
-is scored on the held-out fold, and the best one is kept.
+targets have less noise. The rate is constant. The noise of the batches is removed by a running
+average of the parameters, over about the last eighth of the steps (Shamir and Zhang, 2013). After
+each iteration that average is scored on the held-out fold, and the best one is kept.
 """
 
 import math
@@ -96,8 +93,7 @@ def train_members(
         for t in range(iteration * _STEPS + 1, (iteration + 1) * _STEPS + 1):
             batch = rng.choice(train, min(settings.batch_size, len(train)), replace=False)
             codes = encoder.forward(features[batch], _dropout(len(batch), settings, rng))
-            gradient = encoder.backward(batch_loss(codes, targets[batch], direct=m % 2 == 1)[1])
-            encoder.add_penalty(gradient, _L1 / math.sqrt(len(train)), _L2 / math.sqrt(len(train)))
+            gradient = _gradient(encoder, codes, targets[batch], len(train))
             # Adam's two means start at zero, so at first they are too small by these factors.
             correction = math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
             device.adam_update(adam, gradient, _RATE * min(t / 10, 1) * correction, 0)
@@ -125,25 +121,19 @@ def _dropout(n_rows: int, settings: Settings, rng: np.random.Generator) -> Array
     if not settings.dropout:
         return 1
     shape = n_rows, settings.n_hidden
-    # Random bytes are quicker to draw than floats.
-    draws = np.frombuffer(rng.bytes(math.prod(shape)), np.uint8).reshape(shape)
+    draws = np.frombuffer(rng.bytes(math.prod(shape)), np.uint8).reshape(
+        shape
+    )  # quicker than floats
     kept = (draws >= 256 * settings.dropout) * np.float32(1 / (1 - settings.dropout))
     return kernels.active().to_device(kept)
 
 
-def batch_loss(codes: Array, targets: Array, direct: bool) -> tuple[float, Array]:
-    """The loss without its penalty, and its gradient. `direct` matters only for numbers."""
-    total, slopes = soft_neighbors_unchecked(codes, targets)
-    if are_classes(targets):
-        return total / len(targets), slopes / len(targets)
-    floor = 5e-7 * len(targets)
-    value, slopes = math.log(total + floor) / 2, slopes / (2 * (total + floor))
-    if direct:
-        errors = codes[:, 0] / 2 - kernels.active().to_device(targets, codes.dtype)
-        total = float(errors @ errors) + floor
-        value += math.log(total)
-        slopes[:, 0] += errors / total
-    return value, slopes
+def _gradient(encoder: GatedEncoder, codes: Array, targets: Array, n_rows: int) -> Array:
+    value, slopes = soft_neighbors_unchecked(codes, targets)
+    slopes /= len(targets) if are_classes(targets) else 2 * value + 1e-6 * len(targets)
+    gradient = encoder.backward(slopes)
+    encoder.add_penalty(gradient, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))
+    return gradient
 
 
 def _out_of_patience(scores: list[float]) -> bool:
