@@ -121,9 +121,8 @@ def _dropout(n_rows: int, settings: Settings, rng: np.random.Generator) -> Array
     if not settings.dropout:
         return 1
     shape = n_rows, settings.n_hidden
-    draws = np.frombuffer(rng.bytes(math.prod(shape)), np.uint8).reshape(
-        shape
-    )  # quicker than floats
+    # Random bytes are quicker to draw than floats.
+    draws = np.frombuffer(rng.bytes(math.prod(shape)), np.uint8).reshape(shape)
     kept = (draws >= 256 * settings.dropout) * np.float32(1 / (1 - settings.dropout))
     return kernels.active().to_device(kept)
 
