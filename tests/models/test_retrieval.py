@@ -55,8 +55,10 @@ def test_a_new_class_is_recognised_and_a_failed_add_changes_nothing(cls, tmp_pat
 
     model.add(X[y == 3], y[y == 3]).save(tmp_path / "model.npz")
     answers = load(tmp_path / "model.npz").predict(new)
-    assert (answers[truth == 3] > 2.5).mean() > 0.5 > 2 * (answers[truth < 3] > 2.5).mean()
-    assert (model.explain(new[truth == 3]).indices[:, 0] >= 120).mean() > 0.5
+    assert (answers[truth == 3] > 2.5).mean() > 0.7
+    assert (np.rint(answers) == truth).mean() > 0.85
+    assert (answers[truth < 3] > 2.5).mean() < 0.25
+    assert (model.explain(new[truth == 3]).indices[:, 0] >= 120).mean() > 0.7
     assert_array_equal(output(sibling, new), before)
 
 
