@@ -191,7 +191,7 @@ class LMNN(Learner, ClassifierMixin):
         data = linear.standardize(X, train, self._scaling, width, len(train), self.init, checkpoint)
 
         with self._training(checkpoint, X, labels) as run, kernels.serial_blas():
-            # Find the targets once, in the input.
+            # Find the targets once: in the input or, for very narrow codes, on its discriminants.
             rows, labels = data.rows[:], labels[train]
             space = rows
             if width < min(len(self.classes_) - 1, 5) and not is_from_first_release(checkpoint):
