@@ -9,6 +9,7 @@ SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them 
 PARTS = 32  # in a block of queries, for the threads to share
 TREE_PART, CELL_PART = 2048, 1024  # queries that one thread searches for at a time
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
+SWEEP_LIST = 1024  # for more neighbours than this, it is quicker to measure every point
 _TREE_COLUMNS = 3
 
 # k-means
@@ -19,6 +20,11 @@ SAMPLE_PER_CELL = 32
 def measuring_all_pays(n: int, m: int, d: int) -> bool:
     """For one query among few points, listing the candidates would take longer."""
     return m == 1 and n * (d + 8) <= 2**18
+
+
+def sweep_pays(n: int, m: int, d: int) -> bool:
+    """Where it skips nothing, a sweep is slower than a product, and more so on longer rows."""
+    return m == 1 and d <= 64 and n <= 2**17
 
 
 def tree_pays(n: int, m: int, d: int, built: bool) -> bool:

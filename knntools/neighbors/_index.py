@@ -4,7 +4,8 @@ A search has three steps:
 
 1. Merge equal rows into one point, so that duplicates cost no time.
 2. List the points that may be as near as each query's k-th nearest. A float32 matrix product does
-   that (`_bounds`). Large searches skip parts of it (`_cells`), or use a tree (`_tree`).
+   that (`_bounds`). Large searches skip parts of it (`_cells`), or use a tree (`_tree`). A lone
+   query sweeps along one axis (`_sweep`).
 3. Measure those candidates by direct differences in float64.
 
 So every way of listing gives the same result, unless an approximate one is asked for.
@@ -26,6 +27,7 @@ from ._bounds import LowerBounds, largest_value, scale_for
 from ._cells import Cells, CellSearch
 from ._duplicates import first_equal_rows
 from ._listing import EveryPoint, Lister
+from ._sweep import Sweep
 from ._tree import Tree
 
 _MAX_CANDIDATES = 2**22  # for one block of queries
@@ -171,6 +173,8 @@ class Index:
             return self._every_point
         if _on_cpu() and search_sizes.tree_pays(*sizes, "_tree" in vars(self)):
             return self._tree
+        if _on_cpu() and search_sizes.sweep_pays(*sizes):
+            return self._sweep
         return self._bounds_or_cells(queries)
 
     def _bounds_or_cells(self, queries: Matrix) -> Lister:
@@ -247,6 +251,11 @@ class Index:
     def _tree(self) -> Tree:
         X, points, largest = self._rows
         return Tree(X[points], scale_for(largest))
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        X, points, largest = self._rows
+        return Sweep(X, points, scale_for(largest))
 
     @cached_property
     def _members(self) -> tuple[Array, Array, Array]:

@@ -20,4 +20,5 @@ from ._shortlist import Shortlist, in_parts, shortlist
 from ._soft_neighbors import soft_means
 from ._sparse_bounds import sparse_bounds
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block
+from ._sweep import sweep
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm
