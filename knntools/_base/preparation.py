@@ -48,7 +48,8 @@ def choose_scaling(
 ) -> scaling.Scaling:
     """Under "auto", the scaling under which plain kNN does better on some of the `train` rows.
 
-    That is never "global" if the columns are plainly in different units.
+    That is never "global" if the columns are plainly in different units. With fewer rows than
+    columns, the better score is mostly luck, so it is "global" if they plainly share their units.
     """
     if scale != "auto":
         return scaling.by_range(X, scale)
@@ -57,8 +58,12 @@ def choose_scaling(
     accuracy = _first_release_accuracy if is_from_first_release(checkpoint) else vote_accuracy
     if is_sparse(X):
         return max(choices, key=lambda s: accuracy(s.apply(sample, np.float64), labels[rows], k))
-    if accuracy is vote_accuracy and _units_differ((sample - choices[1].offset) / choices[1].span):
-        return choices[0]
+    if accuracy is vote_accuracy:
+        scaled = (sample - choices[1].offset) / choices[1].span
+        if _units_differ(scaled):
+            return choices[0]
+        if len(train) < X.shape[1] and scaling.share_units(np.ptp(scaled, axis=0)):
+            return choices[1]
     return max(choices, key=lambda s: accuracy((sample - s.offset) / s.span, labels[rows], k))
 
 

@@ -126,6 +126,11 @@ def _range(X: Array) -> tuple[Array, Array]:
     return X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
 
 
+def share_units(spans: Array) -> bool:
+    """Pixels share their units, and stretching the quiet ones would only magnify noise."""
+    return bool(spans.any() and np.median(spans[spans > 0]) >= 0.75 * spans.max())
+
+
 def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scaling:
     """The scaling of an unsupervised model. To `standardise` is for Gaussian visible units."""
     low, high = _range(X)
@@ -133,12 +138,10 @@ def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scali
     if scale == "auto":
         # Data in a sliver of [0, 1] would look constant to the units.
         fills_unit_range = low.min() >= 0 and high.max() <= 1 and not 0 < span.max() < 0.1
-        # Pixels share their units, and stretching the quiet ones would only magnify noise.
-        shares_units = span.any() and np.median(span[span > 0]) >= 0.75 * span.max()
         if fills_unit_range and not standardise:
             scale = None
         else:
-            scale = "global" if shares_units else "columns"
+            scale = "global" if share_units(span) else "columns"
     if standardise:
         sample = X[sample_rows(len(X))] - low
         return _scaling(scale, low + sample.mean(axis=0), sample.std(axis=0))

@@ -115,7 +115,8 @@ def _learn_text(sheet: Sheet, position: int, name: str, rows: Array, forced: boo
     if not counts or (not forced and len(counts) > min(max(total / 2, 3), _MAX_CATEGORIES)):
         warn(
             f"{sheet.source}: left out the column {name!r}, which looks like an identifier: it has "
-            f"{len(counts):,} values in {total:,} rows. Name it in --text to keep it."
+            f"{len(counts):,} values in {total:,} rows. To keep it, name it in --text, or in the "
+            "`text` of read_table."
         )
         return Column(name, "unused")
     warn_of_look_alikes(sheet.source, f"values of {name!r}", counts)

@@ -105,3 +105,12 @@ def test_too_few_neighbours_for_noisy_labels_get_a_warning():
     y = (X[:, 0] > 0) ^ (rng.random(3000) < 0.15)
     with pytest.warns(UserWarning, match="with n_neighbors=1, but"):
         KNCA(2, n_neighbors=1).fit(X, y)
+
+
+def test_a_few_wide_rows_in_one_unit_are_not_rescaled_by_column():
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 4
+    X = rng.random((40, 100))
+    X[:, :20] = 0.01 * y[:, None]  # so "columns" would score best
+    assert KNCA(max_iter=0).fit(X, y).scale_ == "global"
+    assert KNCA(max_iter=0).fit(X[:, 10:45], y).scale_ == "columns"
