@@ -8,7 +8,7 @@
 3. Ask that, in code space, each row's impostors be further off than its targets by a margin of 1.
        Eqs. 9 to 11: in plain Python in losses/_triple_hinge.py, and run by kernels/cpu/_hinge.py.
 4. Fine-tune the encoder on that loss, by backpropagation and conjugate gradient.
-       `Network.backward` in network.py, and `conjugate_gradient` in optimize.py.
+       _training/fine_tuning.py joins `Network.backward` (network.py) to optimize.py.
 5. Classify by a vote of the nearest training codes, or by the lowest energy (Section 5).
        neighbors/_vote.py and neighbors/_energy.py. Our energy takes every row of another class as
        an impostor, and drops the margin from one of its two hinges.
@@ -34,25 +34,23 @@ from .._training.batches import StratifiedBatches
 from .._training.checkpoint import is_from_first_release
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.early_stopping import EarlyStopping, Validation, hold_out
+from .._training.fine_tuning import batch_objectives
 from .._training.line_search import train_by_conjugate_gradient
 from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
-from .._training.sparse_adam import narrowed, sparse_steps
-from .._training.unlabeled import with_unlabeled
-from .._utils.arrays import Array, Matrix, sample_rows
+from .._training.sparse_adam import sparse_steps
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from .._utils.sparse import is_sparse
 from ..io._model_file import FilePath
 from ..losses import knca, mcml, triple_hinge
 from ..neighbors._soft_vote import calibrate_on_held_out
-from ..neighbors._targets import distance_between_classes, targets_and_impostors
-from ..network import Loss, Network, backpropagation, zero_parameters
-from ..optimize import Objective
+from ..neighbors._targets import targets_and_impostors
+from ..network import Loss, Network, zero_parameters
 
 _LINE_SEARCHES = 20  # for each batch in each epoch
 _MAX_IMPOSTORS = 500  # for each row, however many classes there are
-_KEPT_ROWS = 2**17  # whose targets and impostors are kept between epochs: at most 0.5 GB
 
 
 class DNetKNN(Learner, ClassifierMixin):
@@ -367,35 +365,19 @@ class DNetKNN(Learner, ClassifierMixin):
         more_batches = 0 if all_rows is None else len(all_rows) // self.batch_size
         auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X), more_batches)
         epochs = auto if self.epochs == "auto" else int(self.epochs)
-        adversary, max_move = self._encoder(), 0.0  # a second network encodes the moved rows
-        if self.adversarial:
-            some = sample_rows(len(labels))
-            max_move = float(self.adversarial) * distance_between_classes(X[some], labels[some])
-
-        fixed = self.mining == "input" and not self.redraw_batches
-        losses: dict[int, Loss] = {}  # of the batches that never change
-
-        def objective(step: int) -> Objective:
-            """The loss of one batch and its gradient, as a function of the weights."""
-            number, rows = step % n_batches if fixed else step, train[batches[step]]
-            batch, y, networks = X[rows], labels[rows], (encoder, adversary)
-            if is_sparse(X):
-                batch, networks = narrowed(batch, encoder.sizes)
-            loss = losses.get(number) or self._batch_loss(
-                networks[0], batch, y, run.rng("ties", number)
-            )
-            if fixed and number * len(rows) < _KEPT_ROWS:
-                losses[number] = loss
-            if not max_move:
-                return backpropagation(networks[0], batch, loss)
-            # At full strength from the start, it can crush narrow codes to a point.
-            move = min(1, 2 * (step + 1) / (epochs * n_batches)) * max_move
-            labeled = penalties.adversarial_backpropagation(*networks, batch, y, loss, move)
-            if all_rows is None:
-                return labeled
-            rng = run.rng("unlabeled", step)
-            drawn = all_rows[rng.integers(len(all_rows), size=len(rows))]
-            return with_unlabeled(labeled, adversary, drawn, batch, y, move, rng)
+        repeats = self.mining == "input" and not self.redraw_batches
+        objective = batch_objectives(
+            run,
+            self._encoder,
+            X,
+            labels,
+            lambda step: train[batches[step]],
+            epochs * n_batches,
+            self._batch_loss,
+            self.adversarial,
+            period=n_batches if repeats else 0,
+            all_rows=all_rows,
+        )
 
         # Step 4: minimise the loss of one batch after another.
         if self.optimizer == "cg":

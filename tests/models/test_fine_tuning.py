@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
-from knntools._training import early_stopping
+from knntools._training import early_stopping, fine_tuning
 from knntools._training.early_stopping import hold_out
 from knntools._training.run import Run
 from knntools.models import _dnet
@@ -178,7 +178,7 @@ def test_early_stopping_can_keep_the_weights_of_a_warm_start(monkeypatch):
 @pytest.mark.jit
 def test_fixed_batches_are_mined_once_as_far_as_memory_allows(kept_rows, searches, monkeypatch):
     calls, mine = [], _dnet.targets_and_impostors
-    monkeypatch.setattr(_dnet, "_KEPT_ROWS", kept_rows)
+    monkeypatch.setattr(fine_tuning, "_KEPT_ROWS", kept_rows)
     monkeypatch.setattr(
         _dnet, "targets_and_impostors", lambda *a, **k: calls.append(1) or mine(*a, **k)
     )
