@@ -1,4 +1,4 @@
-"""Intervals, importances, latency, memory and warnings on tables. Needs the `bench` extra.
+"""Intervals, importances, latency, memory, warnings and noise on tables. Needs the `bench` extra.
 
     python examples/benchmarks/tables_in_use.py FOLDER [NAME ...]
 
@@ -102,5 +102,19 @@ def linear() -> None:
         report_limit(f"{cls.__name__}: error over 5-NN's", max(gaps.values()), 2, "points", against)
 
 
+def noisy() -> None:
+    """`improved()` on tables whose labels the columns decide only in part."""
+    for name in "credit-g", "churn", "bank-marketing":
+        (X, y), ours, plain = read(FOLDER, name, TASKS[name]), [], []
+        for train, test in splits(y, 3000):
+            fitted, tested = (X.iloc[train], y[train]), (X.iloc[test], y[test])
+            plain.append(scores(fit_plain_knn(*fitted)(tested[0]), tested[1])["error"])
+            models = [knntools.DNetKNN.improved(random_state=seed) for seed in range(3)]
+            ours.append([100 - 100 * model.fit(*fitted).score(*tested) for model in models])
+        by_seed = np.mean(ours, axis=0)
+        spread = f"from {by_seed.min():.1f} to {by_seed.max():.1f}; 5-NN {np.mean(plain):.1f}"
+        report_limit(f"{name}: `improved()`'s error", by_seed.mean(), np.mean(plain), "%", spread)
+
+
 if __name__ == "__main__":
-    run([intervals, importances, latency, memory, linear])
+    run([intervals, importances, latency, memory, linear, noisy])

@@ -30,6 +30,8 @@ from .scikit_learn import flattened
 
 
 class ClassifierMixin(NeighborsMixin):
+    _DECISIONS: tuple[str, ...] = ("vote", "soft", "energy")
+
     decision: str
     class_weight: dict[Any, float] | str | None
 
@@ -149,9 +151,13 @@ class ClassifierMixin(NeighborsMixin):
             push = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
             return lowest_energy(voters, peers, queries, left_out, k, push, class_weights, shares)
         weights = self._neighbor_weights(queries, left_out)
-        if self.decision == "soft" or self._prior_share():
+        if self._decision == "soft" or self._prior_share():
             return soft_vote(voters, weights, left_out, self._prior_share(), class_weights, shares)
         return vote(voters, weights, left_out, class_weights, shares)
+
+    @property
+    def _decision(self) -> str:
+        return self.decision
 
     def _reference(self) -> Voters:
         return self._cached("reference", lambda: Voters(*self._reference_rows(self._labels)))
@@ -162,7 +168,7 @@ class ClassifierMixin(NeighborsMixin):
                 "The energy decision gives no weights to rows, so it cannot be explained by them. "
                 "Set decision='vote' or 'soft', which needs no new fit."
             )
-        if self.decision == "vote":
+        if self._decision == "vote":
             return super()._neighbor_weights(queries, left_out)
         temperature = self._calibrated()[0]
         return neighbor_weights(
@@ -170,7 +176,7 @@ class ClassifierMixin(NeighborsMixin):
         )
 
     def _prior_share(self) -> float:
-        if self.decision == "soft":
+        if self._decision == "soft":
             return self._calibrated()[1]
         # A factor cannot help a class that has no vote, but one this large is meant to decide.
         factors = self._class_weights() if isinstance(self.class_weight, dict) else np.ones(1)
@@ -212,7 +218,7 @@ class ClassifierMixin(NeighborsMixin):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("decision", self.decision, "vote", "soft", "energy")
+        check_choice("decision", self.decision, *self._DECISIONS)
         if isinstance(self.class_weight, dict):
             for label, weight in self.class_weight.items():
                 check_number(f"class_weight[{label!r}]", weight, 1e-100, 1e100)

@@ -21,6 +21,7 @@ _FIRST_DEFAULTS = {
     ("KNCA", "max_iter"): 100,
     ("LMNN", "max_iter"): 300,
     ("DNetKNN", "n_components"): 30,
+    ("DNetKNN", "weight_decay"): 1.0,
 }
 _REVISION = 1  # of the rules by which rows are prepared. The first release wrote none.
 

@@ -18,7 +18,7 @@ Every other branch is an option beyond the paper.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -28,7 +28,7 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling
 from .._base.preparation import choose_scaling, without_repeats, without_wild_values
-from .._training import deep, penalties
+from .._training import deep, noise, penalties, unseen_classes
 from .._training.adam import dense_steps, train_by_adam
 from .._training.batches import StratifiedBatches
 from .._training.checkpoint import is_from_first_release
@@ -40,7 +40,7 @@ from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
 from .._training.sparse_adam import sparse_steps
-from .._utils.arrays import Array, Matrix
+from .._utils.arrays import Array, Matrix, sample_rows
 from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from .._utils.sparse import is_sparse
 from ..io._model_file import FilePath
@@ -61,7 +61,8 @@ class DNetKNN(Learner, ClassifierMixin):
     Parameters
     ----------
     n_components : int or "auto", default=30
-        The width of the codes. "auto" is 30, or 128 for more than 30 classes.
+        The width of the codes. "auto" is 30. For more than 30 classes it is 128, or 512 on sparse
+        rows, and the codes also keep what may tell apart classes that you `add` later.
     hidden_layers : tuple of int or "auto", default="auto"
         The widths of the hidden layers. On 5,000 or more rows of 100 or more columns, "auto" is
         the paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On smaller data it is
@@ -77,10 +78,10 @@ class DNetKNN(Learner, ClassifierMixin):
     objective : {"margin", "all", "majority", "mcml"}, default="margin"
         The loss. "margin" is `losses.triple_hinge`. "all" and "majority" are `losses.knca`, and
         make this deep k-NCA. "mcml" is `losses.mcml`, which collapses each class.
-    decision : {"vote", "soft", "energy"}, default="vote"
+    decision : {"vote", "soft", "energy", "auto"}, default="vote"
         "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
         gives the best probabilities. "energy" takes the class that adds the least hinge loss.
-        Changing it needs no new fit.
+        "auto" is "soft" if `noisy_labels_`, and otherwise "vote". Changing it needs no new fit.
     class_weight : "balanced" or dict, default=None
         A factor on each class's probability, by label. "balanced" makes up for unequal class
         sizes. Changing it needs no new fit.
@@ -104,8 +105,9 @@ class DNetKNN(Learner, ClassifierMixin):
         suits batches of a few hundred rows.
     learning_rate : float or "auto", default="auto"
         Adam's highest rate; "auto" is 0.002. "cg" ignores it.
-    weight_decay : float, default=1.0
-        Each step of Adam shrinks the weights by this times its rate. "cg" ignores it.
+    weight_decay : float or "auto", default=1.0
+        Each step of Adam shrinks the weights by this times its rate. "cg" ignores it. "auto" is 1,
+        or much more if the labels prove noisy: see `noisy_labels_`.
     adversarial : float, default=0.0
         Each row must still find its class when it is moved, in the worst direction, by this share
         of the usual distance between classes. That adds a term like "mcml" to any objective.
@@ -141,6 +143,10 @@ class DNetKNN(Learner, ClassifierMixin):
     ----------
     hidden_layers_ : tuple of int
         The widths of the hidden layers.
+    noisy_labels_ : bool
+        Whether a short trial found that the usual encoder would memorise the labels, so that a
+        small one with strong weight decay took its place. `improved()` makes that trial on 500 or
+        more dense rows, unless you set `hidden_layers`, `epochs` or `weight_decay`.
     validation_scores_ : tuple of float
         Under early stopping, the accuracy after each epoch. A warm start puts the accuracy of its
         first weights in front.
@@ -175,10 +181,15 @@ class DNetKNN(Learner, ClassifierMixin):
     ((178, 2), True)
     """
 
+    _DECISIONS = (*ClassifierMixin._DECISIONS, "auto")
+
     hidden_layers_: Saved[tuple[int, ...]]
+    noisy_labels_: Saved[bool] = False
     validation_scores_: Saved[tuple[float, ...]] = ()
     _encoder_parameters: Annotated[Array, "f encoder"]
     _activation: Saved[str] = "logistic"  # as it was at the fit
+    _sketch_slots: Annotated[Array, "i sketched"] = np.empty(0, np.int64)
+    _sketch_factors: Annotated[Array, "f sketched"] = np.empty(0)
 
     def __init__(
         self,
@@ -198,7 +209,7 @@ class DNetKNN(Learner, ClassifierMixin):
         redraw_batches: bool = False,
         optimizer: str = "cg",
         learning_rate: float | str = "auto",
-        weight_decay: float = 1.0,
+        weight_decay: float | str = 1.0,
         adversarial: float = 0.0,
         tsne_weight: float = 0.0,
         early_stopping: bool = False,
@@ -300,7 +311,13 @@ class DNetKNN(Learner, ClassifierMixin):
             self._training(checkpoint, X, labels, unlabeled, *old_weights) as run,
         ):
             both = Stacked(X, unlabeled) if unlabeled.shape[0] else X
+            # Rectified units never saturate, so outliers must be clipped.
+            limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
+            scaled = partial(self._scaling.training_rows, limits=limits)
+            moves_all = unlabeled.shape[0] and self._moves_unlabeled(X, checkpoint)
             if not warm and self.activation == "relu":
+                if not moves_all and not is_sparse(X):
+                    self._adapt_to_noise(run, lambda rows: scaled(X[rows]), labels, train)
                 deep.start_at_random(self._encoder(), run.rng("weights"), is_sparse(X))
             elif not warm:
                 # Step 1: a stack of RBMs. Scaled data are in [0, 1], as binary units need.
@@ -310,18 +327,19 @@ class DNetKNN(Learner, ClassifierMixin):
                 pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary)
                 del rows
 
-            # Steps 2 to 4. Rectified units never saturate, so outliers must be clipped.
-            limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
-            scaled = partial(self._scaling.training_rows, limits=limits)
-            moves_all = unlabeled.shape[0] and self._moves_unlabeled(X, checkpoint)
-            self._fine_tune(
-                run, scaled(X), labels, train, warm, scaled(both) if moves_all else None
-            )
+            # Steps 2 to 4.
+            all_rows = scaled(both) if moves_all else None
+            validation = self._fine_tune(run, scaled(X), labels, train, warm, all_rows)
         self.validation_scores_ = tuple(run.scores)
+        if self._expects_new_classes(checkpoint) and not warm and self.epochs != 0:
+            self._allow_for_new_classes(X[sample_rows(X.shape[0])], run.rng("sketch"))
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
         self._index_rows(X)
         self._keep_peers()
+        if validation:
+            codes, held = self._codes[validation.rows], validation.held
+            self._calibration = calibrate_on_held_out(codes, validation.labels, held)[:2]
         if self.epochs != 0 and not run.stopped:
             advice = "scale='auto' or more epochs"
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
@@ -348,9 +366,9 @@ class DNetKNN(Learner, ClassifierMixin):
 
     def _fine_tune(
         self, run: Run, X: Rows, labels: Array, train: Array, warm: bool, all_rows: Rows | None
-    ) -> None:
+    ) -> Validation | None:
         """`all_rows` are the labelled and unlabelled rows, if fine-tuning is to use both."""
-        encoder, stopping = self._encoder(), None
+        encoder, validation, stopping = self._encoder(), None, None
         W = encoder.parameters
         if self.early_stopping:
             held = hold_out(labels[train], self.validation_fraction, run.rng("validation"))
@@ -374,7 +392,7 @@ class DNetKNN(Learner, ClassifierMixin):
             lambda step: train[batches[step]],
             epochs * n_batches,
             self._batch_loss,
-            self.adversarial,
+            self.adversarial * (noise.CAUTIOUS_MOVE if self.noisy_labels_ else 1),
             period=n_batches if repeats else 0,
             all_rows=all_rows,
         )
@@ -387,7 +405,8 @@ class DNetKNN(Learner, ClassifierMixin):
             )
         else:
             rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
-            decay = self.weight_decay
+            auto_decay = noise.cautious_decay(epochs * n_batches, rate) if self.noisy_labels_ else 1
+            decay = auto_decay if isinstance(self.weight_decay, str) else self.weight_decay
             if is_sparse(X):
                 steps = sparse_steps(run, encoder, lambda i: X[train[batches[i]]], objective)
             else:
@@ -396,8 +415,7 @@ class DNetKNN(Learner, ClassifierMixin):
         if stopping:
             stopping.restore_best()
             stopping.warn_if_worse_than(X)
-            codes = run.codes()[validation.rows]
-            self._calibration = calibrate_on_held_out(codes, validation.labels, held)[:2]
+        return validation
 
     @classmethod
     def improved(cls, **overrides: Any) -> Self:
@@ -426,9 +444,11 @@ class DNetKNN(Learner, ClassifierMixin):
             "n_components": "auto",
             "activation": "relu",
             "objective": "mcml",
+            "decision": "auto",
             "batch_size": 256,
             "redraw_batches": True,
             "optimizer": "adam",
+            "weight_decay": "auto",
             "adversarial": 0.3,
         }
         return cls(**recipe | overrides)
@@ -457,9 +477,10 @@ class DNetKNN(Learner, ClassifierMixin):
     def _choose_encoder(self, X: Matrix, n_rows: int, checkpoint: FilePath | None) -> None:
         # A checkpoint resumes with the shape that it was made with.
         adapts, n_classes = not is_from_first_release(checkpoint), len(self.classes_)
-        width = 128 if adapts and n_classes > 30 else 30
+        width = 128 if self._expects_new_classes(checkpoint) else 30
         self.n_components_ = width if self.n_components == "auto" else int(self.n_components)
-        self._activation, layers = self.activation, self.hidden_layers
+        self._activation, layers, self.noisy_labels_ = self.activation, self.hidden_layers, False
+        self._sketch_slots, self._sketch_factors = np.empty(0, np.int64), np.empty(0)
         if adapts and self.activation == "relu" and isinstance(layers, str):
             used = n_rows if self._moves_unlabeled(X, checkpoint) else X.shape[0]
             layers = deep.one_layer_if_better(X, used / n_classes, self.n_components_)
@@ -468,6 +489,34 @@ class DNetKNN(Learner, ClassifierMixin):
         )
         deep.check_room(self._sizes, n_rows, self.batch_size, sparse=is_sparse(X))
         self._encoder_parameters = zero_parameters(self._sizes)
+
+    def _adapt_to_noise(
+        self, run: Run, scaled_rows: Callable[[Array], Rows], labels: Array, train: Array
+    ) -> None:
+        """Change to the cautious encoder, if the choice is left to us and a trial favours it."""
+        choices = self.hidden_layers, self.epochs, self.weight_decay
+        if self.optimizer != "adam" or not all(isinstance(choice, str) for choice in choices):
+            return
+        verdict = run.keep("noisy", kernels.active().xp.zeros(1))
+        if not run.history:  # or else a checkpoint has the verdict
+            rows = train[sample_rows(len(train), noise.TRIAL_ROWS)]
+            X, y = scaled_rows(rows)[:], labels[rows]
+            verdict[0] = noise.labels_are_noisy(run.seed, X, y, self._sizes, self.adversarial)
+        if verdict[0]:
+            self.noisy_labels_, self.hidden_layers_ = True, noise.CAUTIOUS_LAYERS
+            self._encoder_parameters = zero_parameters(self._sizes)
+
+    def _expects_new_classes(self, checkpoint: FilePath | None) -> bool:
+        is_many = self.n_components == "auto" and len(self.classes_) > 30
+        return is_many and not is_from_first_release(checkpoint)
+
+    def _allow_for_new_classes(self, sample: Matrix, rng: np.random.Generator) -> None:
+        with kernels.device_for(sample):
+            unseen_classes.whiten_partly(self._encoder(), self._encode(sample))
+        if is_sparse(sample):
+            drawn = unseen_classes.draw_sketch(sample, self._span, self._encode(sample), rng)
+            self._sketch_slots, self._sketch_factors = drawn
+            self.n_components_ += unseen_classes.SKETCH_WIDTH
 
     def _reuse_encoder(self) -> None:
         layers = self.hidden_layers_ if isinstance(self.hidden_layers, str) else self.hidden_layers
@@ -487,7 +536,8 @@ class DNetKNN(Learner, ClassifierMixin):
 
     @property
     def _sizes(self) -> tuple[int, ...]:
-        return self._width, *self.hidden_layers_, self.n_components_
+        sketched = unseen_classes.SKETCH_WIDTH if len(self._sketch_slots) else 0
+        return self._width, *self.hidden_layers_, self.n_components_ - sketched
 
     def _encoder(self) -> Network:
         """A new network over the model's own weights, so that threads do not share buffers."""
@@ -496,7 +546,17 @@ class DNetKNN(Learner, ClassifierMixin):
 
     def _encode(self, X: Array) -> Array:
         with kernels.device_for(X):
-            return self._scaling.encode(self._encoder().forward, X)
+            codes = self._scaling.encode(self._encoder().forward, X)
+        if not len(self._sketch_slots):
+            return codes
+        sketches = unseen_classes.sketch(X, self._sketch_slots, self._sketch_factors)
+        return np.hstack([codes, sketches], dtype=codes.dtype)
+
+    @property
+    def _decision(self) -> str:
+        """Five noisy labels are too few to vote on."""
+        auto = "soft" if self.noisy_labels_ else "vote"
+        return auto if self.decision == "auto" else self.decision
 
     @property
     def _takes_sparse(self) -> bool:
@@ -520,8 +580,9 @@ class DNetKNN(Learner, ClassifierMixin):
         check_choice("mining", self.mining, "input", "code")
         check_choice("activation", self.activation, "logistic", "relu")
         check_choice("optimizer", self.optimizer, "cg", "adam")
-        check_number("learning_rate", self.learning_rate, 0, math.inf, "auto")
-        for name in ("weight_decay", "adversarial", "tsne_weight"):
+        for name in ("learning_rate", "weight_decay"):
+            check_number(name, getattr(self, name), 0, math.inf, "auto")
+        for name in ("adversarial", "tsne_weight"):
             check_number(name, getattr(self, name), 0, math.inf)
         for name in ("redraw_batches", "early_stopping", "warm_start"):
             check_flag(name, getattr(self, name))
@@ -533,6 +594,7 @@ class DNetKNN(Learner, ClassifierMixin):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self._encoder()
+        unseen_classes.check_slots(self._sketch_slots, self._width)
 
 
 def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:
