@@ -104,6 +104,7 @@ def linear() -> None:
 
 def noisy() -> None:
     """`improved()` on tables whose labels the columns decide only in part."""
+    warnings.filterwarnings("ignore", "X: one-hot")
     for name in "credit-g", "churn", "bank-marketing":
         (X, y), ours, plain = read(FOLDER, name, TASKS[name]), [], []
         for train, test in splits(y, 3000):

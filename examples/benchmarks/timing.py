@@ -55,7 +55,7 @@ def report_speed(work: str, ours: float, peer: str, theirs: float, target: float
 
 
 def report_limit(work: str, ours: float, limit: float, unit: str = "", against: str = "") -> None:
-    shown = [f"{number:,.{0 if number > 20 else 2}f} {unit}" for number in (ours, limit)]
+    shown = [f"{number:,.{0 if number > 100 else 2}f} {unit}" for number in (ours, limit)]
     _row(work, shown[0], against, "", shown[1], met=ours <= limit)
 
 

@@ -57,9 +57,9 @@ def mnist_lmnn():
 
 
 @kept
-def mnist_dnet(size):
+def mnist_dnet(size, seed=0):
     X, y, X_test, y_test = standard_split("mnist")
-    model = DNetKNN(size, random_state=0, verbose=True).fit(X, y)
+    model = DNetKNN(size, random_state=seed, verbose=True).fit(X, y)
     return with_energy(model, X_test, y_test) | {"codes": model.transform(X_test)[:, :2]}
 
 
@@ -99,9 +99,9 @@ def table():
         "Autoencoder": mnist_autoencoder(),
         "LMNN": mnist_lmnn(),
         "Deep 1-NCA": mnist_nca(),
-        "DNet-kNN": mnist_dnet(30),
     }
-    for name in "LMNN", "DNet-kNN":
+    runs |= {f"DNet-kNN, seed {seed}": mnist_dnet(30, seed) for seed in (0, 1, 415, 7731)}
+    for name in [name for name in runs if "energy" in runs[name]]:
         runs[f"{name}, energy"] = runs[name] | {"test": runs[name]["energy"]}
     print_runs("Table 3", runs)
 

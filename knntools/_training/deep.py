@@ -1,4 +1,4 @@
-"""The shape of a deep encoder, the memory that it needs, and its random start."""
+"""The shape of a deep encoder, the memory that it needs, and its start."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import BLOCK_ROWS, Matrix
+from .._utils.arrays import BLOCK_ROWS, Array, Matrix
 from .._utils.checks import check_memory, is_integer
 from .._utils.sparse import is_sparse
 from ..network import Network, set_layer
@@ -82,3 +82,14 @@ def start_at_random(encoder: Network, rng: np.random.Generator, sparse: bool = F
         inputs = 50 if sparse and i == 0 else shape[0]  # a sparse row has a length of about 1
         set_layer(encoder, i, rng.standard_normal(shape, np.float32) * math.sqrt(2 / inputs))
     encoder.layers[-1][0][...] *= 0.1
+
+
+def shrink_codes(encoder: Network, X: Array) -> None:
+    """Scale the last layer down, until the codes of these rows have a total variance of 1.
+
+    Pretrained codes are so wide that a margin of 1 means nothing. The first line searches would
+    shrink them by bending the hidden layers, and undo much of the pretraining.
+    """
+    spread = math.sqrt(float(encoder.forward(X).var(axis=0).sum()))
+    for part in encoder.layers[-1]:
+        part /= max(spread, 1)

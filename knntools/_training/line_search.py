@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from .. import kernels
 from .._utils.arrays import Array, ceil_div
 from ..optimize import Minimum, Objective, conjugate_gradient, lbfgs
 from .early_stopping import EarlyStopping
@@ -21,20 +22,32 @@ def train_by_conjugate_gradient(
     searches_per_batch: int,
     max_iter: int,
     early_stopping: EarlyStopping | None = None,
+    average: bool = False,
 ) -> None:
     """Give each batch in turn a few line searches, and `max_iter` in all. Works in place.
 
     `batch_objective(step)` is the function to minimise at that step. Training ends early after an
     epoch in which no batch could be improved, as when the loss reaches zero.
+
+    The weights lean toward whichever batch came last. To `average` is to end on their mean over
+    the last epoch.
     """
-    for step in run.steps(stage, ceil_div(max_iter, searches_per_batch), parameters, max_iter):
+    n_steps = ceil_div(max_iter, searches_per_batch)
+    if average:  # the sum of the weights, and then how many were summed
+        total = run.keep("average", kernels.active().xp.zeros(len(parameters) + 1))
+    for step in run.steps(stage, n_steps, parameters, max_iter):
         if run.streak == n_batches or (early_stopping and early_stopping.should_stop()):
-            break
+            return
         searches = min(searches_per_batch, max_iter - step * searches_per_batch)
         search = partial(conjugate_gradient, batch_objective(step), parameters, searches)
         run.streak = 0 if _run_searches(run, stage, parameters, search) else run.streak + 1
         if early_stopping and not run.stopped and (step + 1) % n_batches == 0:
             early_stopping.score()
+        if average and step >= n_steps - n_batches:
+            total[:-1] += parameters
+            total[-1] += 1
+    if average and total[-1] and not run.stopped:
+        parameters[...] = total[:-1] / total[-1]
 
 
 def train_by_lbfgs(

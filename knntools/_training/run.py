@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, is_from_first_release
 from .progress import Progress
 
 
@@ -44,6 +44,7 @@ class Run:
         self.stopped = False  # by the callback
         self.streak = 0  # how many batches in a row have converged
         self.scores: list[float] = []  # on validation rows, after each epoch
+        self.is_old = bool(checkpoint and is_from_first_release(checkpoint.path))  # keep its rules
         self._verbose, self._callback, self._checkpoint = verbose, callback, checkpoint
         self._done: dict[str, int] = {}
         self._states: dict[str, Array] = {}

@@ -325,6 +325,8 @@ class DNetKNN(Learner, ClassifierMixin):
                 binary = bool(self.scale_) or all(0 <= A.min() <= A.max() <= 1 for A in parts)
                 rows = self._scaling.training_rows(both, (0, 1) if binary else None)
                 pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary)
+                if self.objective == "margin" and self.epochs != 0 and not run.is_old:
+                    deep.shrink_codes(self._encoder(), rows[sample_rows(len(rows))])
                 del rows
 
             # Steps 2 to 4.
@@ -400,8 +402,10 @@ class DNetKNN(Learner, ClassifierMixin):
         # Step 4: minimise the loss of one batch after another.
         if self.optimizer == "cg":
             total = epochs * n_batches * _LINE_SEARCHES
+            schedule = n_batches, _LINE_SEARCHES, total
+            average = n_batches > 1 and not stopping and not run.is_old
             train_by_conjugate_gradient(
-                run, "fine-tune", W, objective, n_batches, _LINE_SEARCHES, total, stopping
+                run, "fine-tune", W, objective, *schedule, stopping, average
             )
         else:
             rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
-from knntools._training import early_stopping, fine_tuning
+from knntools._training import early_stopping, fine_tuning, line_search
 from knntools._training.early_stopping import hold_out
 from knntools._training.run import Run
 from knntools.models import _dnet
@@ -193,3 +193,26 @@ def test_codes_that_validate_worse_than_the_input_get_a_warning():
     model = quick(DNetKNN.improved, n_components=1, epochs=1, learning_rate=0, early_stopping=True)
     with pytest.warns(UserWarning, match=r"held-out rows.* but plain kNN on the scaled data \d+%"):
         model.set_params(validation_fraction=0.3).fit(X, y)
+
+
+def test_the_margin_starts_on_the_scale_of_the_codes(monkeypatch):
+    monkeypatch.setattr(_dnet, "train_by_conjugate_gradient", lambda *_: None)
+    (X, y), wide = blobs(columns=100), {"n_components": 100, "hidden_layers": (1000,)}
+    pretrained, started = (
+        quick(DNetKNN, **wide, pretrain_epochs=0, epochs=n).fit(X, y).transform(X) for n in (0, 1)
+    )
+    spread = np.sqrt(pretrained.var(axis=0).sum())
+    assert spread > 1.2
+    assert_allclose(started, pretrained / spread, atol=1e-5)
+
+
+@may_not_learn
+def test_several_batches_end_on_the_mean_of_the_last_epoch(monkeypatch):
+    def move_to_the_number_of_the_step(run, stage, parameters, search):
+        parameters[...] = run.iterations(stage)
+        return 1 + run.report(stage, 0.0)
+
+    monkeypatch.setattr(line_search, "_run_searches", move_to_the_number_of_the_step)
+    for batch_size, mean in (30, 4), (90, 1):  # of steps 3 to 5, and of step 1 alone
+        model = quick(DNetKNN, batch_size=batch_size, epochs=2).fit(*blobs(90))
+        assert_array_equal(model._encoder_parameters, mean)
