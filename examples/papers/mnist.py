@@ -3,7 +3,7 @@
 table        Table 3, with default settings. Deep k-NCA at k = 1 stands in for non-linear NCA.
 improved     DNetKNN.improved() on MNIST, on five splits of USPS, and on Letter beside an SVM.
 few_labels   DNetKNN.improved() on 1,000 of MNIST's labels, with the other rows and without.
-pictures     2-D codes of MNIST: the paper's recipe, and the improved one.
+pictures     2-D codes of MNIST: the improved recipe, the paper's, and the autoencoder.
 pretraining  USPS-fixed, with pretraining and without.
 future       The paper's future work, on validation rows of USPS-fixed.
 
@@ -43,10 +43,13 @@ def mnist_pixels():
 
 
 @kept
-def mnist_autoencoder():
+def mnist_autoencoder(size):
     X, y, X_test, y_test = standard_split("mnist")
-    model = DeepAutoencoder(random_state=0, verbose=True).fit(X)
-    return errors(KNNClassifier().fit(model.transform(X), y), model.transform(X_test), y_test)
+    model = DeepAutoencoder(size, random_state=0, verbose=True).fit(X)
+    codes = model.transform(X_test)
+    return errors(KNNClassifier().fit(model.transform(X), y), codes, y_test) | {
+        "codes": codes[:, :2]
+    }
 
 
 @kept
@@ -57,7 +60,7 @@ def mnist_lmnn():
 
 
 @kept
-def mnist_dnet(size, seed=0):
+def mnist_dnet(size, seed):
     X, y, X_test, y_test = standard_split("mnist")
     model = DNetKNN(size, random_state=seed, verbose=True).fit(X, y)
     return with_energy(model, X_test, y_test) | {"codes": model.transform(X_test)[:, :2]}
@@ -96,7 +99,7 @@ def print_runs(title, runs):
 def table():
     runs = {
         "Pixels": mnist_pixels(),
-        "Autoencoder": mnist_autoencoder(),
+        "Autoencoder": mnist_autoencoder(30),
         "LMNN": mnist_lmnn(),
         "Deep 1-NCA": mnist_nca(),
     }
@@ -138,7 +141,8 @@ def draw(name, run):
 
 def pictures():
     draw("improved", best("mnist", 0, 2))
-    draw("paper", mnist_dnet(2))
+    draw("paper", mnist_dnet(2, 0))
+    draw("autoencoder", mnist_autoencoder(2))
 
 
 @kept

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._utils.arrays import ceil_div
+from .. import kernels
+from .._utils.arrays import Array, ceil_div, sample_rows
 from ..network import Network, set_layer
 from ..rbm import ContrastiveDivergence, RBMLayer
 from .batches import shuffled_batches
@@ -34,6 +35,8 @@ def pretrain(
         if epochs == 0 or run.stopped:
             break
         X = training_rows(rbms[i - 1].hidden_means, X) if i > 0 else X
+        if rbm.binary_visible and not rbm.binary_hidden and len(rbm.c) < 10 and not run.is_old:
+            _start_at_the_mean(rbm, X[sample_rows(len(X))])
         stage = f"pretrain {i + 1}"
         for epoch in run.steps(stage, epochs, rbm.state):
             # The rate falls to zero over the last 30% of the epochs. The weights then settle,
@@ -44,6 +47,17 @@ def pretrain(
             run.report(stage, error)
         set_layer(encoder, i, rbm.W, rbm.c)  # in case a checkpoint had finished this stage
     return rbms
+
+
+def _start_at_the_mean(rbm: RBMLayer, X: Array) -> None:
+    """Set the biases to fit the mean row (Hinton, 2012).
+
+    At the rate that Gaussian units need, the biases learn so slowly that a hidden unit takes on
+    their job. A narrow code cannot spare one.
+    """
+    mean = X.mean(axis=0).clip(1e-3, 1 - 1e-3)
+    rbm.b[...] = kernels.active().xp.log(mean / (1 - mean))
+    rbm.c[...] = -mean @ rbm.W
 
 
 def train_epoch(

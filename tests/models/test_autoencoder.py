@@ -33,3 +33,12 @@ def test_misuse_is_named():
         quick(DeepAutoencoder).fit(X).inverse_transform(X)
     with pytest.raises(ValueError, match=r"need data in \[0, 1\]"):
         quick(DeepAutoencoder, scale=None).fit(X)
+
+
+def test_no_column_of_a_narrow_code_is_spent_on_the_mean():
+    X = datasets.load("digits").X
+    options = {"hidden_layers": (300,), "pretrain_epochs": 30, "epochs": 0, "random_state": 0}
+    model = DeepAutoencoder(2, **options).fit(X)
+    codes = model.transform(X)
+    assert (np.abs(codes.mean(axis=0)) < codes.std(axis=0)).all()
+    assert ((model.inverse_transform(codes) - X) ** 2).mean() < X.var(axis=0).mean()
