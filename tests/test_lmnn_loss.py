@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from knntools import kernels
 from knntools.losses import _lmnn, lmnn
 from knntools.neighbors import targets_and_impostors
 from knntools.neighbors._index import Index
@@ -57,3 +58,19 @@ def test_too_many_impostors_to_keep_are_taken_in_parts(monkeypatch):
     for _ in range(2):
         assert loss(X)[0] == pytest.approx(value, rel=1e-12)
         assert_allclose(loss(X)[1], gradient, atol=1e-8)
+
+
+@pytest.mark.jit
+def test_harmless_impostors_do_not_change_the_rounding():
+    """Row 0 has one target, and 200 impostors, of which about half are far away."""
+    targets, starts = np.full((202, 1), -1), np.arange(203).clip(0, 1)
+    targets[0] = 1
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        codes, is_far = rng.uniform(0, 0.5, (202, 3)), rng.random(200) < 0.5
+        codes[2:][is_far] += 100
+        values = [
+            kernels.host().triple_hinge(codes, targets, rows, starts * len(rows), 0.0)[0]
+            for rows in (np.arange(2, 202), 2 + np.flatnonzero(~is_far))
+        ]
+        assert values[0] == values[1] > 0

@@ -56,6 +56,18 @@ def _violations(perimeter: Any, distances: Array, pushes: Array) -> tuple[Any, i
 
 
 @jit()
+def _hinge_in_order(perimeter: Any, distances: Array) -> Any:
+    """For LMNN's float64. Its lists hold harmless impostors, and a resumed fit lists other ones.
+
+    They would change how a vectorised sum is rounded, but they cannot change this one.
+    """
+    loss = 0.0
+    for distance in distances:
+        loss += max(perimeter - distance, 0.0)
+    return loss
+
+
+@jit()
 def _count_violations(
     start: int,
     stop: int,
@@ -83,7 +95,8 @@ def _count_violations(
                 losses[i] += pull * distance if distance < np.inf else np.inf
                 if nearest < perimeter < np.inf:
                     loss, pulls[i, t] = _violations(perimeter, distances, counts)
-                    losses[i] += loss
+                    is_double = codes.itemsize == 8
+                    losses[i] += _hinge_in_order(perimeter, distances) if is_double else loss
 
 
 @jit()
