@@ -84,8 +84,8 @@ class Checkpoint:
             first = _FIRST_DEFAULTS.get((header["estimator"], name), value)
             if not self._identity["revision"] and (old, value) == (first, "auto"):
                 continue
-            if name == "regularization" and not self._identity["revision"]:
-                continue  # the first release had none, so its checkpoints resume without
+            if name in ("regularization", "augment") and not self._identity["revision"]:
+                continue  # the first release had neither, so its checkpoints resume without
             if name not in _INCIDENTAL and old != value:
                 return f"it was made with {name}={old!r}, not {value!r}"
         if header["data"] != self._identity["data"]:

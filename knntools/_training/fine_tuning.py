@@ -1,7 +1,7 @@
 """What each step of DNet-kNN's fine-tuning minimises: the loss of one batch, through the encoder.
 
-That is all that the paper has. `improved()` adds adversarial rows (penalties.py), and the votes of
-unlabelled rows (unlabeled.py).
+That is all that the paper has. `improved()` adds varied rows (tangents.py), adversarial rows
+(penalties.py), and the votes of unlabelled rows (unlabeled.py).
 """
 
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from .penalties import adversarial_backpropagation
 from .rows import Rows
 from .run import Run
 from .sparse_adam import narrowed
+from .tangents import Tangents
 from .unlabeled import with_unlabeled
 
 _KEPT_ROWS = 2**17  # whose targets and impostors are kept between epochs: at most 0.5 GB
@@ -37,6 +38,7 @@ def batch_objectives(
     *,
     period: int = 0,
     all_rows: Rows | None = None,
+    tangents: Tangents | None = None,
 ) -> Callable[[int], Objective]:
     """A function from a step's number to its loss and gradient, as a function of the weights.
 
@@ -55,6 +57,8 @@ def batch_objectives(
         loss = losses.get(number) or batch_loss(networks[0], batch, y, run.rng("ties", number))
         if period and number * len(rows) < _KEPT_ROWS:
             losses[number] = loss
+        if tangents:
+            batch = tangents.vary(batch, run.rng("amounts", step))
         if not max_move:
             return backpropagation(networks[0], batch, loss)
 

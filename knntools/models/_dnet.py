@@ -40,6 +40,7 @@ from .._training.pretraining import pretrain
 from .._training.rows import Rows, Stacked
 from .._training.run import Callback, Run
 from .._training.sparse_adam import sparse_steps
+from .._training.tangents import learn_tangents
 from .._utils.arrays import Array, Matrix, sample_rows
 from .._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from .._utils.sparse import is_sparse
@@ -111,6 +112,9 @@ class DNetKNN(Learner, ClassifierMixin):
     adversarial : float, default=0.0
         Each row must still find its class when it is moved, in the worst direction, by this share
         of the usual distance between classes. That adds a term like "mcml" to any objective.
+    augment : bool, default=False
+        Whether to learn how neighbours in a class differ, and to vary each training row in those
+        ways. It suits images and signals, and is skipped on other data: see `augmented_`.
     tsne_weight : float, default=0.0
         The weight of a t-SNE loss within each class, which keeps similar rows together.
     early_stopping : bool, default=False
@@ -147,6 +151,9 @@ class DNetKNN(Learner, ClassifierMixin):
         Whether a short trial found that the usual encoder would memorise the labels, so that a
         small one with strong weight decay took its place. `improved()` makes that trial on 500 or
         more dense rows, unless you set `hidden_layers`, `epochs` or `weight_decay`.
+    augmented_ : bool
+        Whether `augment` found ways to vary the rows. It needs about 500 dense rows, with 50
+        columns that have more than two values.
     validation_scores_ : tuple of float
         Under early stopping, the accuracy after each epoch. A warm start puts the accuracy of its
         first weights in front.
@@ -185,6 +192,7 @@ class DNetKNN(Learner, ClassifierMixin):
 
     hidden_layers_: Saved[tuple[int, ...]]
     noisy_labels_: Saved[bool] = False
+    augmented_: Saved[bool] = False
     validation_scores_: Saved[tuple[float, ...]] = ()
     _encoder_parameters: Annotated[Array, "f encoder"]
     _activation: Saved[str] = "logistic"  # as it was at the fit
@@ -211,6 +219,7 @@ class DNetKNN(Learner, ClassifierMixin):
         learning_rate: float | str = "auto",
         weight_decay: float | str = 1.0,
         adversarial: float = 0.0,
+        augment: bool = False,
         tsne_weight: float = 0.0,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
@@ -240,6 +249,7 @@ class DNetKNN(Learner, ClassifierMixin):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.adversarial = adversarial
+        self.augment = augment
         self.tsne_weight = tsne_weight
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
@@ -386,6 +396,9 @@ class DNetKNN(Learner, ClassifierMixin):
         auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X), more_batches)
         epochs = auto if self.epochs == "auto" else int(self.epochs)
         repeats = self.mining == "input" and not self.redraw_batches
+        wanted = self.augment and epochs and not is_sparse(X) and not run.is_old
+        tangents = learn_tangents(X, labels, train, run.rng("tangents")) if wanted else None
+        self.augmented_ = tangents is not None
         objective = batch_objectives(
             run,
             self._encoder,
@@ -397,6 +410,7 @@ class DNetKNN(Learner, ClassifierMixin):
             self.adversarial * (noise.CAUTIOUS_MOVE if self.noisy_labels_ else 1),
             period=n_batches if repeats else 0,
             all_rows=all_rows,
+            tangents=tangents,
         )
 
         # Step 4: minimise the loss of one batch after another.
@@ -425,9 +439,9 @@ class DNetKNN(Learner, ClassifierMixin):
     def improved(cls, **overrides: Any) -> Self:
         """Make a `DNetKNN` with the best recipe that we know. Later releases may improve it.
 
-        It trains rectified units by Adam on small batches, with `losses.mcml` and adversarial
-        rows. Nothing in it depends on the order of the columns, so it serves any table. Sparse
-        rows, such as TF-IDF, stay sparse.
+        It trains rectified units by Adam on small batches, with `losses.mcml`, adversarial
+        rows and `augment`. Nothing in it depends on the order of the columns, so it serves any
+        table. Sparse rows, such as TF-IDF, stay sparse.
 
         Parameters
         ----------
@@ -454,6 +468,7 @@ class DNetKNN(Learner, ClassifierMixin):
             "optimizer": "adam",
             "weight_decay": "auto",
             "adversarial": 0.3,
+            "augment": True,
         }
         return cls(**recipe | overrides)
 
@@ -588,7 +603,7 @@ class DNetKNN(Learner, ClassifierMixin):
             check_number(name, getattr(self, name), 0, math.inf, "auto")
         for name in ("adversarial", "tsne_weight"):
             check_number(name, getattr(self, name), 0, math.inf)
-        for name in ("redraw_batches", "early_stopping", "warm_start"):
+        for name in ("redraw_batches", "augment", "early_stopping", "warm_start"):
             check_flag(name, getattr(self, name))
         check_number("validation_fraction", self.validation_fraction, 0, 1)
         check_integer("n_iter_no_change", self.n_iter_no_change, 1)

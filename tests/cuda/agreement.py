@@ -12,7 +12,7 @@ import numpy as np
 
 import knntools
 from knntools import affinities, kernels, losses, neighbors, subsets
-from knntools._training import regularization
+from knntools._training import regularization, tangents
 from knntools.losses._ktsne import exact_ktsne, fast_ktsne
 from knntools.network import Network
 
@@ -169,6 +169,14 @@ def three_dimensions(n, device):
     model = knntools.KTSNE(3, perplexity=3, max_iter=3, random_state=0, device=device)
     with warnings.catch_warnings(action="ignore"):  # so short a fit learns nothing
         return (model.fit(data(n, 4)[0]).kl_divergence_,)
+
+
+@check(0.01)
+@mock.patch.multiple(tangents, _LEAST_PAIRS=0, _LEAST_GAIN=-np.inf, _ROUNDS=3)
+def varied_rows(n, device):
+    (X, y), rng = data(3 * n, 50, np.float32), np.random.default_rng(0)
+    (X,) = there(X)
+    return (tangents.learn_tangents(X, y, np.arange(3 * n), rng).vary(X, rng) - X,)
 
 
 _DEEP = {"n_components": 2, "hidden_layers": (5,), "epochs": 1}
