@@ -30,7 +30,7 @@ _ROUNDS, _TRIAL_ROUNDS = 30, 3  # the trial is short, because most data fail it
 _LEAST_PAIRS, _LEAST_COLUMNS = 400, 50
 _LEAST_GAIN = 0.1  # the share that tangents must explain of what fixed directions cannot
 _RIDGE = 300.0
-_BLOCK_CELLS = 2**22
+_BLOCK_CELLS = 2**20
 
 
 class Tangents(NamedTuple):
@@ -41,7 +41,8 @@ class Tangents(NamedTuple):
 
     def at(self, X: Array) -> Iterator[tuple[slice, Array]]:
         """For each block of the rows, its tangents, of shape (columns, tangents, rows)."""
-        for rows in blocks(len(X), _BLOCK_CELLS // self.sources.size):
+        cells = _BLOCK_CELLS * kernels.active().BLOCK_FACTOR
+        for rows in blocks(len(X), cells // self.sources.size):
             yield rows, self.weights @ _columns_and_ones(X[rows])[self.sources]
 
     def vary(self, X: Array, rng: np.random.Generator) -> Array:
