@@ -23,6 +23,8 @@ _FIRST_DEFAULTS = {
     ("DNetKNN", "n_components"): 30,
     ("DNetKNN", "weight_decay"): 1.0,
 }
+# The first release lacked these, and its checkpoints resume without them, whatever their values.
+_LATER_PARAMETERS = {"augment", "regularization"}
 _REVISION = 1  # of the rules by which rows are prepared. The first release wrote none.
 
 
@@ -82,10 +84,9 @@ class Checkpoint:
         for name, value in self._identity["parameters"].items():
             old = header["parameters"].get(name, self._defaults[name])  # if the file predates it
             first = _FIRST_DEFAULTS.get((header["estimator"], name), value)
-            if not self._identity["revision"] and (old, value) == (first, "auto"):
+            is_as_before = name in _LATER_PARAMETERS or (old, value) == (first, "auto")
+            if is_as_before and not self._identity["revision"]:
                 continue
-            if name in ("regularization", "augment") and not self._identity["revision"]:
-                continue  # the first release had neither, so its checkpoints resume without
             if name not in _INCIDENTAL and old != value:
                 return f"it was made with {name}={old!r}, not {value!r}"
         if header["data"] != self._identity["data"]:

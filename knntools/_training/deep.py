@@ -76,6 +76,16 @@ def check_room(
     )
 
 
+def check_unchanged(**old_and_new: tuple[object, object]) -> None:
+    """A warm start cannot change the encoder's shape."""
+    for name, (old, new) in old_and_new.items():
+        if old != new:
+            raise ValueError(
+                f"warm_start cannot change {name} from {old!r} to {new!r}. Set warm_start=False "
+                "to start again."
+            )
+
+
 def start_at_random(encoder: Network, rng: np.random.Generator, sparse: bool = False) -> None:
     """Each ReLU layer keeps the spread of its input (He et al., 2015), but codes start small."""
     for i, shape in enumerate(pairwise(encoder.sizes)):

@@ -6,12 +6,13 @@ memorise. The labels count as noisy if, on held-out rows, its soft vote leaves m
 yet is the better of the two.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._utils.arrays import Array, sample_rows
 from ..losses import mcml
 from ..neighbors._soft_vote import calibrate_on_held_out
 from ..network import Network, zero_parameters
@@ -20,13 +21,24 @@ from .batches import StratifiedBatches
 from .deep import start_at_random
 from .early_stopping import hold_out
 from .fine_tuning import batch_objectives
+from .rows import Rows
 from .run import Run
 
 CAUTIOUS_LAYERS = (128,)
 CAUTIOUS_MOVE = 0.5  # of the adversarial one, which in full can drown a weak signal
-TRIAL_ROWS = 3000
+_TRIAL_ROWS = 3000
 _MARGIN = 0.02  # of log loss. In a near tie, depth wins once it has trained for longer.
 _STEPS, _BATCH_SIZE, _RATE = 400, 256, 0.002
+
+
+def rate_and_decay(
+    rate: float | str, decay: float | str, n_steps: int, noisy: bool
+) -> tuple[float, float]:
+    """Adam's settings, with numbers in place of "auto"."""
+    rate = _RATE if isinstance(rate, str) else rate
+    if isinstance(decay, str):
+        decay = cautious_decay(n_steps, rate) if noisy else 1
+    return rate, decay
 
 
 def cautious_decay(n_steps: int, rate: float) -> float:
@@ -35,9 +47,25 @@ def cautious_decay(n_steps: int, rate: float) -> float:
 
 
 def labels_are_noisy(
+    run: Run,
+    scaled_rows: Callable[[Array], Rows],
+    labels: Array,
+    train: Array,
+    sizes: tuple[int, ...],
+    adversarial: float,
+) -> bool:
+    """Make the trial on a sample of the rows in `train`. `sizes` are the usual encoder's."""
+    verdict = run.keep("noisy", kernels.active().xp.zeros(1))
+    if not run.history:  # or else a checkpoint has the verdict
+        rows = train[sample_rows(len(train), _TRIAL_ROWS)]
+        X, y = scaled_rows(rows)[:], labels[rows]
+        verdict[0] = _cautious_wins(run.seed, X, y, sizes, adversarial)
+    return bool(verdict[0])
+
+
+def _cautious_wins(
     seed: int, X: Array, y: Array, sizes: tuple[int, ...], adversarial: float
 ) -> bool:
-    """X is a sample of the scaled rows, and `sizes` are the usual encoder's."""
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2 or len(labels) < max(500, 50 * len(classes)):  # too few to tell
         return False

@@ -16,18 +16,24 @@ def named_start(name: str, X: Array, labels: Array, size: int, rng: np.random.Ge
 
 
 def sparse_start(name: str, X: Matrix, labels: Array, size: int, rng: np.random.Generator) -> Array:
-    """The same for sparse rows, which are not centred. It looks only among their main directions.
-
-    Those are found by subspace iteration (Halko, Martinsson and Tropp, 2011).
-    """
+    """The same for sparse rows, which are not centred. It looks only among their main axes."""
     if name in ("identity", "random"):
         return named_start(name, X, labels, size, rng)
     basis = np.random.default_rng(0).standard_normal((X.shape[1], min(2 * size + 10, X.shape[1])))
-    for _ in range(4):
-        codes = X @ basis
-        basis = np.linalg.qr(X.T @ (codes - codes.mean(axis=0)))[0]
+    basis = main_subspace(X, basis, 4, centre=True)
     codes = X @ basis
     return basis @ named_start(name, codes - codes.mean(axis=0), labels, size, rng)
+
+
+def main_subspace(X: Matrix, basis: Array, rounds: int, *, centre: bool) -> Array:
+    """Turn a basis toward the main axes of X, without forming a table of columns by columns.
+
+    This is subspace iteration (Halko, Martinsson and Tropp, 2011).
+    """
+    for _ in range(rounds):
+        codes = X @ basis
+        basis = np.linalg.qr(X.T @ (codes - codes.mean(axis=0) if centre else codes))[0]
+    return basis
 
 
 def principal_axes(X: Array, size: int) -> Array:

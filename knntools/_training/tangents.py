@@ -22,6 +22,7 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array, blocks, class_members, sample_rows
 from ..neighbors._targets import find_targets
+from .projections import main_subspace
 from .rows import Rows
 
 _SAMPLE_ROWS = 8000
@@ -62,6 +63,8 @@ def learn_tangents(
     They must explain held-out pairs clearly better than fixed directions do. Images and signals
     pass that test. Most tables and embeddings do not, and there the moves would only be noise.
     """
+    if rows[:1].shape[1] < _LEAST_COLUMNS:
+        return None
     device, sample = kernels.active(), train[sample_rows(len(train), _SAMPLE_ROWS)]
     X = device.to_host(rows[sample])
     # A column of two values is a flag or a category, which cannot change by a little.
@@ -93,7 +96,7 @@ def _fit(X: Array, pairs: Array, held_pairs: Array) -> Tangents | None:
     (middles, changes), (held_middles, held_changes) = (
         (X[each].mean(axis=1), X[each[:, 1]] - X[each[:, 0]]) for each in (pairs, held_pairs)
     )
-    fixed = _main_directions(changes)
+    fixed = main_subspace(changes, changes[:_TANGENTS].T, 10, centre=False)
     by_fixed, total = np.square(held_changes @ fixed).sum(), np.square(held_changes).sum()
     needed = by_fixed + _LEAST_GAIN * (total - by_fixed)
     sources, amounts = _most_correlated(X), changes @ fixed
@@ -135,14 +138,6 @@ def _best_amounts(tangents: Tangents, middles: Array, changes: Array) -> tuple[A
 def _whitened(amounts: Array) -> Array:
     """Uncorrelated and of variance 1, as the amounts that `vary` draws are."""
     return np.linalg.svd(amounts, full_matrices=False)[0] * len(amounts) ** 0.5
-
-
-def _main_directions(changes: Array) -> Array:
-    """By subspace iteration, which needs no table of columns by columns."""
-    directions = changes[:_TANGENTS].T
-    for _ in range(10):
-        directions = np.linalg.qr(changes.T @ (changes @ directions))[0]
-    return directions
 
 
 def _most_correlated(X: Array) -> Array:

@@ -9,17 +9,36 @@ rest back, so that classes which are added later can be told apart too.
    are, so texts that share a word stay alike, even if the word was of no use in training.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, Matrix
-from .._utils.sparse import dense
+from .._utils.arrays import Array, Matrix, sample_rows
+from .._utils.sparse import dense, is_sparse
 from ..kernels.rows import apply_in_blocks
 from ..network import Network, set_layer
 
-SKETCH_WIDTH = 384
+MANY = 30  # with more classes than this, a user is likely to add others
+CODE_WIDTH, SKETCH_WIDTH = 128, 384
 _WHITENING = 0.35  # 0 would leave the spreads of the axes as they are, and 1 would make them equal
 _SKETCH_SPREAD = 0.35  # as a share of the codes'
+
+
+def allow_for_them(
+    encoder: Callable[[], Network],
+    encode: Callable[[Matrix], Array],
+    X: Matrix,
+    spans: Array,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """Take both steps. Return the sketch's slots and factors, which are empty for dense rows."""
+    sample = X[sample_rows(X.shape[0])]
+    with kernels.device_for(sample):
+        whiten_partly(encoder(), encode(sample))
+    if not is_sparse(sample):
+        return np.empty(0, np.int64), np.empty(0)
+    return draw_sketch(sample, spans, encode(sample), rng)
 
 
 def whiten_partly(encoder: Network, codes: Array) -> None:
@@ -51,6 +70,14 @@ def sketch(X: Matrix, slots: Array, factors: Array) -> Array:
     S = csr_array((factors, slots, np.arange(len(slots) + 1)), shape=(len(slots), SKETCH_WIDTH))
     with kernels.on_host():
         return apply_in_blocks(lambda rows: dense(rows @ S), X)
+
+
+def with_sketch(codes: Array, X: Matrix, slots: Array, factors: Array) -> Array:
+    return np.hstack([codes, sketch(X, slots, factors)], dtype=codes.dtype) if len(slots) else codes
+
+
+def added_width(slots: Array) -> int:
+    return SKETCH_WIDTH if len(slots) else 0
 
 
 def check_slots(slots: Array, n_columns: int) -> None:

@@ -344,7 +344,10 @@ class DNetKNN(Learner, ClassifierMixin):
             validation = self._fine_tune(run, scaled(X), labels, train, warm, all_rows)
         self.validation_scores_ = tuple(run.scores)
         if self._expects_new_classes(checkpoint) and not warm and self.epochs != 0:
-            self._allow_for_new_classes(X[sample_rows(X.shape[0])], run.rng("sketch"))
+            self._sketch_slots, self._sketch_factors = unseen_classes.allow_for_them(
+                self._encoder, self._encode, X, self._span, run.rng("sketch")
+            )
+            self.n_components_ += unseen_classes.added_width(self._sketch_slots)
 
         # Step 5: keep the codes of the training rows, among which `predict` searches.
         self._index_rows(X)
@@ -422,9 +425,9 @@ class DNetKNN(Learner, ClassifierMixin):
                 run, "fine-tune", W, objective, *schedule, stopping, average
             )
         else:
-            rate = 0.002 if isinstance(self.learning_rate, str) else self.learning_rate
-            auto_decay = noise.cautious_decay(epochs * n_batches, rate) if self.noisy_labels_ else 1
-            decay = auto_decay if isinstance(self.weight_decay, str) else self.weight_decay
+            rate, decay = noise.rate_and_decay(
+                self.learning_rate, self.weight_decay, epochs * n_batches, self.noisy_labels_
+            )
             if is_sparse(X):
                 steps = sparse_steps(run, encoder, lambda i: X[train[batches[i]]], objective)
             else:
@@ -496,7 +499,7 @@ class DNetKNN(Learner, ClassifierMixin):
     def _choose_encoder(self, X: Matrix, n_rows: int, checkpoint: FilePath | None) -> None:
         # A checkpoint resumes with the shape that it was made with.
         adapts, n_classes = not is_from_first_release(checkpoint), len(self.classes_)
-        width = 128 if self._expects_new_classes(checkpoint) else 30
+        width = unseen_classes.CODE_WIDTH if self._expects_new_classes(checkpoint) else 30
         self.n_components_ = width if self.n_components == "auto" else int(self.n_components)
         self._activation, layers, self.noisy_labels_ = self.activation, self.hidden_layers, False
         self._sketch_slots, self._sketch_factors = np.empty(0, np.int64), np.empty(0)
@@ -516,46 +519,28 @@ class DNetKNN(Learner, ClassifierMixin):
         choices = self.hidden_layers, self.epochs, self.weight_decay
         if self.optimizer != "adam" or not all(isinstance(choice, str) for choice in choices):
             return
-        verdict = run.keep("noisy", kernels.active().xp.zeros(1))
-        if not run.history:  # or else a checkpoint has the verdict
-            rows = train[sample_rows(len(train), noise.TRIAL_ROWS)]
-            X, y = scaled_rows(rows)[:], labels[rows]
-            verdict[0] = noise.labels_are_noisy(run.seed, X, y, self._sizes, self.adversarial)
-        if verdict[0]:
+        if noise.labels_are_noisy(run, scaled_rows, labels, train, self._sizes, self.adversarial):
             self.noisy_labels_, self.hidden_layers_ = True, noise.CAUTIOUS_LAYERS
             self._encoder_parameters = zero_parameters(self._sizes)
 
     def _expects_new_classes(self, checkpoint: FilePath | None) -> bool:
-        is_many = self.n_components == "auto" and len(self.classes_) > 30
+        is_many = self.n_components == "auto" and len(self.classes_) > unseen_classes.MANY
         return is_many and not is_from_first_release(checkpoint)
-
-    def _allow_for_new_classes(self, sample: Matrix, rng: np.random.Generator) -> None:
-        with kernels.device_for(sample):
-            unseen_classes.whiten_partly(self._encoder(), self._encode(sample))
-        if is_sparse(sample):
-            drawn = unseen_classes.draw_sketch(sample, self._span, self._encode(sample), rng)
-            self._sketch_slots, self._sketch_factors = drawn
-            self.n_components_ += unseen_classes.SKETCH_WIDTH
 
     def _reuse_encoder(self) -> None:
         layers = self.hidden_layers_ if isinstance(self.hidden_layers, str) else self.hidden_layers
         width = self.n_components_ if self.n_components == "auto" else self.n_components
-        for name, old, new in (
-            ("n_components", self.n_components_, width),
-            ("hidden_layers", self.hidden_layers_, tuple(layers)),
-            ("activation", self._activation, self.activation),
-        ):
-            if old != new:
-                raise ValueError(
-                    f"warm_start cannot change {name} from {old!r} to {new!r}. Set "
-                    "warm_start=False to start again."
-                )
+        deep.check_unchanged(
+            n_components=(self.n_components_, width),
+            hidden_layers=(self.hidden_layers_, tuple(layers)),
+            activation=(self._activation, self.activation),
+        )
         # A copy, because the original must survive an interruption.
         self._encoder_parameters = kernels.active().to_device(self._encoder_parameters.copy())
 
     @property
     def _sizes(self) -> tuple[int, ...]:
-        sketched = unseen_classes.SKETCH_WIDTH if len(self._sketch_slots) else 0
+        sketched = unseen_classes.added_width(self._sketch_slots)
         return self._width, *self.hidden_layers_, self.n_components_ - sketched
 
     def _encoder(self) -> Network:
@@ -566,10 +551,7 @@ class DNetKNN(Learner, ClassifierMixin):
     def _encode(self, X: Array) -> Array:
         with kernels.device_for(X):
             codes = self._scaling.encode(self._encoder().forward, X)
-        if not len(self._sketch_slots):
-            return codes
-        sketches = unseen_classes.sketch(X, self._sketch_slots, self._sketch_factors)
-        return np.hstack([codes, sketches], dtype=codes.dtype)
+        return unseen_classes.with_sketch(codes, X, self._sketch_slots, self._sketch_factors)
 
     @property
     def _decision(self) -> str:

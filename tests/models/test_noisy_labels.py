@@ -58,13 +58,13 @@ def test_clean_labels_are_not_taken_for_noisy(make):
 
 def test_a_checkpoint_keeps_the_verdict(tmp_path, monkeypatch):
     (X, y), path = coin_flips(500, 0), tmp_path / "run.npz"
-    monkeypatch.setattr(noise, "labels_are_noisy", lambda *_: True)
+    monkeypatch.setattr(noise, "_cautious_wins", lambda *_: True)
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     whole = DNetKNN.improved(random_state=0).fit(X, y).transform(X)
     stopped = DNetKNN.improved(random_state=0, callback=lambda step: step.iteration == 3)
     stopped.fit(X, y, checkpoint=path)
 
     monkeypatch.undo()
-    monkeypatch.setattr(noise, "labels_are_noisy", lambda *_: False)
+    monkeypatch.setattr(noise, "_cautious_wins", lambda *_: False)
     resumed = DNetKNN.improved(random_state=0).fit(X, y, checkpoint=path)
     assert_array_equal(resumed.transform(X), whole)
