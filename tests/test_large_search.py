@@ -8,9 +8,10 @@ from scipy import sparse
 from knntools import kernels
 from knntools.kernels import search_sizes
 from knntools.kernels.cpu import _scans, _shortlist
-from knntools.neighbors import Index, _index, kneighbors
+from knntools.neighbors import Index, _approximate, _index, kneighbors
 from knntools.neighbors._cells import CellSearch
 from knntools.neighbors._factory import make_index
+from knntools.neighbors._graph import GraphSearch, build_graph
 from knntools.neighbors._tree import Tree
 
 import naive
@@ -197,3 +198,94 @@ def test_only_a_large_search_is_approximate_unless_asked():
     assert make_index(X[1:], method="auto")._approximate_lister(X, 5) is None
     assert make_index(X)._approximate_lister(X, 5) is None
     assert make_index(X[:4000], method="approximate")._approximate_lister(X, 5) is None
+
+
+@pytest.mark.parametrize("kind", ["random", "falling", "equal"])
+@pytest.mark.parametrize("k", [1, 5, 300, 301])
+def test_the_first_limit_is_never_below_the_kth_score(kind, k):
+    row = np.random.default_rng(0).normal(size=300).astype(np.float32)
+    row = {"random": row, "falling": -np.sort(row), "equal": row * 0}[kind]
+    assert _scans._above_kth(row, k) >= np.append(np.sort(row), np.inf)[k - 1]
+
+
+def sheet(rng, n):
+    """Rows near a curved surface of four dimensions, which is what links suit."""
+    return np.sin(rng.normal(size=(n, 4)) @ np.random.default_rng(1).normal(size=(4, 20)) / 2)
+
+
+@pytest.mark.jit
+def test_links_give_the_nearest_of_the_candidates_that_the_method_describes():
+    X, k = sheet(np.random.default_rng(0), 3000), 8
+    index = make_index(X)
+    search, cell_of = build_graph(index._cells, k, 0.15), index._cells.cell_of
+    graph, listed = search._graph, {}
+    for point, column in enumerate(index._cells.panels.column_of):
+        listed[point] = graph.points[graph.listed[graph.starts[column] : graph.starts[column + 1]]]
+    links = {point: [] for point in listed}
+    for a in listed:
+        for b in listed[a][:k]:
+            if cell_of[a] != cell_of[b]:
+                links[a].insert(0, b)
+                links[b].insert(0, a)
+
+    found = np.vstack([each.listed()[1] for _, each in index._search(search, X, k)])
+    for a in listed:
+        linked = {x for b in listed[a][:k] for x in links[b][: 2 * k]}
+        candidates = {*listed[a], *(x for x in linked if cell_of[x] not in cell_of[listed[a]])}
+        assert list(found[a]) == sorted(candidates, key=lambda x: np.linalg.norm(X[x] - X[a]))[:k]
+    assert np.mean([set(found[a]) != set(listed[a]) for a in listed]) > 0.2
+
+
+@pytest.fixture
+def listers(monkeypatch):
+    """Try links on any data, and record the kinds of search that are chosen."""
+    chosen, choose = [], _approximate.choose_lister
+
+    def record(*arguments):
+        chosen.append(type(lister := choose(*arguments)))
+        return lister
+
+    monkeypatch.setattr(search_sizes, "graph_pays", lambda *_: True)
+    monkeypatch.setattr(_approximate, "choose_lister", record)
+    return chosen
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize(("metric", "k"), [("euclidean", 1), ("euclidean", 25), ("cosine", 10)])
+def test_links_find_nearly_all_among_duplicates_with_any_threads(listers, metric, k):
+    X = sheet(np.random.default_rng(0), 9000)
+    X, found = np.vstack([X, X[:500], X[:9]]), []
+    for n_jobs in 1, 3:
+        with kernels.using("cpu", n_jobs):
+            found.append(Index(X, method="approximate", metric=metric, random_state=0).query(k=k))
+    assert listers == [GraphSearch] * 2
+    assert_array_equal(found[0], found[1])
+    assert recall(found[0], kneighbors(X, k, metric=metric)) > 0.97
+    assert (np.diff(np.sort(np.column_stack([found[0][1], np.arange(len(X))]))) > 0).all()
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize("kind", APPROXIMATE_DATA)
+def test_recall_holds_where_links_do_not_suit(listers, kind):
+    X = APPROXIMATE_DATA[kind](np.random.default_rng(0), 10_000)
+    found = Index(X, method="approximate", random_state=0).query(k=15)
+    assert recall(found, kneighbors(X, 15)) > 0.96
+    assert_allclose(found[0], np.linalg.norm(X[found[1]] - X[:, None], axis=2))
+
+
+@pytest.mark.jit
+def test_links_that_find_too_little_are_given_up(listers):
+    X = np.random.default_rng(0).normal(size=(8000, 100))
+    found = Index(X, method="approximate", random_state=0).query(k=15)
+    assert listers == [CellSearch]
+    assert recall(found, kneighbors(X, 15)) > 0.96
+
+
+@pytest.mark.jit
+def test_links_keep_apart_near_copies_that_float32_cannot(listers):
+    rng = np.random.default_rng(0)
+    X = sheet(rng, 9000)
+    X[:60] = X[0] + 1e-9 * rng.normal(size=(60, 20))  # too few for the sample to notice
+    found = Index(X, method="approximate", random_state=0).query(k=15)
+    assert listers == [GraphSearch]
+    assert_array_equal(found[1][:60], kneighbors(X, 15)[1][:60])

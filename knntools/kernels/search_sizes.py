@@ -7,7 +7,11 @@ import math
 
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
 PARTS = 32  # in a block of queries, for the threads to share
-TREE_PART, CELL_PART = 2048, 1024  # queries that one thread searches for at a time
+TREE_PART, CELL_PART, GRAPH_PART = (
+    2048,
+    1024,
+    2048,
+)  # queries that one thread searches for at a time
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
 SWEEP_LIST = 1024  # for more neighbours than this, it is quicker to measure every point
 _TREE_COLUMNS = 3
@@ -44,6 +48,26 @@ def approximation_pays(n: int, m: int, d: int, asked: bool) -> bool:
 
 def cell_count(n: int) -> int:
     return min(math.isqrt(2 * n), 4096)
+
+
+def cells_around(count: int) -> int:
+    """A short search looks at no other cells than this many, which are nearest to its home."""
+    return min(count, 128)
+
+
+def graph_width(k: int) -> int:
+    """The neighbours that each point lists in a graph. Fewer would make too few links."""
+    return max(k, 16)
+
+
+def graph_pays(n: int, d: int, k: int, short: float, full: float) -> bool:
+    """Given the points that a query scans in a short search, and in a full one.
+
+    The saving must pay for following the links. And if the short search needs many cells, or is
+    not much shorter, then the rows fill so many dimensions that links would find too little.
+    """
+    saves = (full - short - 500) * (d + 8) >= 350 * graph_width(k) ** 2
+    return saves and k <= 32 and short <= min(10 * n / cell_count(n), 0.45 * full)
 
 
 def queries_per_part(n: int, d: int, most: int) -> int:

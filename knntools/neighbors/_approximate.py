@@ -1,32 +1,51 @@
-"""How far an approximate search must reach, measured on a sample of exact searches."""
+"""Choose an approximate search, by checking it on a sample of exact searches."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 
 from .._utils.arrays import Array
-from ._cells import Cells
+from ..kernels import search_sizes
+from ._cells import Cells, CellSearch
+from ._graph import build_graph
+from ._listing import Lister
 
-RECALL = 0.975  # the share of the sample's true neighbours that must be within reach
+RECALL = 0.975  # the share of the sample's true neighbours that a search must find
 SAMPLE = 1000  # queries
+_FIRST_RECALL = 0.84  # the same, for the short search from which a graph is made
 _SHORTEST = 0.1  # a shorter reach would save next to nothing
 
+# Searches for the sample. It gives the distances and the nearest points, each (queries, k).
+Search = Callable[[Lister], tuple[Array, Array]]
 
-def needed_reach(cells: Cells, answers: Iterable[tuple[Array, Array, Array]]) -> float:
-    """From blocks of queries, each with the true nearest points and their distances, (queries, k).
 
-    A search's radius is never less than the true k-th distance. So it is sure to find a neighbour
-    whose cell is within `reach` times that distance.
+def choose_lister(cells: Cells, queries: Array, search: Search, may_link: bool) -> Lister:
+    """The faster search that finds enough. `may_link` says that every point is to be a query."""
+    distances, points = search(CellSearch(cells))
+    # A query that is itself a point always finds that one, which would flatter the recall.
+    counted, k = distances > 0, points.shape[1]
+    if not counted.any():
+        return CellSearch(cells)
+    reaches = _reaches(cells, queries, points[:, -1])
+    needed = np.take_along_axis(reaches, cells.cell_of[points], 1)[counted]
+    short, full = np.quantile(needed, [_FIRST_RECALL, RECALL], method="higher").clip(_SHORTEST, 1)
+
+    scanned = (
+        float((reaches <= reach).mean(axis=0) @ cells.panels.sizes) for reach in (short, full)
+    )
+    if may_link and search_sizes.graph_pays(len(cells.cell_of), queries.shape[1], k, *scanned):
+        graph = build_graph(cells, search_sizes.graph_width(k), short)
+        if graph and (search(graph)[0] > distances[:, -1:]).sum() <= (1 - RECALL) * counted.sum():
+            return graph
+    return CellSearch(cells, full)
+
+
+def _reaches(cells: Cells, queries: Array, furthest: Array) -> Array:
+    """For each query and cell, a reach with which the query is sure to visit the cell.
+
+    A search's radius is never less than the distance to the `furthest` true neighbour.
     """
-    shares = []
-    for queries, points, distances in answers:
-        lifted, lengths = cells.bounds.lift(queries)
-        furthest = cells.bounds.lifted[points[:, -1], :-1] + lifted[:, :-1] / 2
-        radii = np.square(furthest, dtype=np.float64).sum(axis=1) + cells.bounds.underflow
-        to_cells = np.take_along_axis(cells.distances(lifted, lengths)[1], cells.cell_of[points], 1)
-        # A query that is itself a point always finds that one, which would flatter the recall.
-        shares.append(np.sqrt(to_cells / radii[:, None])[distances > 0])
-    needed = np.concatenate(shares)
-    if not len(needed):
-        return 1.0
-    return float(np.clip(np.quantile(needed, RECALL, method="higher"), _SHORTEST, 1))
+    lifted, lengths = cells.bounds.lift(queries)
+    to_furthest = cells.bounds.lifted[furthest, :-1] + lifted[:, :-1] / 2
+    radii = np.square(to_furthest, dtype=np.float64).sum(axis=1) + cells.bounds.underflow
+    return np.sqrt(cells.distances(lifted, lengths)[1] / radii[:, None])

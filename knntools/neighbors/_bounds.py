@@ -34,8 +34,11 @@ class LowerBounds:
 
         # One product gives |x|^2 - 2 q.x, if x gains a last column |x|^2 and -2q gains a 1.
         self.lifted = xp.empty((len(points), width + 1), dtype=np.float32)
-        for rows in blocks(len(points)):
+
+        def fill(rows: slice) -> None:
             self.lifted[rows, :-1], self.lifted[rows, -1] = self._centred(X[points[rows]])
+
+        list(kernels.active().in_order(fill, list(blocks(len(points)))))
 
     def _placed(self, rows: Array, are_queries: bool = False) -> Array:
         """The rows in the space where distances are Euclidean. Another metric overrides this."""
@@ -52,6 +55,12 @@ class LowerBounds:
         centred, lengths = self._centred(queries, are_queries=True)
         lifted = kernels.active().xp.ones((len(queries), self.lifted.shape[1]), dtype=np.float32)
         lifted[:, :-1] = -2 * centred
+        return lifted, lengths
+
+    def as_queries(self, points: Array) -> tuple[Array, Array]:
+        """Like `lift`, for some of our own points."""
+        lifted = -2 * self.lifted[points]
+        lengths, lifted[:, -1] = lifted[:, -1].astype(np.float64) / -2, 1
         return lifted, lengths
 
     def allowance(self, lengths: Array) -> tuple[float, Array]:

@@ -13,6 +13,9 @@ With a reach of 1 the search is exact. Few neighbours lie where their cell comes
 shorter reach misses few, and skips many more cells. That is the approximate search.
 """
 
+import threading
+from typing import Any
+
 import numpy as np
 
 from .. import kernels
@@ -34,15 +37,17 @@ class Cells:
         check_memory(size, f"Indexing {len(points):,} rows", "Use fewer rows or columns.")
         self._centres = _chained(_k_means(points, count, rng))
 
-        self.cell_of = np.empty(len(points), np.intp)
-        gaps = np.full((len(self._centres),) * 2, np.inf, np.float32)
-        parts = list(blocks(len(points), 2**18 // count))
-        found = host.in_order(lambda rows: _assign(points[rows], self._centres), parts)
-        for rows, (scores, homes) in zip(parts, found, strict=True):
-            self.cell_of[rows] = homes
-            host.narrow_gaps(gaps, scores, homes)
+        gaps, lock = np.full((len(self._centres),) * 2, np.inf, np.float32), threading.Lock()
 
-        self._panels = host.Panels(points, self.cell_of, len(gaps))
+        def place(rows: slice) -> Array:
+            scores, homes = _assign(points[rows], self._centres)
+            with lock:  # the gaps are least values, so the order of the parts does not matter
+                host.narrow_gaps(gaps, scores, homes)
+            return homes
+
+        parts = list(blocks(len(points), 2**18 // count))
+        self.cell_of = np.concatenate(list(host.in_order(place, parts)))
+        self.panels = host.Panels(points, self.cell_of, len(gaps))
         self._gaps, self._factors = self._allow_for_rounding(gaps)
 
     def _allow_for_rounding(self, gaps: Array) -> tuple[Array, Array]:
@@ -65,25 +70,48 @@ class Cells:
         parts = list(blocks(queries.shape[0], 2**18 // max(self._centres.shape)))
         return np.concatenate(list(kernels.host().in_order(nearest, parts)))
 
-    def distances(self, lifted: Array, lengths: Array) -> tuple[Array, Array]:
-        """The homes of lifted queries, and lower bounds on their squared distances to each cell."""
-        scores = lifted @ self._centres.T
+    def around(self, homes: Array) -> Array:
+        """The cells whose centres are among the nearest to those of some cells."""
+        count = search_sizes.cells_around(len(self._centres))
+        return np.union1d(homes, np.argpartition(-self._factors[homes], count - 1)[:, :count])
+
+    def distances(
+        self, lifted: Array, lengths: Array, among: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The homes of lifted queries, and lower bounds on their squared distances to each cell.
+
+        Given `among`, it is as if those were the only cells.
+        """
+        among = np.arange(len(self._centres)) if among is None else among
+        scores = lifted @ self._centres[among].T
         homes, errors = scores.argmin(axis=1), (4 * self.bounds.slack * lengths).astype(np.float32)
-        kernels.host().to_cell_distances(scores, homes, errors, self._gaps, self._factors)
+        # Queries that come together have few homes, so few rows of the tables are needed.
+        used, rows = np.unique(homes, return_inverse=True)
+        tables = (table[among[used]].take(among, 1) for table in (self._gaps, self._factors))
+        kernels.host().to_cell_distances(scores, homes, errors, rows, *tables)
         return homes, scores
 
-    def search(self, queries: Array, k: int, reach: float, most: int) -> Pairs | None:
-        """Like `LowerBounds.candidates`, but on one thread, and in the cells within reach."""
-        host, (lifted, lengths) = kernels.host(), self.bounds.lift(queries)
+    def search(
+        self,
+        lifted: Array,
+        lengths: Array,
+        k: int,
+        reach: float,
+        most: int,
+        among: Array | None = None,
+    ) -> Any:
+        """A `Shortlist` of the points in the cells within reach. It runs on one thread."""
+        host, names = kernels.host(), np.arange(len(self._centres)) if among is None else among
         found = host.Shortlist(k, *self.bounds.allowance(lengths), most)
-        homes, distances = self.distances(lifted, lengths)
+        homes, distances = self.distances(lifted, lengths, among)
         distances[np.arange(len(homes)), homes] = np.nan  # marks a cell as visited
-        found.visit(lifted, self._panels, np.sort(homes), np.argsort(homes))
+        found.visit(lifted, self.panels, names[np.sort(homes)], np.argsort(homes))
         # The nearer cells come first, since they shrink the radius.
         for share in search_sizes.REACH_STEPS:
             radii = ((share * reach) ** 2 * (found.limits + lengths)).astype(np.float32)
-            found.visit(lifted, self._panels, *host.take_visits(distances, radii))
-        return found.pairs(self._panels.points)
+            cells, visitors = host.take_visits(distances, radii)
+            found.visit(lifted, self.panels, names[cells], visitors)
+        return found
 
 
 class CellSearch:
@@ -97,7 +125,8 @@ class CellSearch:
 
     def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
         def search(rows: slice, most: int) -> Pairs | None:
-            return self.cells.search(queries[rows], k, self.reach, most)
+            found = self.cells.search(*self.cells.bounds.lift(queries[rows]), k, self.reach, most)
+            return found.pairs(self.cells.panels.points)
 
         # The parts ignore the number of threads: an approximate result may depend on rounding.
         size = min(self._part, max(len(queries) // 8, self._part // 4))

@@ -52,7 +52,9 @@ def search_chunks(X: Any, queries: Any, k: int, metric: str) -> Lists:
             lists = [dask.delayed(_merge)(lists[few], width) for few in blocks(len(lists), _MERGED)]
         tasks += lists
     distances, indices = map(np.vstack, zip(*dask.compute(*tasks), strict=True))
-    return without_self(distances, indices) if queries is None else (distances, indices)
+    if queries is None:
+        return without_self(distances, indices, np.arange(len(indices)))
+    return distances, indices
 
 
 def _checked_chunks(X: Any, name: str) -> list[tuple[int, Any]]:

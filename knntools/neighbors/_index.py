@@ -5,7 +5,7 @@ A search has three steps:
 1. Merge equal rows into one point, so that duplicates cost no time.
 2. List the points that may be as near as each query's k-th nearest. A float32 matrix product does
    that (`_bounds`). Large searches skip parts of it (`_cells`), or use a tree (`_tree`). A lone
-   query sweeps along one axis (`_sweep`).
+   query sweeps along one axis (`_sweep`). An approximate search may follow links (`_graph`).
 3. Measure those candidates by direct differences in float64.
 
 So every way of listing gives the same result, unless an approximate one is asked for.
@@ -26,6 +26,7 @@ from . import _approximate
 from ._bounds import LowerBounds, largest_value, scale_for
 from ._cells import Cells, CellSearch
 from ._duplicates import first_equal_rows
+from ._graph import GraphSearch
 from ._listing import EveryPoint, Lister
 from ._sweep import Sweep
 from ._tree import Tree
@@ -49,6 +50,10 @@ class Neighborhoods(NamedTuple):
         """From measured pairs on the host, in order of query and then of point."""
         starts = np.searchsorted(query, np.arange(query[-1] + 2))
         return cls(query, point, distance, kernels.host().least_positions(distance, starts, k))
+
+    def listed(self) -> tuple[Array, Array]:
+        """The distances and the points of each query's nearest, as arrays (queries, k)."""
+        return self.distance[self.nearest], self.point[self.nearest]
 
     def part(self, queries: slice) -> "Neighborhoods":
         """Those of some of the queries, numbered from 0."""
@@ -76,7 +81,7 @@ class Index:
         seed: int = 0,
     ) -> None:
         self.X, self._method, self._seed = X, method, seed
-        self._own_reaches: dict[int, float] = {}
+        self._for_few: dict[int, Lister] = {}  # the approximate search for few queries, by k
         self._order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
 
     def __len__(self) -> int:
@@ -101,18 +106,24 @@ class Index:
         Without queries, each row is a query, and is left out of its own list.
         """
         check_request(len(self), None if queries is None else queries.shape[0], k)
-        if queries is None:
-            return without_self(*self.query(self.X, k + 1))
-
-        n = queries.shape[0]
+        leaves_out, queries = queries is None, self.X if queries is None else queries
+        n, length = queries.shape[0], k + leaves_out
         distances, indices = np.empty((n, k)), np.empty((n, k), np.intp)
-        width = min(k, len(self.points))
+        width = min(length, len(self.points))
         lister = self._approximate_lister(queries, width) or self._lister(queries)
         order = self._nearby_first(lister, queries)
-        for part, found in self._search(lister, queries, width, order):
-            rows = part if order is None else order[part]
-            nearest = found.distance[found.nearest], found.point[found.nearest]
-            distances[rows], indices[rows] = self._first_rows(*nearest, k)
+
+        def fill(order: Array | None) -> None:
+            for part, found in self._search(lister, queries, width, order):
+                rows = np.arange(part.start, part.stop) if order is None else order[part]
+                lists = self._first_rows(*found.listed(), length)
+                distances[rows], indices[rows] = without_self(*lists, rows) if leaves_out else lists
+
+        if isinstance(lister, GraphSearch) and order is not None:
+            # Listing is then so quick that the threads must share the other steps too.
+            list(kernels.host().in_order(fill, [order[s] for s in blocks(n, lister.block_size)]))
+        else:
+            fill(order)
         return distances, indices
 
     def neighborhoods(self, queries: Matrix, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
@@ -138,12 +149,14 @@ class Index:
         self, lister: Lister, queries: Matrix, k: int, order: Array | None = None
     ) -> Iterator[tuple[slice, Neighborhoods]]:
         """List and measure the candidates of queries[order], a block at a time."""
-        start, n = 0, queries.shape[0]
+        start, n = 0, queries.shape[0] if order is None else len(order)
         size = min(lister.block_size, ceil_div(_MAX_CANDIDATES, 4 * k), self._most_rows(queries))
         while start < n:
             rows = slice(start, start + ceil_div(n - start, ceil_div(n - start, size)))
-            block = self._as_block(queries[rows if order is None else order[rows]])
-            if (pairs := lister.candidates(block, k, _MAX_CANDIDATES)) is None:
+            chosen = rows if order is None else order[rows]
+            block = self._as_block(queries[chosen])
+            asked = self.point_of[chosen] if isinstance(lister, GraphSearch) else block
+            if (pairs := lister.candidates(asked, k, _MAX_CANDIDATES)) is None:
                 size = ceil_div(rows.stop - start, 4)
             else:
                 yield rows, self._measure(block, *pairs, k, lister.scale)
@@ -200,20 +213,23 @@ class Index:
         if self._are_out_of_range(queries):
             return None
         if queries.shape[0] >= 4 * _approximate.SAMPLE:
-            return CellSearch(self._cells, self._needed_reach(queries, k))
+            return self._checked_lister(queries, k, may_link=queries is self.X)
         # A sample would be too much of the work, so the index's own rows stand in.
-        if k not in self._own_reaches:
-            self._own_reaches[k] = self._needed_reach(self.X, min(k + 1, len(self.points)))
-        return CellSearch(self._cells, self._own_reaches[k])
+        if k not in self._for_few:
+            self._for_few[k] = self._checked_lister(self.X, min(k + 1, len(self.points)), False)
+        return self._for_few[k]
 
-    def _needed_reach(self, queries: Matrix, k: int) -> float:
-        chosen = np.random.default_rng(self._seed).permutation(queries.shape[0])
-        sample = queries[chosen[: _approximate.SAMPLE]]
-        answers = (
-            (dense(sample[rows]), found.point[found.nearest], found.distance[found.nearest])
-            for rows, found in self._search(CellSearch(self._cells), sample, k)
-        )
-        return _approximate.needed_reach(self._cells, answers)
+    def _checked_lister(self, queries: Matrix, k: int, may_link: bool) -> Lister:
+        rows = np.random.default_rng(self._seed).permutation(queries.shape[0])[
+            : _approximate.SAMPLE
+        ]
+
+        def search(lister: Lister) -> tuple[Array, Array]:
+            parts = [found.listed() for _, found in self._search(lister, queries, k, rows)]
+            distances, points = map(np.concatenate, zip(*parts, strict=True))
+            return distances, points
+
+        return _approximate.choose_lister(self._cells, dense(queries[rows]), search, may_link)
 
     def _nearby_first(self, lister: Lister, queries: Matrix) -> Array | None:
         """An order in which neighbouring queries come together, and so read the same memory."""
@@ -221,7 +237,7 @@ class Index:
             return None
         if isinstance(lister, Tree):
             return np.argsort(dense(queries[:, :1])[:, 0])
-        if isinstance(lister, CellSearch):
+        if isinstance(lister, CellSearch | GraphSearch):
             cells = lister.cells
             homes = cells.cell_of[self.point_of] if queries is self.X else cells.homes(queries)
             return np.argsort(homes.astype(np.uint16), kind="stable")
@@ -325,11 +341,11 @@ def check_request(n_rows: int, n_queries: int | None, k: int) -> None:
     )
 
 
-def without_self(distances: Array, indices: Array) -> tuple[Array, Array]:
-    """Take each row out of its own list."""
+def without_self(distances: Array, indices: Array, own: Array) -> tuple[Array, Array]:
+    """Take each row out of its own list. `own` are their numbers."""
     # A row comes first in its list, unless it has duplicates.
-    rows = np.flatnonzero(indices[:, 0] != np.arange(len(indices)))
-    others, k = indices[rows] != rows[:, None], indices.shape[1] - 1
+    rows = np.flatnonzero(indices[:, 0] != own)
+    others, k = indices[rows] != own[rows, None], indices.shape[1] - 1
     others[others.all(axis=1), -1] = False  # they pushed the row off its own list
     kept = distances[:, 1:].copy(), indices[:, 1:].copy()
     for part, whole in zip(kept, (distances, indices), strict=True):

@@ -122,9 +122,9 @@ def test_a_checkpoint_resumes_only_with_its_own_graph(tmp_path):
 
 
 def test_the_method_reaches_the_index(monkeypatch):
-    rows, calls, needed_reach = blobs(4500, 8)[0], [], _approximate.needed_reach
+    rows, calls, choose_lister = blobs(4500, 8)[0], [], _approximate.choose_lister
     monkeypatch.setattr(
-        _approximate, "needed_reach", lambda *a: calls.append(1) or needed_reach(*a)
+        _approximate, "choose_lister", lambda *a: calls.append(1) or choose_lister(*a)
     )
 
     def is_approximate(method):

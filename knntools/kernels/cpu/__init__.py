@@ -12,6 +12,7 @@ from ._cells import Panels, narrow_gaps, take_visits, to_cell_distances
 from ._distances import cosine_distances, sparse_distances
 from ._energy import class_energies
 from ._hinge import triple_hinge
+from ._links import follow_links, link
 from ._memory import BLOCK_FACTOR, holds, to_device, to_host
 from ._pairs import gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import FAST_DIMENSIONS, repulsion

@@ -4,13 +4,15 @@ import numpy as np
 
 from ..._utils.arrays import Array, ceil_div, ragged_range
 from ._launch import call, jit, launch
+from ._prefetch import prefetch
 from ._scans import PANEL
 
 
 class Panels:
     """The points, cell by cell, in panels: matrices with a column for each of `PANEL` points.
 
-    Cell j has sizes[j] points, in the panels from starts[j]. `points` names the one in each column.
+    Cell j has sizes[j] points, in the panels from starts[j]. `points` names the one in each column,
+    and `column_of` gives each point's column.
     """
 
     def __init__(self, points: Array, cell_of: Array, n_cells: int) -> None:
@@ -19,7 +21,8 @@ class Panels:
         cell, place = ragged_range(self.sizes)
         self.points = np.zeros(self.starts[-1] * PANEL, np.intp)
         order = np.argsort(cell_of.astype(np.min_scalar_type(n_cells)), kind="stable")
-        self.points[self.starts[cell] * PANEL + place] = order
+        columns, self.column_of = self.starts[cell] * PANEL + place, np.empty_like(order)
+        self.points[columns], self.column_of[order] = order, columns
 
         size = len(self.points) * points.shape[1]
         memory = np.empty(size + 16, np.float32)
@@ -41,13 +44,13 @@ def narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
 
 
 def to_cell_distances(
-    scores: Array, homes: Array, errors: Array, gaps: Array, factors: Array
+    scores: Array, homes: Array, errors: Array, rows: Array, gaps: Array, factors: Array
 ) -> None:
-    """In place: for query q, with home i, scores[q, j] becomes the square of
+    """In place: for query q, with home i and r = rows[q], scores[q, j] becomes the square of
 
-    max(0, scores[q, j] - scores[q, i] + gaps[i, j] - errors[q]) x factors[i, j].
+    max(0, scores[q, j] - scores[q, i] + gaps[r, j] - errors[q]) x factors[r, j].
     """
-    call(_to_cell_distances, scores, homes, errors, gaps, factors)
+    call(_to_cell_distances, scores, homes, errors, rows, gaps, factors)
 
 
 def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
@@ -60,7 +63,9 @@ def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
 def _fill_panels(start: int, stop: int, points: Array, numbers: Array, out: Array) -> None:
     for p in range(start, stop):
         for column in range(out.shape[2]):
-            point = points[numbers[p * out.shape[2] + column]]
+            at = p * out.shape[2] + column
+            prefetch(points, numbers[min(at + out.shape[2], len(numbers) - 1)])
+            point = points[numbers[at]]
             for c in range(len(point)):
                 out[p, c, column] = point[c]
 
@@ -75,10 +80,10 @@ def _narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
 
 @jit()
 def _to_cell_distances(
-    scores: Array, homes: Array, errors: Array, gaps: Array, factors: Array
+    scores: Array, homes: Array, errors: Array, rows: Array, gaps: Array, factors: Array
 ) -> None:
     for q in range(len(scores)):
-        row, gap, factor = scores[q], gaps[homes[q]], factors[homes[q]]
+        row, gap, factor = scores[q], gaps[rows[q]], factors[rows[q]]
         own = row[homes[q]] + errors[q]
         for j in range(len(row)):
             distance = max(row[j] - own + gap[j], np.float32(0)) * factor[j]

@@ -42,6 +42,21 @@ def _any_within(row: Array, limit: Any) -> bool:
 
 
 @jit()
+def _above_kth(row: Array, k: int) -> Any:
+    """A value that k of the row do not exceed, and not many more: a few steps of quickselect."""
+    low, high, tries = np.float32(-np.inf), np.float32(np.inf), 0
+    for value in row:
+        if (low < value) & (value < high):
+            count = np.int32(0)
+            for j in range(len(row)):
+                count = np.int32(count + (row[j] <= value))
+            low, high, tries = (value, high, tries + 1) if count < k else (low, value, tries + 1)
+            if k <= count <= 2 * k or tries == 12:
+                break
+    return high
+
+
+@jit()
 def _offer_row(
     row: Array,
     first_key: int,
@@ -54,7 +69,9 @@ def _offer_row(
     count: int,
 ) -> tuple[Any, int]:
     """Keep the scores that are within one query's limit. Return the new limit and count."""
-    limit = np.float32(stretch * heap[0] + margin)
+    # A query's first row would otherwise pass through the heap one value at a time.
+    kth = heap[0] if heap[0] < np.inf else _above_kth(row, len(heap) - 1)
+    limit = np.float32(stretch * kth + margin)
     # Few are within it. So flag them with vector code, and read the flags 8 at a time.
     flags = words.view(np.uint8)
     for j in range(len(row)):
@@ -69,7 +86,7 @@ def _offer_row(
             for kept in range(np.uintp(before), np.uintp(count)):
                 if scores[kept] < heap[0]:
                     _replace_largest(heap, scores[kept])
-            limit = np.float32(stretch * heap[0] + margin)
+            limit = np.float32(stretch * min(heap[0], kth) + margin)
     return limit, count
 
 
@@ -193,3 +210,15 @@ def keep_within(limits: Array, keys: Array, scores: Array, count: int) -> int:
         keys[kept], scores[kept] = key, score
         kept += score <= limits[key >> 32]
     return kept
+
+
+@jit()
+def by_query(keys: Array, n_queries: int) -> tuple[Array, Array]:
+    counts, points = np.zeros(n_queries, np.intp), np.empty(len(keys), np.uint32)
+    for key in keys:
+        counts[key >> 32] += 1
+    at = counts.cumsum() - counts
+    for key in keys:
+        points[at[key >> 32]] = key & (2**32 - 1)
+        at[key >> 32] += 1
+    return counts, points

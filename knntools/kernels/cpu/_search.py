@@ -10,6 +10,9 @@ import numpy as np
 
 from ..._utils.arrays import Array
 from ._launch import jit, launch
+from ._prefetch import prefetch
+
+_AHEAD = 8  # candidates
 
 
 def nearest_by_differences(
@@ -83,6 +86,7 @@ def _nearest(
 ) -> None:
     for i in range(start, stop):
         for j in range(starts[i], starts[i + 1]):
+            prefetch(X, candidates[min(j + _AHEAD, len(candidates) - 1)])
             # Not the square: two squares that differ can have one root, and that is a tie.
             out[j] = np.sqrt(_squared_distance(queries[i], X[candidates[j]], scale)) * (1 / scale)
     _least_positions(start, stop, out, starts, nearest)

@@ -14,7 +14,7 @@ from .._threads import in_order, thread_count
 from ..search_sizes import queries_per_part
 from ._cells import Panels
 from ._launch import call
-from ._scans import VISITORS, keep_within, offer_tile, visit_cells
+from ._scans import VISITORS, by_query, keep_within, offer_tile, visit_cells
 
 _TILE = 2**17  # scores, if there are few columns
 _PART = 256  # queries, likewise
@@ -113,6 +113,13 @@ class Shortlist:
             keys += numbers[keys & _POINT] - (keys & _POINT)
         keys.sort()
         return keys >> 32, keys & _POINT
+
+    def lists(self) -> tuple[Array, Array] | None:
+        """How many points each query has, and those points, by query alone. That needs no sort."""
+        self._drop_beyond_limits()
+        return (
+            None if self.overflowed else call(by_query, self._keys[: self._count], len(self.limits))
+        )
 
     def _drop_beyond_limits(self) -> None:
         if self._count:

@@ -1,0 +1,58 @@
+"""An approximate search for the index's own points: a neighbour's neighbour is often a neighbour.
+
+1. Every point makes a short search of the cells, which finds most of its neighbours.
+2. Each pair that this found across two cells becomes a link, in both directions.
+3. A point's candidates are those that it found, and whatever is linked to them. It skips any in a
+   cell where it found a neighbour, since it has searched that cell already.
+
+Step 3 is one round of NN-descent (Dong, Charikar and Li, 2011). It finds the last tenth of the
+neighbours for much less than a longer search of the cells would cost.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array, blocks
+from ..kernels import search_sizes
+from ._cells import Cells
+from ._listing import Pairs
+
+
+class GraphSearch:
+    """Step 3, on one thread. Its queries are the numbers of points."""
+
+    block_size = search_sizes.GRAPH_PART
+
+    def __init__(self, cells: Cells, graph: Any) -> None:
+        self.cells, self.scale, self._graph = cells, cells.bounds.scale, graph
+
+    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
+        # Step 1 and the number of links bound the pairs, so there are never too many.
+        columns = self.cells.panels.column_of[queries]
+        return kernels.host().follow_links(self._graph, columns, self.cells.bounds.lifted)
+
+
+def build_graph(cells: Cells, width: int, reach: float) -> GraphSearch | None:
+    """Steps 1 and 2, for `width` neighbours. None if some points find too few, or tie with many."""
+    host, panels = kernels.host(), cells.panels
+    columns = np.sort(panels.column_of)  # cell by cell
+    counts, limits = np.zeros(len(panels.points), np.intp), np.zeros(len(panels.points), np.float32)
+
+    def search(part: slice) -> Array | None:
+        points = panels.points[columns[part]]
+        among = cells.around(np.unique(cells.cell_of[points]))
+        most = 4 * width * len(points)
+        found = cells.search(*cells.bounds.as_queries(points), width, reach, most, among)
+        if (lists := found.lists()) is None or lists[0].min() < width:
+            return None
+        counts[columns[part]], limits[columns[part]] = lists[0], found.limits
+        return lists[1]
+
+    listed = []
+    for found in host.in_order(search, list(blocks(len(columns), search_sizes.GRAPH_PART))):
+        if found is None:
+            return None
+        listed.append(found)
+    return GraphSearch(cells, host.link(panels, counts, np.concatenate(listed), limits, width))
