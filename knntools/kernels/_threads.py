@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from .._utils.system import usable_cores
@@ -99,9 +100,12 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     def work(position: int) -> None:
         results[position] = function(items[position])
 
-    wave = 8 * thread_count()  # few results wait in memory at a time
-    for start in range(0, len(items), wave):
-        positions = range(start, min(start + wave, len(items)))
+    # Few results wait in memory at a time. The last few items get a wave of their own, so that each
+    # can share out its work among the threads that would be idle.
+    threads = thread_count()
+    whole = len(items) - len(items) % threads
+    for start, stop in pairwise(sorted({*range(0, whole, 8 * threads), whole, len(items)})):
+        positions = range(start, stop)
         with serial_blas():
             for_each(work, positions)
         yield from map(results.pop, positions)

@@ -12,8 +12,8 @@ from ._launch import call, jit
 def gaussian_log_weights(codes: Array, rows: slice) -> Array:
     """-d(j, i), for every j and for i in `rows`; and -inf where j is i."""
     if _suits_products(codes):
-        out, lengths = codes @ (2 * codes[rows].T), np.einsum("ij,ij->i", codes, codes)
-        call(_subtract_lengths, out, lengths, lengths[rows])
+        out = codes @ codes[rows].T
+        call(_from_products, out, codes, rows.start)
     else:
         out = np.empty((len(codes), rows.stop - rows.start))
         call(_negative_distances, codes, codes[rows].T.copy(), out)
@@ -31,10 +31,8 @@ def student_weights(codes: Array, rows: slice) -> Array:
 def pair_gradient(codes: Array, rows: slice, weights: Array) -> Array:
     """The gradient of the sum of -weights[j, i] d(j, i), with respect to all the codes."""
     if _suits_products(codes):
-        gradient = weights @ (2 * codes[rows])
-        gradient -= (weights @ np.full(weights.shape[1], 2.0))[:, None] * codes
-        totals = np.ones(len(codes)) @ weights
-        gradient[rows] += 2 * (weights.T @ codes - totals[:, None] * codes[rows])
+        gradient, block_gradient = weights @ codes[rows], weights.T @ codes
+        call(_finish_gradient, gradient, block_gradient, codes, rows.start, weights)
         return gradient
     block = codes[rows].T.copy()
     gradient, block_gradient = np.empty_like(codes), np.zeros_like(block)
@@ -48,12 +46,40 @@ def _suits_products(codes: Array) -> bool:
     return codes.shape[1] >= 8 and float(np.vdot(codes, codes)) < 1e8
 
 
-@jit()
-def _subtract_lengths(products: Array, lengths: Array, block_lengths: Array) -> None:
+# The next two could be NumPy, but threads would then queue for the GIL between its short steps.
+
+
+@jit(reorder=True)
+def _from_products(products: Array, codes: Array, first: int) -> None:
+    """In place: 2 a.b - |a|^2 - |b|^2."""
+    lengths = np.zeros(len(codes))
+    for j in range(len(codes)):
+        for column in range(codes.shape[1]):
+            lengths[j] += codes[j, column] ** 2
+    block_lengths = lengths[first:]
     for j in range(len(products)):
-        row = products[j]
+        row, length = products[j], lengths[j]
         for q in range(len(row)):
-            row[q] = min(row[q] - lengths[j] - block_lengths[q], 0.0)
+            row[q] = min(2 * row[q] - length - block_lengths[q], 0.0)
+
+
+@jit(reorder=True)
+def _finish_gradient(
+    gradient: Array, block_gradient: Array, codes: Array, first: int, weights: Array
+) -> None:
+    """In place: from the weighted sums of the other codes, those of the differences from them."""
+    block_totals = np.zeros(len(block_gradient))
+    for j in range(len(codes)):
+        total = 0.0
+        for q in range(len(block_totals)):
+            total += weights[j, q]
+            block_totals[q] += weights[j, q]
+        for column in range(codes.shape[1]):
+            gradient[j, column] = 2 * (gradient[j, column] - total * codes[j, column])
+    for q, total in enumerate(block_totals):
+        row, code = gradient[first + q], codes[first + q]
+        for column in range(len(row)):
+            row[column] += 2 * (block_gradient[q, column] - total * code[column])
 
 
 @jit()
