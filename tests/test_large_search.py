@@ -289,3 +289,26 @@ def test_links_keep_apart_near_copies_that_float32_cannot(listers):
     found = Index(X, method="approximate", random_state=0).query(k=15)
     assert listers == [GraphSearch]
     assert_array_equal(found[1][:60], kneighbors(X, 15)[1][:60])
+
+
+@pytest.mark.jit
+def test_links_are_given_up_if_a_row_ties_with_most_others(listers):
+    X = sheet(np.random.default_rng(0), 6000)
+    X[:3] = 0
+    found = Index(X, method="approximate", metric="cosine", random_state=0).query(k=15)
+    assert listers == [CellSearch]
+    assert recall(found, kneighbors(X, 15, metric="cosine")) > 0.96
+
+
+@pytest.mark.parametrize(
+    ("k", "short", "full", "expected"),
+    [
+        (16, 3000, 9000, True),
+        (90, 3000, 90_000, False),  # too many links
+        (16, 500, 1500, False),  # little to save
+        (16, 5000, 9000, False),  # hardly shorter
+        (16, 30_000, 90_000, False),  # many dimensions
+    ],
+)
+def test_links_are_tried_only_where_they_pay(k, short, full, expected):
+    assert search_sizes.graph_pays(1_000_000, 50, k, short, full) is expected

@@ -15,6 +15,7 @@ TREE_PART, CELL_PART, GRAPH_PART = (
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
 SWEEP_LIST = 1024  # for more neighbours than this, it is quicker to measure every point
 _TREE_COLUMNS = 3
+_SHORT_CELLS = 10  # the most cells that a short search may scan, on average
 
 # k-means
 ROUNDS = 5
@@ -67,7 +68,11 @@ def graph_pays(n: int, d: int, k: int, short: float, full: float) -> bool:
     not much shorter, then the rows fill so many dimensions that links would find too little.
     """
     saves = (full - short - 500) * (d + 8) >= 350 * graph_width(k) ** 2
-    return saves and k <= 32 and short <= min(10 * n / cell_count(n), 0.45 * full)
+    return saves and k <= 32 and short <= min(_SHORT_CELLS * n / cell_count(n), 0.45 * full)
+
+
+def graph_part(n: int, d: int) -> int:
+    return queries_per_part(_SHORT_CELLS * n // cell_count(n), d, GRAPH_PART)
 
 
 def queries_per_part(n: int, d: int, most: int) -> int:

@@ -38,7 +38,9 @@ class LowerBounds:
         def fill(rows: slice) -> None:
             self.lifted[rows, :-1], self.lifted[rows, -1] = self._centred(X[points[rows]])
 
-        list(kernels.active().in_order(fill, list(blocks(len(points)))))
+        device = kernels.active()
+        parts = list(blocks(len(points), 2**17 * device.BLOCK_FACTOR // width))
+        list(device.in_order(fill, parts))
 
     def _placed(self, rows: Array, are_queries: bool = False) -> Array:
         """The rows in the space where distances are Euclidean. Another metric overrides this."""

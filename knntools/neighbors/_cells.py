@@ -82,12 +82,12 @@ class Cells:
 
         Given `among`, it is as if those were the only cells.
         """
-        among = np.arange(len(self._centres)) if among is None else among
-        scores = lifted @ self._centres[among].T
+        scores = lifted @ (self._centres if among is None else self._centres[among]).T
         homes, errors = scores.argmin(axis=1), (4 * self.bounds.slack * lengths).astype(np.float32)
-        # Queries that come together have few homes, so few rows of the tables are needed.
-        used, rows = np.unique(homes, return_inverse=True)
-        tables = (table[among[used]].take(among, 1) for table in (self._gaps, self._factors))
+        rows, tables = homes, [self._gaps, self._factors]
+        if among is not None:  # such queries have few homes, so few rows are copied
+            used, rows = np.unique(homes, return_inverse=True)
+            tables = [table[among[used]].take(among, 1) for table in tables]
         kernels.host().to_cell_distances(scores, homes, errors, rows, *tables)
         return homes, scores
 

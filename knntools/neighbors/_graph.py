@@ -19,6 +19,8 @@ from ..kernels import search_sizes
 from ._cells import Cells
 from ._listing import Pairs
 
+_LONGEST = 1024  # list, with its ties. Every duplicate of its point would have to sort it.
+
 
 class GraphSearch:
     """Step 3, on one thread. Its queries are the numbers of points."""
@@ -45,13 +47,14 @@ def build_graph(cells: Cells, width: int, reach: float) -> GraphSearch | None:
         among = cells.around(np.unique(cells.cell_of[points]))
         most = 4 * width * len(points)
         found = cells.search(*cells.bounds.as_queries(points), width, reach, most, among)
-        if (lists := found.lists()) is None or lists[0].min() < width:
+        if (lists := found.lists()) is None:
             return None
-        counts[columns[part]], limits[columns[part]] = lists[0], found.limits
-        return lists[1]
+        lengths, listed = lists
+        counts[columns[part]], limits[columns[part]] = lengths, found.limits
+        return listed if width <= lengths.min() <= lengths.max() <= _LONGEST else None
 
-    listed = []
-    for found in host.in_order(search, list(blocks(len(columns), search_sizes.GRAPH_PART))):
+    listed, size = [], search_sizes.graph_part(*cells.bounds.lifted.shape)
+    for found in host.in_order(search, list(blocks(len(columns), size))):
         if found is None:
             return None
         listed.append(found)
