@@ -7,7 +7,7 @@ from scipy import sparse
 
 from knntools import kernels
 from knntools.kernels import search_sizes
-from knntools.kernels.cpu import _scans, _shortlist
+from knntools.kernels.cpu import _links, _scans, _shortlist
 from knntools.neighbors import Index, _approximate, _index, kneighbors
 from knntools.neighbors._cells import CellSearch
 from knntools.neighbors._factory import make_index
@@ -312,3 +312,15 @@ def test_links_are_given_up_if_a_row_ties_with_most_others(listers):
 )
 def test_links_are_tried_only_where_they_pay(k, short, full, expected):
     assert search_sizes.graph_pays(1_000_000, 50, k, short, full) is expected
+
+
+@pytest.mark.jit
+def test_following_links_stays_within_its_arrays(monkeypatch):
+    """Compiled code would not notice, so this runs the kernel's Python."""
+    X = sheet(np.random.default_rng(0), 1000)
+    index = make_index(X)
+    search, points = build_graph(index._cells, 8, 0.15), np.arange(len(X))
+    compiled = search.candidates(points, 8, 2**22)
+    for name in "_follow", "_gather", "_score", "_write_sorted":
+        monkeypatch.setattr(_links, name, getattr(_links, name).py_func)
+    assert_array_equal(search.candidates(points, 8, 2**22), compiled)

@@ -7,11 +7,8 @@ import math
 
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
 PARTS = 32  # in a block of queries, for the threads to share
-TREE_PART, CELL_PART, GRAPH_PART = (
-    2048,
-    1024,
-    2048,
-)  # queries that one thread searches for at a time
+# Queries that one thread searches for at a time.
+TREE_PART, CELL_PART, GRAPH_PART = 2048, 1024, 2048
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
 SWEEP_LIST = 1024  # for more neighbours than this, it is quicker to measure every point
 _TREE_COLUMNS = 3
@@ -52,7 +49,7 @@ def cell_count(n: int) -> int:
 
 
 def cells_around(count: int) -> int:
-    """A short search looks at no other cells than this many, which are nearest to its home."""
+    """How many cells near each home a short search considers."""
     return min(count, 128)
 
 
@@ -67,6 +64,7 @@ def graph_pays(n: int, d: int, k: int, short: float, full: float) -> bool:
     The saving must pay for following the links. And if the short search needs many cells, or is
     not much shorter, then the rows fill so many dimensions that links would find too little.
     """
+    # The links cost about as much as scanning 500 points, plus 350 products for each pair.
     saves = (full - short - 500) * (d + 8) >= 350 * graph_width(k) ** 2
     return saves and k <= 32 and short <= min(_SHORT_CELLS * n / cell_count(n), 0.45 * full)
 

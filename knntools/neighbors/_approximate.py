@@ -28,16 +28,20 @@ def choose_lister(cells: Cells, queries: Array, search: Search, may_link: bool) 
         return CellSearch(cells)
     reaches = _reaches(cells, queries, points[:, -1])
     needed = np.take_along_axis(reaches, cells.cell_of[points], 1)[counted]
-    short, full = np.quantile(needed, [_FIRST_RECALL, RECALL], method="higher").clip(_SHORTEST, 1)
+    quantiles = np.quantile(needed, [_FIRST_RECALL, RECALL], method="higher")
+    short_reach, full_reach = quantiles.clip(_SHORTEST, 1)
 
-    scanned = (
-        float((reaches <= reach).mean(axis=0) @ cells.panels.sizes) for reach in (short, full)
-    )
-    if may_link and search_sizes.graph_pays(len(cells.cell_of), queries.shape[1], k, *scanned):
-        graph = build_graph(cells, search_sizes.graph_width(k), short)
-        if graph and (search(graph)[0] > distances[:, -1:]).sum() <= (1 - RECALL) * counted.sum():
-            return graph
-    return CellSearch(cells, full)
+    def scanned(reach: float) -> float:
+        return float((reaches <= reach).mean(axis=0) @ cells.panels.sizes)
+
+    sizes = len(cells.cell_of), queries.shape[1], k, scanned(short_reach), scanned(full_reach)
+    if may_link and search_sizes.graph_pays(*sizes):
+        graph = build_graph(cells, search_sizes.graph_width(k), short_reach)
+        if graph is not None:
+            missed = search(graph)[0] > distances[:, -1:]
+            if missed.sum() <= (1 - RECALL) * counted.sum():
+                return graph
+    return CellSearch(cells, full_reach)
 
 
 def _reaches(cells: Cells, queries: Array, furthest: Array) -> Array:

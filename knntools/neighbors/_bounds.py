@@ -61,9 +61,10 @@ class LowerBounds:
 
     def as_queries(self, points: Array) -> tuple[Array, Array]:
         """Like `lift`, for some of our own points."""
-        lifted = -2 * self.lifted[points]
-        lengths, lifted[:, -1] = lifted[:, -1].astype(np.float64) / -2, 1
-        return lifted, lengths
+        rows = self.lifted[points]
+        lifted = -2 * rows
+        lifted[:, -1] = 1
+        return lifted, rows[:, -1].astype(np.float64)
 
     def allowance(self, lengths: Array) -> tuple[float, Array]:
         """A stretch, and a margin for each query. They make a limit from its k-th least score.

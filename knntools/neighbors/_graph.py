@@ -2,8 +2,8 @@
 
 1. Every point makes a short search of the cells, which finds most of its neighbours.
 2. Each pair that this found across two cells becomes a link, in both directions.
-3. A point's candidates are those that it found, and whatever is linked to them. It skips any in a
-   cell where it found a neighbour, since it has searched that cell already.
+3. A point's candidates are those that it found, and a bounded number of the links of each. It skips
+   any in a cell where it found a neighbour, since it has searched that cell already.
 
 Step 3 is one round of NN-descent (Dong, Charikar and Li, 2011). It finds the last tenth of the
 neighbours for much less than a longer search of the cells would cost.
@@ -19,7 +19,7 @@ from ..kernels import search_sizes
 from ._cells import Cells
 from ._listing import Pairs
 
-_LONGEST = 1024  # list, with its ties. Every duplicate of its point would have to sort it.
+_LONGEST_LIST = 1024  # with its ties. Each duplicate row sorts it again, in quadratic time.
 
 
 class GraphSearch:
@@ -51,7 +51,7 @@ def build_graph(cells: Cells, width: int, reach: float) -> GraphSearch | None:
             return None
         lengths, listed = lists
         counts[columns[part]], limits[columns[part]] = lengths, found.limits
-        return listed if width <= lengths.min() <= lengths.max() <= _LONGEST else None
+        return listed if width <= lengths.min() <= lengths.max() <= _LONGEST_LIST else None
 
     listed, size = [], search_sizes.graph_part(*cells.bounds.lifted.shape)
     for found in host.in_order(search, list(blocks(len(columns), size))):

@@ -106,8 +106,8 @@ class Index:
         Without queries, each row is a query, and is left out of its own list.
         """
         check_request(len(self), None if queries is None else queries.shape[0], k)
-        leaves_out, queries = queries is None, self.X if queries is None else queries
-        n, length = queries.shape[0], k + leaves_out
+        skips_self, queries = queries is None, self.X if queries is None else queries
+        n, length = queries.shape[0], k + skips_self
         distances, indices = np.empty((n, k)), np.empty((n, k), np.intp)
         width = min(length, len(self.points))
         lister = self._approximate_lister(queries, width) or self._lister(queries)
@@ -117,7 +117,7 @@ class Index:
             for part, found in self._search(lister, queries, width, order):
                 rows = np.arange(part.start, part.stop) if order is None else order[part]
                 lists = self._first_rows(*found.listed(), length)
-                distances[rows], indices[rows] = without_self(*lists, rows) if leaves_out else lists
+                distances[rows], indices[rows] = without_self(*lists, rows) if skips_self else lists
 
         if isinstance(lister, GraphSearch) and order is not None:
             # Listing is then so quick that the threads must share the other steps too.
@@ -155,8 +155,8 @@ class Index:
             rows = slice(start, start + ceil_div(n - start, ceil_div(n - start, size)))
             chosen = rows if order is None else order[rows]
             block = self._as_block(queries[chosen])
-            asked = self.point_of[chosen] if isinstance(lister, GraphSearch) else block
-            if (pairs := lister.candidates(asked, k, _MAX_CANDIDATES)) is None:
+            given = self.point_of[chosen] if isinstance(lister, GraphSearch) else block
+            if (pairs := lister.candidates(given, k, _MAX_CANDIDATES)) is None:
                 size = ceil_div(rows.stop - start, 4)
             else:
                 yield rows, self._measure(block, *pairs, k, lister.scale)

@@ -20,13 +20,13 @@ class Graph(NamedTuple):
     """Column p lists listed[starts[p] : starts[p + 1]], and its links are laid out likewise."""
 
     points: Array  # of each column
-    cells: Array
+    cells: Array  # of each column
     starts: Array
     listed: Array
     link_starts: Array
     links: Array
     limits: Array  # a score above its limit cannot be among a column's nearest
-    width: int  # the least that a point lists
+    width: int  # every list has at least this many entries
 
 
 def link(panels: Panels, counts: Array, listed: Array, limits: Array, width: int) -> Graph:
@@ -83,7 +83,8 @@ def _gather(
         # No branch, since it could not be predicted. Unsigned: no test for a negative index.
         for at in range(np.uintp(first), np.uintp(last)):
             x = graph.links[at]
-            found[np.uintp(n)], slot, key = x, x & np.uint32(_SEEN - 1), (stamp << 32) + x
+            found[np.uintp(n)] = x
+            slot, key = x & np.uint32(_SEEN - 1), (stamp << 32) + np.intp(x)
             n += (searched[graph.cells[x]] != stamp) & (seen[slot] != key)
             seen[slot] = key
     return n
@@ -91,17 +92,17 @@ def _gather(
 
 @jit(reorder=True)
 def _score(lifted: Array, q: np.uintp, points: Array, start: int, stop: int, out: Array) -> None:
-    """|x|^2 - 2 q.x for points[start:stop]. It takes four at a time, so it reads past the end."""
+    """|x|^2 - 2 q.x for points[start:stop], four at a time. The next three must be points too."""
     last = np.uintp(lifted.shape[1] - 1)
     for j in range(start, stop, 4):
         a, b, c, d = points[j], points[j + 1], points[j + 2], points[j + 3]
         with_a = with_b = with_c = with_d = np.float32(0)
-        for column in range(last):
-            value = lifted[q, column]
-            with_a += value * lifted[a, column]
-            with_b += value * lifted[b, column]
-            with_c += value * lifted[c, column]
-            with_d += value * lifted[d, column]
+        for feature in range(last):
+            value = lifted[q, feature]
+            with_a += value * lifted[a, feature]
+            with_b += value * lifted[b, feature]
+            with_c += value * lifted[c, feature]
+            with_d += value * lifted[d, feature]
         out[j], out[j + 1], out[j + 2], out[j + 3] = with_a, with_b, with_c, with_d
     for j in range(np.uintp(start), np.uintp(stop)):
         out[j] = lifted[points[j], last] - np.float32(2) * out[j]
@@ -126,16 +127,17 @@ def _write_sorted(values: Array, out: Array) -> int:
 @jit()
 def _follow(graph: Graph, queries: Array, lifted: Array) -> tuple[Array, Array]:
     """How many points each query keeps, and those points."""
-    own = graph.starts[queries + 1] - graph.starts[queries]
-    room = own + 2 * graph.width**2 + 3
+    n_listed = graph.starts[queries + 1] - graph.starts[queries]
+    room = n_listed + 2 * graph.width**2 + 3  # for the list, its links, and `_score`'s last four
     counts, kept, end = np.empty(len(queries), np.intp), np.empty(room.sum(), np.intp), 0
     found, scores = np.zeros(room.max(), np.uint32), np.empty(room.max(), np.float32)
     searched, seen = np.full(graph.cells[-1] + 1, -1), np.full(_SEEN, -1)
     for i, query in enumerate(queries):
         n = _gather(graph, query, i, searched, seen, found)
         for j in range(np.uintp(n)):
-            found[j] = graph.points[found[j]]
-        within, new = own[i], range(np.uintp(own[i]), np.uintp(n))
+            found[j] = graph.points[found[j]]  # from columns to points
+        found[n : n + 3] = 0
+        within, new = n_listed[i], range(np.uintp(n_listed[i]), np.uintp(n))
         for j in new:
             prefetch(lifted, found[j])
         _score(lifted, np.uintp(graph.points[query]), found, within, n, scores)

@@ -1,6 +1,7 @@
 """Ask for a row of an array before it is needed, so that the waits for scattered rows overlap.
 
-It is only a hint, so a cached kernel in another file is right even if this one has changed.
+Numba's cache misses edits to a helper in another file. That is harmless here, since a prefetch
+cannot change a result.
 """
 
 from typing import Any

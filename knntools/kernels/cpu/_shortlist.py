@@ -115,7 +115,7 @@ class Shortlist:
         return keys >> 32, keys & _POINT
 
     def lists(self) -> tuple[Array, Array] | None:
-        """How many points each query has, and those points, by query alone. That needs no sort."""
+        """How many points each query has, and those points: grouped by query, but not sorted."""
         self._drop_beyond_limits()
         return (
             None if self.overflowed else call(by_query, self._keys[: self._count], len(self.limits))
