@@ -83,6 +83,7 @@ def neighbour_graph(n: int) -> None:
         time = seconds(lambda: found.append(search(X)))
         return time, (found[0][sample, :, None] == nearest[:, None]).any(axis=1).mean()
 
+    with_knntools(X)  # compiles the kernels that only a large search uses
     ours, recall = time_and_recall(with_knntools)
     report_floor(f"{work}, recall", recall, "wanted", 0.97, 0)
     for peer, search, target in ("pynndescent", with_pynndescent, 2), ("faiss HNSW", with_faiss, 5):
