@@ -20,7 +20,7 @@ from sklearn.neighbors import NearestNeighbors
 from knntools import DNetKNN, datasets
 from knntools.neighbors import Index, kneighbors
 
-from timing import in_new_process, race, report_floor, report_limit, report_speed, run, seconds
+from timing import in_new_process, race, report_floor, report_limit, report_speed, run
 
 SHRINK = int(os.environ.get("SHRINK", "1"))
 
@@ -77,18 +77,19 @@ def neighbour_graph(n: int) -> None:
         index.add(X)
         return index.search(X, 16)[1]
 
-    def time_and_recall(search: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
-        search(X[:10_000])  # compiles
-        found: list[np.ndarray] = []
-        time = seconds(lambda: found.append(search(X)))
-        return time, (found[0][sample, :, None] == nearest[:, None]).any(axis=1).mean()
+    recalls = {}
 
-    with_knntools(X)  # compiles the kernels that only a large search uses
-    ours, recall = time_and_recall(with_knntools)
-    report_floor(f"{work}, recall", recall, "wanted", 0.97, 0)
-    for peer, search, target in ("pynndescent", with_pynndescent, 2), ("faiss HNSW", with_faiss, 5):
-        theirs, their_recall = time_and_recall(search)
-        report_speed(work, ours, f"{peer} (recall {their_recall:.3f})", theirs, target)
+    def scored(search: Callable[[np.ndarray], np.ndarray]) -> Callable[[], None]:
+        def search_and_score() -> None:
+            recalls[search] = (search(X)[sample, :, None] == nearest[:, None]).any(axis=1).mean()
+
+        return search_and_score
+
+    ours, *theirs = race(*map(scored, [with_knntools, with_pynndescent, with_faiss]), rounds=3)
+    report_floor(f"{work}, recall", recalls[with_knntools], "wanted", 0.97, 0)
+    peers = ("pynndescent", with_pynndescent, 2), ("faiss HNSW", with_faiss, 5)
+    for (peer, search, target), time in zip(peers, theirs, strict=True):
+        report_speed(work, ours, f"{peer} (recall {recalls[search]:.3f})", time, target)
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := str(Path(folder, "X.npy")), X)
         _, peak = in_new_process(f"""
