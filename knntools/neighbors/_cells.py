@@ -106,8 +106,8 @@ class Cells:
         homes, distances = self.distances(lifted, lengths, among)
         distances[np.arange(len(homes)), homes] = np.nan  # marks a cell as visited
         found.visit(lifted, self.panels, names[np.sort(homes)], np.argsort(homes))
-        # The nearer cells come first, since they shrink the radius.
-        for share in search_sizes.REACH_STEPS:
+        # The nearer cells come first, since they shrink the radius. A short search has too few.
+        for share in search_sizes.REACH_STEPS if among is None else [1.0]:
             radii = ((share * reach) ** 2 * (found.limits + lengths)).astype(np.float32)
             cells, visitors = host.take_visits(distances, radii)
             found.visit(lifted, self.panels, names[cells], visitors)

@@ -13,6 +13,7 @@ from ._launch import jit, launch
 from ._prefetch import prefetch
 
 _AHEAD = 8  # candidates
+_FEW = 32  # if most of so few values are kept, counting sorts them faster than a heap
 
 
 def nearest_by_differences(
@@ -93,11 +94,25 @@ def _nearest(
 
 
 @jit()
+def _rank(values: Array, first: int, out: Array) -> None:
+    """out[r] becomes first + the position of the value that has r others before it."""
+    for j, value in enumerate(values):
+        rank = 0
+        for i in range(len(values)):
+            rank += (values[i] < value) | ((values[i] == value) & (i < j))
+        if rank < len(out):
+            out[rank] = first + j
+
+
+@jit()
 def _least_positions(start: int, stop: int, distances: Array, starts: Array, out: Array) -> None:
     values = np.empty(out.shape[1])
     for i in range(start, stop):
         found = out[i]
         values[:], found[:] = np.inf, -1
+        if starts[i + 1] - starts[i] <= min(2 * len(found), _FEW):
+            _rank(distances[starts[i] : starts[i + 1]], starts[i], found)
+            continue
         for j in range(starts[i], starts[i + 1]):
             if distances[np.uintp(j)] < values[0]:  # an equal one has a later index, so it loses
                 _replace_top(values, found, len(values), distances[j], j)
