@@ -76,6 +76,7 @@ def _gather(
     own = graph.listed[graph.starts[query] : graph.starts[query + 1]]
     for j, x in enumerate(own):
         found[j], searched[graph.cells[x]] = x, stamp
+        prefetch(graph.links, graph.link_starts[x])
     n = len(own)
     for near in own[: graph.width]:
         first = graph.link_starts[near]
