@@ -124,3 +124,14 @@ def test_member_weights_match_a_plain_loop(tilted):
 def test_a_large_gain_outweighs_a_tiny_one_that_the_members_agree_on(gains):
     shares = importances([{0: 0.001, 1: gain} for gain in gains], 2)
     assert shares[1] > 0.95
+
+
+@pytest.mark.parametrize("spread", [0, 1e-3, 1])
+def test_a_query_far_from_tight_neighbours_still_gets_weights_that_sum_to_one(spread):
+    rng = np.random.default_rng(0)
+    codes = (300 + spread * rng.normal(size=(1, 40, 16))).astype(np.float32)
+    queries = 300 + 50 * rng.normal(size=(1, 200, 16))
+    reference = Reference(Index(np.arange(40.0)[:, None]), np.ones(40))
+    weighting = Weighting(10, 0.01, 0, True)
+    (found,) = member_weights(reference, Members(codes), queries, np.full(200, -1), weighting)
+    assert_allclose(np.bincount(found.query, found.weight), 1)

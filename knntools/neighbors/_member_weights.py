@@ -115,5 +115,8 @@ def _tilt(weights: Array, queries: Array, codes: Array, indices: Array) -> Array
         # The constant serves where the neighbours coincide, and C is 0.
         C += (_RIDGE * np.trace(C, axis1=1, axis2=2) + 1e-3)[:, None, None] * identity
         direction = np.linalg.solve(C, (queries[rows, None] - mean).transpose(0, 2, 1))
-        tilted[rows] = weights[rows] * np.maximum(1 + (Z @ direction)[..., 0], 0)
+        slopes = (Z @ direction)[..., 0].astype(np.float64)
+        # Their mean is 0 but for rounding, which a far query magnifies until all would be clipped.
+        slopes -= (weights[rows] * slopes).sum(axis=1, keepdims=True)
+        tilted[rows] = weights[rows] * np.maximum(1 + slopes, 0)
     return tilted / tilted.sum(axis=1, keepdims=True)
