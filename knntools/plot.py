@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import metrics
 from ._utils.arrays import Array, ceil_div, sample_rows
-from ._utils.checks import as_labels, as_matrix, check_integer, looks_continuous
+from ._utils.checks import as_array, as_labels, as_matrix, check_integer, looks_continuous
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +65,7 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
     codes = as_matrix(codes, "codes").astype(float)
     if codes.shape[1] != 2:
         raise ValueError(f"codes must have 2 columns, not {codes.shape[1]}. Use n_components=2.")
-    values = np.zeros(len(codes)) if y is None else np.asarray(y)
+    values = np.zeros(len(codes)) if y is None else as_array(y, "y")
     is_numeric = values.dtype.kind == "f" and values.shape == (len(codes),)
     is_numeric = is_numeric and ((np.modf(values)[0] ** 2 > 0).any() or looks_continuous(values))
     if not is_numeric:

@@ -10,10 +10,8 @@ import sys
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from .._utils.arrays import Array
-from .._utils.checks import warn
+from .._utils.checks import as_array, warn
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -41,12 +39,12 @@ def _joint_error(theirs: type) -> type[Exception]:
 
 def flattened(y: Any, n_rows: int) -> Any:
     """y, or with a warning its one column."""
-    if y is None or np.asarray(y).shape != (n_rows, 1):
+    if y is None or (column := as_array(y, "y")).shape != (n_rows, 1):
         return y
     theirs = sys.modules.get("sklearn.exceptions")
     message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
     warn(message, theirs.DataConversionWarning if theirs else DataConversionWarning)
-    return np.asarray(y).ravel()
+    return column.ravel()
 
 
 def tags(estimator: object, allow_nan: bool) -> Any:

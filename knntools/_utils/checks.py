@@ -79,6 +79,27 @@ def _refuse(name: str, value: object, *allowed: str) -> None:
     raise ValueError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
 
 
+def as_array(values: Any, name: str) -> Array:
+    """np.asarray, which by itself would put real values in place of some kinds of gap."""
+    gaps = [np.nonzero(values.mask)[0]] if np.ma.is_masked(values) and values.ndim else []
+    if arrow := sys.modules.get("pyarrow"):
+        is_table = isinstance(values, arrow.Table | arrow.RecordBatch)
+        gaps += [
+            np.flatnonzero(column.is_null())
+            for column in (values.columns if is_table else [values])
+            if isinstance(getattr(column, "type", None), arrow.DictionaryType) and column.null_count
+        ]
+    if gaps:
+        raise ValueError(
+            f"{name} has a missing value (masked or null) at row {min(map(min, gaps))}. Fill it in "
+            "or drop the row."
+        )
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} must all have the same length.") from error
+
+
 def as_matrix(
     X: Any, name: str = "X", *, minus_infinity: bool = False, gaps: bool = False
 ) -> Array:
@@ -97,13 +118,7 @@ def as_matrix(
         )
         check_memory(size, f"Making sparse {name} dense", advice)
         X = X.toarray()
-    if np.ma.is_masked(X):
-        raise ValueError(f"{name} has masked values. Fill them in or drop those rows.")
-    try:
-        X = np.asarray(X)
-    except ValueError as error:
-        raise ValueError(f"The rows of {name} must all have the same length.") from error
-
+    X = as_array(X, name)
     if X.ndim != 2:
         raise ValueError(
             f"{name} must be 2-D, with one row for each sample, but has shape {X.shape}. Reshape "
@@ -182,7 +197,7 @@ def as_labels(y: Any, n_rows: int) -> Array:
     """y as a 1-D array of class labels, one for each row."""
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    labels = as_array(y, "y")
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _check_label_objects(np.array(y, dtype=object).ravel())  # NumPy turns NaN into "nan"
     if labels.shape != (n_rows,):
@@ -238,7 +253,7 @@ def as_targets(y: Any, n_rows: int) -> Array:
     """y as a new float64 array, with a finite number for each row."""
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
-    if (targets := np.asarray(y)).shape != (n_rows,):
+    if (targets := as_array(y, "y")).shape != (n_rows,):
         raise ValueError(
             f"y should be a 1d array with a number for each of the {n_rows} rows of X, but has "
             f"shape {targets.shape}."
@@ -250,7 +265,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array:
     """A new float64 array with a finite, non-negative weight for each row. None gives ones."""
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = np.asarray(sample_weight).astype(np.float64)
+    weights = as_array(sample_weight, "sample_weight").astype(np.float64)
     if weights.shape != (n_rows,):
         raise ValueError(
             f"sample_weight needs one value for each of the {n_rows} rows, but has shape "

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._utils.arrays import Array, blocks
-from .._utils.checks import as_class_numbers, as_matrix, float_type
+from .._utils.checks import as_array, as_class_numbers, as_matrix, float_type
 
 _FLOOR = 1e-3  # under a probability, so that a mislabelled row cannot pull without limit
 _SMOOTHING = 1e-3  # under the square root, which has no slope at 0
@@ -65,7 +65,7 @@ def soft_neighbors(codes: ArrayLike, targets: ArrayLike) -> tuple[float, Array]:
     >>> np.allclose(soft_neighbors(codes, y.astype(float))[0], ((P @ y - y) ** 2).sum())
     True
     """
-    codes, numbers = kernels.operand(codes, "codes"), np.asarray(targets)
+    codes, numbers = kernels.operand(codes, "codes"), as_array(targets, "targets")
     if len(codes) < 2:
         raise ValueError("codes must have at least two rows, since each is predicted by the rest.")
     if numbers.shape != (len(codes),):

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from knntools import KTSNE, DNetKNN, KNNClassifier, TabularKNNClassifier
+from knntools import KTSNE, DNetKNN, KNNClassifier, KNNRegressor, TabularKNNClassifier, metrics
 
 import support
 from support import (
@@ -204,6 +205,28 @@ def test_bad_labels_are_located(cls, last, message):
     X, y = blobs()
     with pytest.raises(ValueError, match=message):
         quick(cls).fit(X, [*y[:-1].tolist(), last])
+
+
+HIDDEN_GAPS = {
+    "masked": lambda y: np.ma.masked_equal(y, 9),
+    "masked column": lambda y: np.ma.masked_equal(y, 9)[:, None],
+    "dictionary": lambda y: pa.chunked_array([pa.array(y, mask=y == 9).dictionary_encode()]),
+    "dictionary in a table": lambda y: pa.table([HIDDEN_GAPS["dictionary"](y)], ["y"]),
+}
+
+
+@each([KNNClassifier, KNNRegressor])
+@pytest.mark.parametrize("kind", HIDDEN_GAPS)
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_a_masked_or_null_label_is_never_taken_for_a_real_one(cls, kind):
+    X, y, wrap = np.arange(4.0)[:, None], np.array([1, 2, 1, 2]), HIDDEN_GAPS[kind]
+    model, gappy = cls(1).fit(X, wrap(y)), wrap(np.array([1, 2, 9, 2]))
+    assert_array_equal(model.predict(X), y)
+    for method in model.fit, model.add, model.score, metrics.knn_accuracy:
+        with pytest.raises(ValueError, match=r"y has a missing value.* row 2"):
+            method(X, gappy)
+    with pytest.raises(ValueError, match=r"sample_weight has a missing value.* row 2"):
+        model.fit(X, y, gappy)
 
 
 @each(SUPERVISED_LEARNERS)
