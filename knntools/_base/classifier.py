@@ -23,6 +23,7 @@ from ..neighbors._index import Index
 from ..neighbors._soft_vote import SOFT_NEIGHBORS, calibrate, soft_vote
 from ..neighbors._vote import Voters, vote
 from ..neighbors._weights import Weights, neighbor_weights
+from .estimator import uses_fitted_model
 from .fields import Saved
 from .growing import appended
 from .neighbors import NeighborsMixin
@@ -44,6 +45,7 @@ class ClassifierMixin(NeighborsMixin):
     _peers_k: Saved[int]
     _calibration: Saved[tuple[float, ...]] = ()  # of the soft vote, if `fit` held rows out for it
 
+    @uses_fitted_model
     def predict(self, X: ArrayLike | None = None) -> Array:
         """Predict each row's class, which is the argmax of `predict_proba`.
 
@@ -64,9 +66,9 @@ class ClassifierMixin(NeighborsMixin):
         >>> model.predict([[1.5]]).tolist()
         ['a']
         """
-        with self._in_use():
-            return self.classes_[self._decide(*self._queries(X))]
+        return self.classes_[self._decide(*self._queries(X))]
 
+    @uses_fitted_model
     def predict_proba(self, X: ArrayLike | None = None) -> Array:
         """Estimate the probability of each class.
 
@@ -88,14 +90,14 @@ class ClassifierMixin(NeighborsMixin):
         >>> model.predict_proba([[1.5]])
         array([[0.75, 0.25]])
         """
-        with self._in_use():
-            queries, left_out = self._queries(X)
-            shape = queries.shape[0], len(self.classes_)
-            job = f"A table of {shape[0]:,} rows by {shape[1]:,} classes"
-            check_memory(8 * shape[0] * shape[1], job, "Use predict, or pass the rows in parts.")
-            self._decide(queries, left_out, shares := np.zeros(shape))
+        queries, left_out = self._queries(X)
+        shape = queries.shape[0], len(self.classes_)
+        job = f"A table of {shape[0]:,} rows by {shape[1]:,} classes"
+        check_memory(8 * shape[0] * shape[1], job, "Use predict, or pass the rows in parts.")
+        self._decide(queries, left_out, shares := np.zeros(shape))
         return shares
 
+    @uses_fitted_model
     def score(
         self,
         X: ArrayLike | None = None,

@@ -3,8 +3,9 @@
 import copy
 import inspect
 import math
+import os
+import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
@@ -36,30 +37,67 @@ from .scikit_learn import (
     tags,
 )
 
-Fit = TypeVar("Fit", bound=Callable[..., Any])
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_making_shared = threading.Lock()
 
 
-def all_or_nothing(fit: Fit) -> Fit:
-    """Check the parameters, and run `fit` on the chosen device, on a shallow copy of the estimator.
+def all_or_nothing(method: Method) -> Method:
+    """For a method that changes the model. It runs on the chosen device, on a draft.
 
-    The copy replaces the estimator's state only at the end, so an error or Ctrl-C changes nothing.
+    The draft replaces the model's state in one step at the end, so an error or Ctrl-C changes
+    nothing. Threads take turns, or one would overwrite what another had added.
     """
 
-    @wraps(fit)
+    @wraps(method)
     def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
         self._check_parameters()
-        draft = copy.copy(self)
-        with kernels.using(self.device, self.n_jobs):
-            fit(draft, *args, **kwargs)
-            fitted = {name: kernels.active().to_host(value) for name, value in vars(draft).items()}
-        vars(self).update(fitted)
+        with self._shared().turn(), kernels.using(self.device, self.n_jobs):
+            draft = copy.copy(self)
+            method(draft, *args, **kwargs)
+            to_host = kernels.active().to_host
+            vars(self).update({name: to_host(value) for name, value in vars(draft).items()})
+            self._shared().cache.clear()
         return self
 
-    return cast(Fit, guarded)
+    return cast(Method, guarded)
+
+
+def uses_fitted_model(method: Method) -> Method:
+    """For a method that only reads the model. It runs on the chosen device, on a snapshot.
+
+    So a fit or an `add` in another thread cannot change the model halfway through the call.
+    """
+
+    @wraps(method)
+    def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        snapshot = copy.copy(self)
+        snapshot._between_calls = self._shared()
+        snapshot._check_fitted()
+        snapshot._check_parameters()
+        with kernels.using(snapshot.device, snapshot.n_jobs):
+            return method(snapshot, *args, **kwargs)
+
+    return cast(Method, guarded)
+
+
+class _Shared:
+    """What the calls on one model have in common, but is neither fitted nor saved."""
+
+    def __init__(self) -> None:
+        self.cache: dict[object, Any] = {}
+        self._locks: dict[int, threading.RLock] = {}
+
+    def turn(self) -> threading.RLock:
+        """Each process has its own lock, since a forked child may inherit one that is held."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
 
 class Estimator:
     """The parameters are the arguments of `__init__`, as in scikit-learn."""
+
+    __slots__ = ("__dict__", "__weakref__", "_between_calls")  # which keeps the last out of vars()
+    _between_calls: _Shared
 
     _takes_gaps = False  # whether X may hold NaN
     device: str
@@ -177,12 +215,13 @@ class Estimator:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     KNNClassifier(1).fit([[0], [5]], ["a", "b"]).save(f"{folder}/model.npz")
         """
-        self._check_fitted()
-        self._check_parameters()
-        values, arrays = export_fields(self)
-        header = self._describe() | {"fitted": values}
-        if self.columns_ is not None:
-            header["columns"] = self._checked_columns().to_json()
+        model = copy.copy(self)  # another thread may be adding rows
+        model._check_fitted()
+        model._check_parameters()
+        values, arrays = export_fields(model)
+        header = model._describe() | {"fitted": values}
+        if model.columns_ is not None:
+            header["columns"] = model._checked_columns().to_json()
         if output := getattr(self, "_sklearn_output_config", None):
             header["output"] = output["transform"]
         _model_file.write(path, header, arrays)
@@ -193,6 +232,14 @@ class Estimator:
         if not getattr(self, "_column_names", None):
             raise AttributeError(f"{type(self).__name__} was not fitted on named columns.")
         return np.array(self._column_names, dtype=object)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks the parameters that came later."""
@@ -258,11 +305,12 @@ class Estimator:
         if not self.__sklearn_is_fitted__():
             raise not_fitted_error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _in_use(self) -> AbstractContextManager[None]:
-        """The context of every method that needs a fitted model."""
-        self._check_fitted()
-        self._check_parameters()
-        return kernels.using(self.device, self.n_jobs)
+    def _shared(self) -> _Shared:
+        """It is made on first use, because scikit-learn lets `__init__` set only parameters."""
+        if not hasattr(self, "_between_calls"):
+            with _making_shared:
+                self._between_calls = getattr(self, "_between_calls", _Shared())
+        return self._between_calls
 
     def _encode(self, X: Array) -> Array:
         """The codes of checked rows. Without an encoder, they are the rows themselves."""

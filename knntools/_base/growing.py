@@ -1,5 +1,7 @@
 """Append rows to an array, in time that does not grow with the rows already there."""
 
+import threading
+
 import numpy as np
 
 from .._utils.arrays import Array, Matrix
@@ -11,6 +13,14 @@ class _Buffer(np.ndarray):
     """Room for more rows. Only the array that ends at row `used` may grow into it."""
 
     used: int
+    _claiming = threading.Lock()
+
+    def claim(self, start: int, stop: int) -> bool:
+        """Whether those rows were the next free ones. Copies of a model may both want them."""
+        with self._claiming:
+            if is_free := self.used == start and stop <= len(self):
+                self.used = stop
+        return is_free
 
 
 def appended(old: Matrix, new: Matrix) -> Matrix:
@@ -33,11 +43,10 @@ def appended(old: Matrix, new: Matrix) -> Matrix:
 
 def _appended(old: Array, new: Array) -> Array:
     buffer, n, dtype = old.base, len(old) + len(new), np.result_type(old, new)
-    can_grow = isinstance(buffer, _Buffer) and buffer.used == len(old) and buffer.dtype == dtype
-    if not (isinstance(buffer, _Buffer) and can_grow and n <= len(buffer)):
+    if not (isinstance(buffer, _Buffer) and buffer.dtype == dtype and buffer.claim(len(old), n)):
         shape = n + n // 4, *old.shape[1:]
         check_memory(dtype.itemsize * int(np.prod(shape)), "Adding rows", "Add fewer.")
         buffer = _Buffer(shape, dtype)
-        buffer[: len(old)] = old
-    buffer[len(old) : n], buffer.used = new, n
+        buffer[: len(old)], buffer.used = old, n
+    buffer[len(old) : n] = new
     return np.ndarray((n, *old.shape[1:]), dtype, buffer)

@@ -12,7 +12,7 @@ from .._training.run import Callback, Run
 from .._utils.arrays import Array
 from .._utils.checks import check_choice, check_integer, is_integer
 from ..io._model_file import FilePath
-from .estimator import Estimator
+from .estimator import Estimator, uses_fitted_model
 from .fields import Saved
 from .scaling import Scaling
 from .scikit_learn import as_output
@@ -36,6 +36,7 @@ class Learner(Estimator):
     _sklearn_output_config: dict[str, str]  # under this name, scikit-learn's clone keeps it
     fit: Callable[..., Self]
 
+    @uses_fitted_model
     def transform(self, X: ArrayLike) -> Any:
         """Encode rows.
 
@@ -56,8 +57,7 @@ class Learner(Estimator):
         >>> KNCA(2).fit(wine.X, wine.y).transform(wine.X[:5]).shape
         (5, 2)
         """
-        with self._in_use():
-            codes = self._encode(self._match_columns(X))
+        codes = self._encode(self._match_columns(X))
         return self._as_output(codes, X)
 
     def fit_transform(

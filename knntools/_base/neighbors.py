@@ -15,7 +15,7 @@ from ..neighbors._explanation import Explanation, heaviest_rows
 from ..neighbors._factory import make_index
 from ..neighbors._index import Index
 from ..neighbors._weights import Reference, Weights, neighbor_weights
-from .estimator import Estimator, all_or_nothing
+from .estimator import Estimator, all_or_nothing, uses_fitted_model
 from .growing import appended
 from .scikit_learn import change_request
 
@@ -23,14 +23,12 @@ T = TypeVar("T")
 
 
 class NeighborsMixin(Estimator):
-    __slots__ = ("_cache",)  # not among the attributes, since it is neither fitted nor saved
-    _cache: tuple[Array, dict[object, Any]]
-
     n_neighbors: int
 
     _codes: Annotated[Array, "f rows code"]
     _weights: Annotated[Array, "f rows"]  # sample weights, which count copies of the rows
 
+    @uses_fitted_model
     def kneighbors(
         self,
         X: ArrayLike | None = None,
@@ -63,13 +61,13 @@ class NeighborsMixin(Estimator):
         >>> KNNClassifier(2).fit([[0], [1], [5]], ["a", "a", "b"]).kneighbors([[4]])
         (array([[1., 3.]]), array([[2, 1]]))
         """
-        with self._in_use():
-            check_integer("n_neighbors", n_neighbors, 1, None)
-            queries = None if X is None else self._encode(self._match_columns(X))
-            distances, indices = self._index().query(queries, int(n_neighbors or self.n_neighbors))
+        check_integer("n_neighbors", n_neighbors, 1, None)
+        queries = None if X is None else self._encode(self._match_columns(X))
+        distances, indices = self._index().query(queries, int(n_neighbors or self.n_neighbors))
         dtype = float_type(self._codes if queries is None else queries)
         return (distances.astype(dtype, copy=False), indices) if return_distance else indices
 
+    @uses_fitted_model
     def explain(self, X: ArrayLike, n_neighbors: int = 5) -> Explanation:
         """List the training rows that count most in each answer, with their real weights.
 
@@ -98,17 +96,17 @@ class NeighborsMixin(Estimator):
         >>> why.indices.tolist(), why.targets.tolist(), why.weights.round(2).tolist()
         ([[1, 0, 2]], [['b', 'a', 'b']], [[0.75, 0.25, 0.0]])
         """
-        with self._in_use():
-            check_integer("n_neighbors", n_neighbors, 1)
-            queries = self._query_codes(self._match_columns(X))
-            blocks = self._neighbor_weights(queries, np.full(queries.shape[0], -1))
-            if queries.shape[1] > self._codes.shape[1]:
-                queries = queries[:, : self._codes.shape[1]]
-            (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
-            settings = int(n_neighbors), self._prior_share(), factors[rows]
-            found, distances, weights = heaviest_rows(self._reference(), queries, blocks, *settings)
+        check_integer("n_neighbors", n_neighbors, 1)
+        queries = self._query_codes(self._match_columns(X))
+        blocks = self._neighbor_weights(queries, np.full(queries.shape[0], -1))
+        if queries.shape[1] > self._codes.shape[1]:
+            queries = queries[:, : self._codes.shape[1]]
+        (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
+        settings = int(n_neighbors), self._prior_share(), factors[rows]
+        found, distances, weights = heaviest_rows(self._reference(), queries, blocks, *settings)
         return Explanation(rows[found], targets[rows[found]], distances, weights)
 
+    @uses_fitted_model
     def score_samples(self, X: ArrayLike) -> Array:
         """Score how much each row is like the reference rows, so as to turn away the unknown.
 
@@ -132,15 +130,12 @@ class NeighborsMixin(Estimator):
         >>> KNNClassifier(2).fit([[0], [1], [5]], ["a", "a", "b"]).score_samples([[0.5], [20]])
         array([ -0.5, -17. ])
         """
-        with self._in_use():
-            queries, reference = self._encode(self._match_columns(X)), self._reference()
-            none, scores = np.full(queries.shape[0], -1), np.empty(queries.shape[0])
-            k = min(int(self.n_neighbors), 2**53)
-            for rows, query, point, distance, weight in neighbor_weights(
-                reference, queries, none, k
-            ):
-                shares = weight * reference.copies_at(point, none[rows][query])
-                scores[rows] = 0 - np.bincount(query, shares * distance)
+        queries, reference = self._encode(self._match_columns(X)), self._reference()
+        none, scores = np.full(queries.shape[0], -1), np.empty(queries.shape[0])
+        k = min(int(self.n_neighbors), 2**53)
+        for rows, query, point, distance, weight in neighbor_weights(reference, queries, none, k):
+            shares = weight * reference.copies_at(point, none[rows][query])
+            scores[rows] = 0 - np.bincount(query, shares * distance)
         return scores
 
     @all_or_nothing
@@ -267,9 +262,6 @@ class NeighborsMixin(Estimator):
         check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
         self._codes = X.astype(dtype) if is_sparse(X) else X.astype(dtype, order="C")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
-
     def _index(self) -> Index:
         return self._cached("index", lambda: make_index(self._codes, self._metric))
 
@@ -279,12 +271,11 @@ class NeighborsMixin(Estimator):
 
     def _cached(self, name: object, make: Callable[[], T]) -> T:
         """Something that is made from the codes once for each device, and not at every call."""
-        if not hasattr(self, "_cache") or self._cache[0] is not self._codes:
-            self._cache = self._codes, {}
-        made, key = self._cache[1], (name, self._metric, kernels.active())
-        if key not in made:
-            made[key] = make()
-        return made[key]
+        cache, key = self._shared().cache, (name, self._metric, kernels.active())
+        codes, made = cache.get(key, (None, None))
+        if codes is not self._codes:  # a call that began before an `add` may have left its own
+            cache[key] = self._codes, (made := make())
+        return made
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

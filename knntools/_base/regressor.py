@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .._utils.arrays import Array, blocks
 from .._utils.checks import as_targets, as_weights
 from ..neighbors._regression import Examples, weighted_means, weighted_quantiles
+from .estimator import uses_fitted_model
 from .growing import appended
 from .neighbors import NeighborsMixin
 from .scikit_learn import flattened
@@ -16,6 +17,7 @@ from .scikit_learn import flattened
 class RegressorMixin(NeighborsMixin):
     _targets: Annotated[Array, "f rows"]
 
+    @uses_fitted_model
     def predict(self, X: ArrayLike | None = None) -> Array:
         """Predict the weighted mean of the neighbours' targets.
 
@@ -36,11 +38,11 @@ class RegressorMixin(NeighborsMixin):
         >>> model.predict([[1.5]])
         array([30.])
         """
-        with self._in_use():
-            queries, left_out = self._queries(X)
-            weights = self._neighbor_weights(queries, left_out)
-            return weighted_means(self._reference(), weights, left_out)
+        queries, left_out = self._queries(X)
+        weights = self._neighbor_weights(queries, left_out)
+        return weighted_means(self._reference(), weights, left_out)
 
+    @uses_fitted_model
     def predict_quantiles(self, X: ArrayLike, q: ArrayLike) -> Array:
         """Predict quantiles of the neighbours' targets, by their weights.
 
@@ -66,15 +68,15 @@ class RegressorMixin(NeighborsMixin):
         levels = np.atleast_1d(q)
         if levels.ndim > 1 or levels.dtype.kind not in "iuf" or not all(abs(levels - 0.5) <= 0.5):
             raise ValueError(f"q must be a number from 0 to 1, or a list of them, not {q!r}.")
-        with self._in_use():
-            (queries, left_out), examples = self._queries(X), self._reference()
-            found = np.empty((queries.shape[0], len(levels)))
-            # Equal rows may have many different targets, and each of those takes memory.
-            for rows in blocks(queries.shape[0], 2**18 // examples.most_ballots):
-                weights = self._neighbor_weights(queries[rows], left_out[rows])
-                found[rows] = weighted_quantiles(examples, weights, left_out[rows], levels)
+        (queries, left_out), examples = self._queries(X), self._reference()
+        found = np.empty((queries.shape[0], len(levels)))
+        # Equal rows may have many different targets, and each of those takes memory.
+        for rows in blocks(queries.shape[0], 2**18 // examples.most_ballots):
+            weights = self._neighbor_weights(queries[rows], left_out[rows])
+            found[rows] = weighted_quantiles(examples, weights, left_out[rows], levels)
         return found if np.ndim(q) else found[:, 0]
 
+    @uses_fitted_model
     def score(
         self,
         X: ArrayLike | None = None,

@@ -12,7 +12,7 @@ from typing import Annotated, Self
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, scaling
+from .._base import Learner, Saved, Seed, all_or_nothing, scaling, uses_fitted_model
 from .._base.preparation import without_wild_values
 from .._training import deep
 from .._training.checks import warn_if_reconstruction_is_poor
@@ -183,6 +183,7 @@ class DeepAutoencoder(Learner):
             warn_if_reconstruction_is_poor(rows, self._encoder().forward, self._decode, advice)
         return self
 
+    @uses_fitted_model
     def inverse_transform(self, codes: ArrayLike) -> Array:
         """Rebuild rows from their codes.
 
@@ -204,8 +205,7 @@ class DeepAutoencoder(Learner):
         >>> model.inverse_transform([[0, 0]]).shape
         (1, 4)
         """
-        with self._in_use():
-            return self._scaling.decode(self._decode, codes, self.n_components_)
+        return self._scaling.decode(self._decode, codes, self.n_components_)
 
     @property
     def _sizes(self) -> tuple[int, ...]:

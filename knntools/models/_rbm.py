@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, scaling
+from .._base import Learner, Saved, Seed, all_or_nothing, scaling, uses_fitted_model
 from .._base.learner import draw_seed
 from .._base.preparation import without_wild_values
 from .._training.checks import warn_if_reconstruction_is_poor
@@ -218,6 +218,7 @@ class RBM(Learner):
             self._train(run, self._scaled_rows(X), range(done, done + 1))
         return self
 
+    @uses_fitted_model
     def inverse_transform(self, codes: ArrayLike) -> Array:
         """Reconstruct rows from values of the hidden units.
 
@@ -239,9 +240,9 @@ class RBM(Learner):
         >>> rbm.inverse_transform(rbm.transform(X)).shape
         (150, 4)
         """
-        with self._in_use():
-            return self._scaling.decode(self._rbm().visible_means, codes, self.n_components_)
+        return self._scaling.decode(self._rbm().visible_means, codes, self.n_components_)
 
+    @uses_fitted_model
     def free_energy(self, X: ArrayLike) -> Array:
         """Compute -log p(row), up to a constant.
 
@@ -262,9 +263,9 @@ class RBM(Learner):
         >>> RBM(8, random_state=0).fit(X).free_energy(X[:3]).shape
         (3,)
         """
-        with self._in_use():
-            return self._scaling.encode(self._rbm().free_energy, self._match_columns(X))
+        return self._scaling.encode(self._rbm().free_energy, self._match_columns(X))
 
+    @uses_fitted_model
     def sample(self, n_samples: int = 1, *, steps: int = 1000, random_state: Seed = None) -> Array:
         """Draw rows from the model, by Gibbs sampling from noise.
 
@@ -289,14 +290,13 @@ class RBM(Learner):
         >>> RBM(8, random_state=0).fit(X).sample(2, steps=10).shape
         (2, 4)
         """
-        with self._in_use():
-            check_integer("n_samples", n_samples, 1)
-            check_integer("steps", steps, 1)
-            check_memory(12 * n_samples * self._width, "The sample", "Lower n_samples.")
-            seed = draw_seed(self.random_state if random_state is None else random_state)
-            rng, rbm = np.random.default_rng(seed), self._rbm()
-            sizes, to_host = (b.stop - b.start for b in blocks(n_samples)), kernels.active().to_host
-            parts = [to_host(rbm.sample(size, steps, rng)) for size in sizes]
+        check_integer("n_samples", n_samples, 1)
+        check_integer("steps", steps, 1)
+        check_memory(12 * n_samples * self._width, "The sample", "Lower n_samples.")
+        seed = draw_seed(self.random_state if random_state is None else random_state)
+        rng, rbm = np.random.default_rng(seed), self._rbm()
+        sizes, to_host = (b.stop - b.start for b in blocks(n_samples)), kernels.active().to_host
+        parts = [to_host(rbm.sample(size, steps, rng)) for size in sizes]
         return np.vstack(parts) * self._span + self._offset
 
     @property

@@ -1,6 +1,7 @@
 """Adding reference rows, scoring how familiar a row is, and cosine distance."""
 
 import copy
+import threading
 import tracemalloc
 
 import numpy as np
@@ -60,6 +61,39 @@ def test_a_new_class_is_recognised_and_a_failed_add_changes_nothing(cls, tmp_pat
     assert (answers[truth < 3] > 2.5).mean() < 0.25
     assert (model.explain(new[truth == 3]).indices[:, 0] >= 120).mean() > 0.7
     assert_array_equal(output(sibling, new), before)
+
+
+class Interrupting:
+    """Rows that, while they are first being read, give another thread a chance to do its work."""
+
+    def __init__(self, rows, work):
+        self.rows, self.thread = rows, threading.Thread(target=work)
+
+    def __array__(self, dtype=None, copy=None):
+        if self.thread.ident is None:
+            self.thread.start()
+            self.thread.join(0.2)  # the model may make it wait
+        return self.rows
+
+
+@each([KNNClassifier, *CLASSIFIERS[-1:], KNNRegressor])
+def test_a_call_does_not_see_half_of_an_add_in_another_thread(cls):
+    X, y = blobs()
+    model = quick(cls).fit(X, y)
+    for new_class, answer in enumerate([model.predict, lambda X: model.explain(X).targets], 1):
+        before = answer(X)
+        rows = Interrupting(X, lambda c=-new_class: model.add(X, np.full(90, c)))
+        assert_array_equal(answer(rows), before)
+        rows.thread.join()
+        assert not np.array_equal(answer(X), before)
+
+
+def test_two_threads_that_add_at_once_lose_nothing():
+    model = KNNClassifier(1).fit([[0], [10]], ["cat", "dog"])
+    rows = Interrupting(np.array([[20]]), lambda: model.add([[30]], ["ant"]))
+    model.add(rows, ["bee"])
+    rows.thread.join()
+    assert model.predict([[0], [10], [20], [30]]).tolist() == ["cat", "dog", "bee", "ant"]
 
 
 def test_copies_of_a_model_grow_apart():
