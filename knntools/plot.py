@@ -67,7 +67,9 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
         raise ValueError(f"codes must have 2 columns, not {codes.shape[1]}. Use n_components=2.")
     values = np.zeros(len(codes)) if y is None else as_array(y, "y")
     is_numeric = values.dtype.kind == "f" and values.shape == (len(codes),)
-    is_numeric = is_numeric and ((np.modf(values)[0] ** 2 > 0).any() or looks_continuous(values))
+    is_numeric = is_numeric and bool(
+        (np.modf(values)[0] ** 2 > 0).any() or looks_continuous(values)
+    )
     if not is_numeric:
         values = as_labels(values if y is None else y, len(codes))
     ax, size = _axes(ax), float(np.clip(40_000 / len(codes), 1, 25))
