@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from . import kernels, subsets
 from ._utils.arrays import Array, blocks, strips
 from ._utils.checks import as_matrix, check_integer, check_number
-from .neighbors._index import Index
+from .neighbors._index import FixedIndex
 
 __all__ = ["calibrate", "data_marginals"]
 
@@ -119,7 +119,7 @@ def data_marginals(X: ArrayLike, k: int, perplexity: float = 30) -> Any:
     check_number("perplexity", perplexity, 1, math.inf)
     if max(k, perplexity) >= len(X):
         raise ValueError(f"k and perplexity must be less than the {len(X)} rows of X.")
-    return find_affinities(Index(X), k, perplexity).to_sparse()
+    return find_affinities(FixedIndex(X), k, perplexity).to_sparse()
 
 
 class Affinities(NamedTuple):
@@ -140,7 +140,7 @@ class Affinities(NamedTuple):
 
 
 def find_affinities(
-    index: Index, k: int, perplexity: float, queries: Array | None = None
+    index: FixedIndex, k: int, perplexity: float, queries: Array | None = None
 ) -> Affinities:
     """Neighbours, then Gaussian weights, then marginals. By default the rows are the queries."""
     length = list_length(len(index) - (queries is None), k, perplexity)

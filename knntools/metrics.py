@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._decisions.vote import vote_accuracy
 from ._utils.arrays import Array, blocks
 from ._utils.checks import as_class_numbers, as_labels, as_matrix, check_integer
 from ._utils.sparse import as_rows
 from .neighbors import kneighbors
 from .neighbors._factory import make_index
-from .neighbors._vote import vote_accuracy
 
 __all__ = ["knn_accuracy", "neighbor_recall", "retrieval", "trustworthiness"]
 

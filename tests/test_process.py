@@ -35,12 +35,12 @@ def test_fitting_needs_no_optional_package():
 
 def test_the_mathematics_holds_with_the_jit_off():
     tests = [
-        "tests/test_losses.py::test_hinge_matches_a_loop_over_triples",
-        "tests/test_contrastive_divergence.py::test_updates_match_plain_contrastive_divergence",
+        "tests/losses/test_losses.py::test_hinge_matches_a_loop_over_triples",
+        "tests/test_rbm.py::test_updates_match_plain_contrastive_divergence",
         "tests/models/test_knn.py::test_the_energy_matches_a_loop_over_triples",
         "tests/test_subsets.py::test_partition_and_marginals_match_enumeration",
-        "tests/test_knca_loss.py::test_the_value_matches_enumeration",
-        "tests/test_ktsne_loss.py::test_the_tree_is_within_two_percent_of_the_exact_repulsion"
+        "tests/losses/test_knca_loss.py::test_the_value_matches_enumeration",
+        "tests/losses/test_ktsne_loss.py::test_the_tree_is_within_two_percent_of_the_exact_repulsion"
         "[2-5-a grid]",
     ]
     options = ["-q", "-p", "no:cacheprovider"]

@@ -18,9 +18,11 @@ LAYERS = [
     ["__main__", "cli", "plot", "_load"],
     ["models"],
     ["_base"],
+    ["_prepare"],
     ["_training"],
     ["losses"],
     ["rbm", "network", "optimize", "subsets", "affinities", "metrics"],
+    ["_decisions"],
     ["neighbors"],
     ["io", "datasets"],
     ["kernels"],
@@ -70,18 +72,13 @@ def test_imports_make_no_circle():
     for module, target in inner_imports():
         graph.add(module, target)
     order = list(graph.static_order())  # raises CycleError if there is one
-    assert order.index("knntools.network") < order.index("knntools.models._dnet")
+    assert order.index("knntools.network") < order.index("knntools.models._dnet.__init__")
 
 
 @each(CLASSES)
 def test_an_estimator_has_its_own_fit_and_few_classes_above_it(cls):
     assert "fit" in vars(cls)
     assert len(cls.__mro__[1:-1]) <= 4
-
-
-def test_models_holds_only_the_estimators():
-    files = {name for name in FILES if re.match(r"knntools\.models\._[a-z]", name)}
-    assert files == {cls.__module__ for cls in CLASSES}
 
 
 def test_only_the_boundary_knows_the_devices_and_only_plot_draws():

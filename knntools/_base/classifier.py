@@ -6,6 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._decisions.energy import find_peers, lowest_energy
+from .._decisions.soft_vote import SOFT_NEIGHBORS, calibrate, soft_vote
+from .._decisions.vote import Voters, vote
+from .._decisions.weights import Weights, neighbor_weights
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import (
     as_labels,
@@ -17,15 +21,11 @@ from .._utils.checks import (
     listed,
     warn,
 )
+from .._utils.growing import appended
 from .._utils.sparse import is_sparse
-from ..neighbors._energy import find_peers, lowest_energy
-from ..neighbors._index import Index
-from ..neighbors._soft_vote import SOFT_NEIGHBORS, calibrate, soft_vote
-from ..neighbors._vote import Voters, vote
-from ..neighbors._weights import Weights, neighbor_weights
+from ..neighbors._index import FixedIndex
 from .estimator import uses_fitted_model
 from .fields import Saved
-from .growing import appended
 from .neighbors import NeighborsMixin
 from .scikit_learn import flattened
 
@@ -279,7 +279,7 @@ class ClassifierMixin(NeighborsMixin):
 
 
 def _made_dense(voters: Voters) -> Voters:
-    return Voters(Index(as_matrix(voters.index.X)), voters.copies, voters.labels)
+    return Voters(FixedIndex(as_matrix(voters.index.X)), voters.copies, voters.labels)
 
 
 def _like(classes: Array, labels: Array) -> Array:

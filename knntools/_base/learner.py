@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._prepare.scaling import Scaling
 from .._training.checkpoint import Checkpoint
 from .._training.run import Callback, Run
 from .._utils.arrays import Array
@@ -14,7 +15,6 @@ from .._utils.checks import check_choice, check_integer, is_integer
 from ..io._model_file import FilePath
 from .estimator import Estimator, uses_fitted_model
 from .fields import Saved
-from .scaling import Scaling
 from .scikit_learn import as_output
 
 Seed = int | np.random.Generator | np.random.RandomState | None

@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
+from .._decisions.explanation import heaviest_rows
+from .._decisions.weights import Reference, Weights, neighbor_weights
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import as_weights, check_integer, check_memory, exact_float_type, float_type
+from .._utils.growing import appended
 from .._utils.sparse import is_sparse
 from ..neighbors._duplicates import first_equal_rows
-from ..neighbors._explanation import Explanation, heaviest_rows
+from ..neighbors._explanation import Explanation
 from ..neighbors._factory import make_index
-from ..neighbors._index import Index
-from ..neighbors._weights import Reference, Weights, neighbor_weights
+from ..neighbors._index import FixedIndex
 from .estimator import Estimator, all_or_nothing, uses_fitted_model
-from .growing import appended
 from .scikit_learn import change_request
 
 T = TypeVar("T")
@@ -236,7 +237,7 @@ class NeighborsMixin(Estimator):
             codes = codes[first_equal_rows(X)].astype(self._codes.dtype)
         self._codes = appended(self._codes, codes)
 
-    def _reference_rows(self, targets: Array) -> tuple[Index, Array, Array]:
+    def _reference_rows(self, targets: Array) -> tuple[FixedIndex, Array, Array]:
         """The index, the sample weights and the targets of the rows that have any weight."""
         kept = self._weights > 0
         index = self._index() if kept.all() else make_index(self._codes[kept], self._metric)
@@ -262,7 +263,7 @@ class NeighborsMixin(Estimator):
         check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
         self._codes = X.astype(dtype) if is_sparse(X) else X.astype(dtype, order="C")
 
-    def _index(self) -> Index:
+    def _index(self) -> FixedIndex:
         return self._cached("index", lambda: make_index(self._codes, self._metric))
 
     @property

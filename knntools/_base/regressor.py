@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._decisions.regression import Examples, weighted_means, weighted_quantiles
 from .._utils.arrays import Array, blocks
 from .._utils.checks import as_targets, as_weights
-from ..neighbors._regression import Examples, weighted_means, weighted_quantiles
+from .._utils.growing import appended
 from .estimator import uses_fitted_model
-from .growing import appended
 from .neighbors import NeighborsMixin
 from .scikit_learn import flattened
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._decisions.vote import vote_accuracy
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import listed, warn
 from ..kernels.rows import RowFunction
-from ..neighbors._vote import vote_accuracy
 from .rows import Rows
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._decisions.vote import vote_accuracy
 from .._utils.arrays import Array, random_ranks, sample_rows
-from ..neighbors._vote import vote_accuracy
 from .checks import warn_if_worse_than_plain
 from .rows import Rows
 from .run import Run

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._utils.arrays import Array
 from .._utils.checks import as_class_numbers, check_share, float_type
-from ..neighbors._index import Index
+from ..neighbors._index import FixedIndex
 from ._triple_hinge import as_indices
 
 _ROOM = 1.15  # the radius of the search, in perimeters
@@ -107,7 +107,7 @@ class LMNNLoss:
 
         self._kept, radii, whole = None, _ROOM * perimeters, True
         found: list[tuple[Array, Array]] = []
-        for pairs in Index(codes).pairs_within(radii, self._labels):
+        for pairs in FixedIndex(codes).pairs_within(radii, self._labels):
             if sum(len(i) for i, _ in found) > _MAX_PAIRS:
                 yield _by_row(found, len(codes))
                 found, whole = [], False

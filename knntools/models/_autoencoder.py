@@ -12,8 +12,8 @@ from typing import Annotated, Self
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, scaling, uses_fitted_model
-from .._base.preparation import without_wild_values
+from .._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model
+from .._prepare import scaling, without_wild_values
 from .._training import deep
 from .._training.checks import warn_if_reconstruction_is_poor
 from .._training.line_search import train_by_conjugate_gradient

@@ -27,12 +27,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import ClassifierMixin, Learner, Seed, all_or_nothing, linear, scaling
-from .._base.preparation import choose_scaling, without_repeats, without_wild_values
+from .._base import ClassifierMixin, Learner, Seed, all_or_nothing
+from .._prepare import choose_scaling, scaling, without_repeats, without_wild_values
 from .._training.batches import StratifiedBatches, in_groups
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_conjugate_gradient, train_by_lbfgs
-from .._training.regularization import LINE_SEARCHES, GroupLasso
 from .._training.run import Callback
 from .._utils.arrays import Array, ceil_div, sample_rows
 from .._utils.checks import check_choice, check_integer, check_number, warn
@@ -40,6 +39,8 @@ from ..io._model_file import FilePath
 from ..losses import knca
 from ..network import Network, backpropagation
 from ..optimize import Objective
+from ._linear import standardized as linear
+from ._linear.regularization import LINE_SEARCHES, GroupLasso
 
 _AUTO_BATCH = 10_000
 _PER_BATCH = 3  # line searches, for each mini-batch

@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, linear, scaling
-from .._base.preparation import choose_scaling, without_repeats, without_wild_values
+from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing
+from .._prepare import choose_scaling, scaling, without_repeats, without_wild_values
 from .._training.checkpoint import is_from_first_release
 from .._training.checks import training_labels, warn_if_nothing_learned
 from .._training.line_search import train_by_lbfgs
 from .._training.projections import discriminant_axes
-from .._training.regularization import LINE_SEARCHES, GroupLasso
 from .._training.run import Callback
 from .._utils.arrays import Array, class_members
 from .._utils.checks import check_share
@@ -28,6 +27,8 @@ from ..losses._lmnn import LMNNLoss, target_distances
 from ..neighbors._targets import find_targets
 from ..network import backpropagation
 from ..optimize import Objective
+from ._linear import standardized as linear
+from ._linear.regularization import LINE_SEARCHES, GroupLasso
 
 
 class LMNN(Learner, ClassifierMixin):

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, scaling, uses_fitted_model
+from .._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model
 from .._base.learner import draw_seed
-from .._base.preparation import without_wild_values
+from .._prepare import scaling, without_wild_values
 from .._training.checks import warn_if_reconstruction_is_poor
 from .._training.pretraining import auto_epochs, train_epoch
 from .._training.rows import Rows

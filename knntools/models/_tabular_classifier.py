@@ -19,15 +19,17 @@ from typing import Annotated, Any, Self
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, scaling, tabular
+from .._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing
+from .._decisions.weights import Weights
+from .._prepare import scaling
 from .._training.checks import training_labels
 from .._training.run import Callback
-from .._training.tabular.ensemble import Ensemble
-from .._training.tabular.members import choose_settings
 from .._utils.arrays import Array
 from .._utils.checks import float_type
 from ..io._model_file import FilePath
-from ..neighbors._weights import Weights
+from . import _tabular as tabular
+from ._tabular.ensemble import Ensemble
+from ._tabular.members import choose_settings
 
 
 class TabularKNNClassifier(Learner, ClassifierMixin):

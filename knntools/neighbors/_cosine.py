@@ -13,7 +13,7 @@ from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_memory, exact_float_type
 from .._utils.sparse import dense
 from ._bounds import LowerBounds
-from ._index import Index, Neighborhoods
+from ._index import FixedIndex, Neighborhoods
 from ._listing import Lister
 
 
@@ -34,7 +34,7 @@ class CosineBounds(LowerBounds):
         return kernels.active().to_device(units)
 
 
-class CosineIndex(Index):
+class CosineIndex(FixedIndex):
     @cached_property
     def _host_rows(self) -> Array:
         check_memory(4 * self.X.size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")

@@ -6,7 +6,7 @@ from .._utils.arrays import Matrix
 from .._utils.checks import check_choice
 from .._utils.sparse import is_sparse
 from ._cosine import CosineIndex
-from ._index import Index
+from ._index import FixedIndex
 from ._sparse import SparseIndex
 
 METHODS = "auto", "exact", "approximate"
@@ -19,7 +19,7 @@ def make_index(
     rng: np.random.Generator | None = None,
     method: str = "exact",
     seed: int = 0,
-) -> Index:
+) -> FixedIndex:
     """An index of rows that `as_rows` has checked. `rng` orders the rows at equal distances.
 
     `method` applies to `query` among dense rows on the CPU, and `seed` to an approximate one.
@@ -28,4 +28,4 @@ def make_index(
     check_choice("method", method, *METHODS)
     if is_sparse(X):
         return SparseIndex(X, rng, cosine=metric == "cosine")
-    return (CosineIndex if metric == "cosine" else Index)(X, rng, method, seed)
+    return (CosineIndex if metric == "cosine" else FixedIndex)(X, rng, method, seed)

@@ -62,7 +62,7 @@ class Neighborhoods(NamedTuple):
         return Neighborhoods(query - queries.start, point, distance, self.nearest[queries] - first)
 
 
-class Index:
+class FixedIndex:
     """Searches among the rows X (n, d), which are already checked. They may be on the device.
 
     Rows at equal distances come in order of index or, given `rng`, in a random order. Equal rows
@@ -358,7 +358,7 @@ def _on_cpu() -> bool:
     return kernels.active() is kernels.host()
 
 
-class PrecomputedIndex(Index):
+class PrecomputedIndex(FixedIndex):
     """An index whose rows, and queries, each hold their distances to all the rows."""
 
     def query(self, queries: Array | None = None, k: int = 5) -> tuple[Array, Array]:

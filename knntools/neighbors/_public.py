@@ -60,7 +60,7 @@ class Index:
         self._method, self._metric = method, metric
         self._seed = int.from_bytes(random_state.bytes(6))
         self._parts = [_copy(as_rows(X))]
-        self._built: _index.Index | None = None
+        self._built: _index.FixedIndex | None = None
         self._lock = threading.Lock()  # or a query that joins the parts could drop a new one
 
     def __len__(self) -> int:
@@ -134,7 +134,7 @@ class Index:
         dtype = float_type(index.X if queries is None else queries)
         return distances.astype(dtype, copy=False), indices
 
-    def _up_to_date(self) -> _index.Index:
+    def _up_to_date(self) -> _index.FixedIndex:
         with self._lock:
             self._parts = [X := _stack(self._parts)]
             if self._built is None or self._built.X is not X:

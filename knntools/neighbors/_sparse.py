@@ -14,7 +14,7 @@ from .._utils.checks import check_memory, exact_float_type
 from .._utils.sparse import is_sparse, with_values
 from ..kernels import search_sizes
 from ._bounds import largest_value, scale_for
-from ._index import Index, Neighborhoods
+from ._index import FixedIndex, Neighborhoods
 from ._listing import Lister, Pairs
 
 
@@ -64,7 +64,7 @@ def _by_row(operation: np.ufunc, values: Array, rows: Matrix) -> Array:
     return out
 
 
-class SparseIndex(Index):
+class SparseIndex(FixedIndex):
     """An index of canonical CSR rows, by Euclidean or cosine distance."""
 
     def __init__(self, X: Matrix, rng: np.random.Generator | None, cosine: bool) -> None:

@@ -7,7 +7,7 @@ from .. import kernels
 from .._utils.arrays import Array, blocks, class_members
 from .._utils.checks import as_class_numbers, check_integer, check_memory
 from ._factory import make_index
-from ._index import Index
+from ._index import FixedIndex
 
 
 def targets_and_impostors(
@@ -86,7 +86,7 @@ def find_targets(X: Array, members: list[Array], k: int) -> Array:
     targets = np.full((len(X), k), -1, dtype=np.intp)
     for rows in members:
         if found := min(k, len(rows) - 1):
-            targets[rows, :found] = rows[Index(X[rows]).query(k=found)[1]]
+            targets[rows, :found] = rows[FixedIndex(X[rows]).query(k=found)[1]]
     return targets
 
 
@@ -108,7 +108,7 @@ def _impostors_by_class(X: Array, labels: Array, members: list[Array], m: int) -
         others, found = np.flatnonzero(labels != c), min(m, len(rows))
         if len(others):
             place = c - (labels[others] < c)  # a row's list skips its own class
-            impostors[others, place, :found] = rows[Index(X[rows]).query(X[others], found)[1]]
+            impostors[others, place, :found] = rows[FixedIndex(X[rows]).query(X[others], found)[1]]
     return impostors.reshape(len(X), -1)
 
 
@@ -116,7 +116,7 @@ def _nearest_impostors(X: Array, members: list[Array], m: int, kept: int, rank: 
     distances = [np.full((len(X), kept), np.inf)]
     indices = [np.full((len(X), kept), -1, dtype=np.intp)]
     for rows in members:
-        distance, found = Index(X[rows]).query(X, min(m, kept, len(rows)))
+        distance, found = FixedIndex(X[rows]).query(X, min(m, kept, len(rows)))
         found = rows[found]
         distance[rows], found[rows] = np.inf, -1
         distances.append(distance)

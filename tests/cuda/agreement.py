@@ -12,8 +12,9 @@ import numpy as np
 
 import knntools
 from knntools import affinities, kernels, losses, neighbors, subsets
-from knntools._training import regularization, tangents
 from knntools.losses._ktsne import exact_ktsne, fast_ktsne
+from knntools.models._dnet import tangents
+from knntools.models._linear import regularization
 from knntools.network import Network
 
 CHECKS = {}

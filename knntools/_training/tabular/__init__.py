@@ -1,1 +1,0 @@
-"""The parts of the tabular method: features, encoders, their training, and the ensemble."""

@@ -1,0 +1,81 @@
+"""Two terms that DNet-kNN can add to its loss.
+
+The t-SNE penalty keeps the structure within each class, to which the other losses are blind.
+
+The adversarial term moves each row a fixed distance, in the direction that most raises its loss
+(Goodfellow, Shlens and Szegedy, 2015), and asks that it still find its class among the rows that
+were not moved. That widens the margin in the input, which growing the codes cannot fake. A sparse
+row moves only among its own entries.
+"""
+
+import numpy as np
+
+from ... import kernels
+from ..._utils.arrays import Array, Matrix, class_members
+from ..._utils.sparse import entry_rows, is_sparse, with_values
+from ...affinities import find_affinities, max_perplexity
+from ...losses._ktsne import exact_ktsne
+from ...losses._mcml import mcml_between
+from ...neighbors._factory import make_index
+from ...network import Loss, Network
+from ...optimize import Objective
+
+_PERPLEXITY = 30
+
+
+def with_tsne(loss: Loss, X: Array, labels: Array, weight: float, rng: np.random.Generator) -> Loss:
+    """`loss`, plus `weight` times the KL divergence of t-SNE within each class of the rows X."""
+    classes = []
+    for rows in class_members(labels):
+        if len(rows) > 2:  # in a pair, each row has no choice of neighbour
+            P = find_affinities(
+                make_index(X[rows], rng=rng), 1, min(_PERPLEXITY, max_perplexity(len(rows)))
+            )
+            classes.append((rows, exact_ktsne(P.to_sparse(), 1), P.entropy))
+
+    def both(codes: Array) -> tuple[float, Array]:
+        value, gradient = loss(codes)
+        for rows, cross_entropy, entropy in classes:
+            part, part_gradient = cross_entropy(codes[rows], 1)
+            value += weight * (part - entropy)
+            gradient[rows] += weight * part_gradient
+        return value, gradient
+
+    return both
+
+
+def adversarial_backpropagation(
+    network: Network, copy: Network, X: Array, labels: Array, loss: Loss, distance: float
+) -> Objective:
+    """As `backpropagation`, plus `mcml_between` the rows moved by `distance` and the rows X.
+
+    The first call moves the rows, and later calls keep them, as a line search needs. `copy`
+    shares the network's parameters, and holds the activations of the moved rows.
+    """
+    moved: Array | None = None
+
+    def objective(parameters: Array) -> tuple[float, Array]:
+        nonlocal moved
+        network.parameters[...] = parameters
+        codes = network.forward(X)
+        if moved is None:
+            # Only its direction matters, and a tiny gradient would underflow on the way down.
+            uphill = unit_rows(mcml_between(codes, codes, labels)[1])
+            moved = X + distance * unit_rows(network.input_gradient(uphill))
+        value, code_gradient = loss(codes)
+        extra, for_moved, for_codes = mcml_between(copy.forward(moved), codes, labels)
+        gradient = network.backward(code_gradient + for_codes)
+        gradient += copy.backward(for_moved)
+        return value + extra, gradient
+
+    return objective
+
+
+def unit_rows(A: Matrix) -> Matrix:
+    xp = kernels.active().xp
+    if is_sparse(A):
+        rows = entry_rows(A)
+        lengths = np.sqrt(np.bincount(rows, A.data**2))[rows].astype(A.dtype)
+        return with_values(A, A.data / np.maximum(lengths, 1e-18))
+    lengths = xp.sqrt((A * A).sum(axis=1, keepdims=True))
+    return A / xp.maximum(lengths, 1e-18)

@@ -1,0 +1,1 @@
+"""What k-NCA and LMNN share."""

@@ -1,0 +1,193 @@
+"""What k-NCA and LMNN share: a linear encoder, and the standardised rows on which it trains.
+
+The encoder is a `Network` without hidden layers. No loss here moves its bias.
+"""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ... import kernels
+from ..._prepare.scaling import Scaling
+from ..._training.checkpoint import is_from_first_release
+from ..._training.projections import STARTS, named_start, principal_coordinates, sparse_start
+from ..._training.rows import LazyRows, Rows, room_for
+from ..._utils import checks
+from ..._utils.arrays import Array, Matrix, blocks, sample_rows
+from ..._utils.sparse import is_sparse
+from ...io._model_file import FilePath
+from ...kernels.rows import apply_in_blocks
+from ...network import Network, set_layer, zero_parameters
+
+ADVICE = "scale='auto', another init or more n_components"
+
+
+class Standardized:
+    """The `train` rows of X, scaled, centred and of total variance 1, for an encoder to `size`.
+
+    That last factor changes no ranking, but lets the optimiser take steps of a sensible size.
+    `rows` are on the device, and `unit` is the standard deviation of their widest column.
+
+    Every gradient lies in the span of the rows. So if there are fewer rows than columns, and the
+    encoder starts `in_span`, it is trained on the rows' coordinates there, which is much smaller.
+    """
+
+    def __init__(
+        self, X: Array, train: Array, scaling: Scaling, size: int, batch_size: int, in_span: bool
+    ) -> None:
+        # All the rows set the centre and the start, unless they are too many to hold.
+        (n, d), room = (len(train), X.shape[1]), max(room_for(X) // (8 * X.shape[1]), 2000)
+        self._sampled, self._size = sample_rows(n, max(room, batch_size)), size
+        whole, to_device = len(self._sampled) == n, kernels.active().to_device
+        in_span = in_span and whole and n < d
+        # L-BFGS and the folds hold 38 copies of the weights. The start needs square matrices.
+        weights = n * min(n, size) if in_span else d * size
+        tables = len(self._sampled) * d + 8 * batch_size * size + (len(X) + d) * size
+        checks.check_memory(
+            8 * (tables + 38 * weights + 4 * min(n, d) ** 2),
+            f"An encoder from {d:,} to {size:,} columns on {n:,} rows",
+            "Lower n_components, or use fewer columns (by PCA, say).",
+        )
+
+        scale = partial(scaling.apply, dtype=np.float64, limit=np.inf)
+        S = scale(X if len(self._sampled) == len(X) else X[train[self._sampled]])
+        S -= (first := S[0].copy())  # which makes a constant column exactly zero
+        S -= (mean := S.mean(axis=0))
+        spread = math.sqrt(sum(np.vdot(S[b], S[b]) / len(S) for b in blocks(len(S)))) or 1
+        S /= spread
+        self._units, self._constant = scaling.span * spread, np.equal(*scaling.limits(X))
+
+        self.unit = math.sqrt(np.einsum("ij,ij->j", S, S).max() / len(S)) or 1
+        self._wide = S if in_span and S.any() else None
+        self._sample = S if self._wide is None else kernels.sheltered(principal_coordinates, S)
+        lazy = LazyRows(lambda rows: to_device((scale(X[rows]) - first - mean) / spread), train)
+        self.rows: Rows = to_device(self._sample) if whole else lazy
+
+    def initial_encoder(
+        self, init: str | ArrayLike, labels: Array, rng: np.random.Generator
+    ) -> Network:
+        """An encoder for these rows, from the name of a start or from a matrix of components."""
+        if isinstance(init, str):
+            size = min(self._size, self._sample.shape[1])
+            W = kernels.sheltered(named_start, init, self._sample, labels[self._sampled], size, rng)
+        else:
+            W = checks.as_matrix(init, "init").T * self._units[:, None]
+        if self._wide is None:
+            W[self._constant] = 0  # a constant column tells nothing, whatever it holds later
+        return _linear_encoder(W)
+
+    def components(self, encoder: Network) -> Array:
+        """The encoder's matrix, in the columns and the units of the input."""
+        W = kernels.active().to_host(encoder.layers[0][0])
+        if self._wide is not None:
+            W = self._wide.T @ (self._sample / (self._sample**2).sum(axis=0) @ W)
+        components = np.zeros((self._size, len(W)))
+        components[: W.shape[1]] = W.T / self._units
+        return components
+
+
+class SparseStandardized:
+    """`Standardized` for sparse rows. They are not centred, which changes no distance."""
+
+    def __init__(self, X: Matrix, train: Array, scaling: Scaling, size: int) -> None:
+        (n, d), self._size = (len(train), X.shape[1]), size
+        checks.check_memory(
+            8 * (38 * d + 8 * X.shape[0]) * size,
+            f"An encoder from {d:,} to {size:,} columns on {n:,} rows",
+            "Lower n_components, or use fewer columns.",
+        )
+        S = scaling.apply(X[train], np.float64, limit=np.inf)
+        squares, sums = (np.bincount(S.indices, values, d) for values in (S.data**2, S.data))
+        variances = np.maximum(squares / n - (sums / n) ** 2, 0)
+        spread = math.sqrt(variances.sum()) or 1
+        self.rows, self.unit = S / spread, math.sqrt(variances.max()) / spread or 1
+        self._units, self._unused = scaling.span * spread, squares == 0
+
+    def initial_encoder(
+        self, init: str | ArrayLike, labels: Array, rng: np.random.Generator
+    ) -> Network:
+        if isinstance(init, str):
+            W = kernels.sheltered(sparse_start, init, self.rows, labels, self._size, rng)
+        else:
+            W = checks.as_matrix(init, "init").T * self._units[:, None]
+        W[self._unused] = 0
+        return _linear_encoder(W)
+
+    def components(self, encoder: Network) -> Array:
+        return encoder.layers[0][0].T / self._units
+
+
+def standardize(
+    X: Matrix,
+    train: Array,
+    scaling: Scaling,
+    size: int,
+    batch_size: int,
+    init: str | ArrayLike,
+    checkpoint: FilePath | None,
+) -> Standardized | SparseStandardized:
+    if is_sparse(X):
+        return SparseStandardized(X, train, scaling, size)
+    return Standardized(X, train, scaling, size, batch_size, starts_in_span(init, checkpoint))
+
+
+def _linear_encoder(W: Array) -> Network:
+    encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
+    set_layer(encoder, 0, W)
+    return encoder
+
+
+def starts_in_span(init: str | ArrayLike, checkpoint: FilePath | None) -> bool:
+    return (
+        isinstance(init, str) and init in ("pca", "lda") and not is_from_first_release(checkpoint)
+    )
+
+
+def is_regularized(regularization: str | None, max_iter: object, path: FilePath | None) -> bool:
+    return regularization is not None and max_iter != 0 and not is_from_first_release(path)
+
+
+def check_parameters(parameters: dict[str, Any]) -> None:
+    checks.check_integer("n_components", parameters["n_components"], 1, None)
+    checks.check_number("tol", parameters["tol"], 0, math.inf)
+    checks.check_init(parameters["init"], *STARTS)
+    checks.check_choice("regularization", parameters["regularization"], "auto", None)
+    checks.check_integer("max_iter", parameters["max_iter"], 0, "auto")
+
+
+def code_width(width: int, n_components: int | None, init: str | ArrayLike) -> int:
+    """Settle the number of components, for rows of `width` columns."""
+    size = width if n_components is None else int(n_components)
+    if not isinstance(init, str):
+        size = np.shape(init)[0] if n_components is None else size
+        if np.shape(init) != (size, width):
+            raise ValueError(f"init must be of shape {(size, width)}, not {np.shape(init)}.")
+    if size > width:
+        raise ValueError(f"n_components={size} is more than the {width} feature(s) of X.")
+    return size
+
+
+def project(X: Array, components: Array) -> Array:
+    """X @ components.T, which must not overflow."""
+    limit = min(float(np.finfo(checks.float_type(X)).max), 1e100)
+
+    columns = np.ascontiguousarray(components.T) if is_sparse(X) else components.T
+
+    def encode(rows: Array) -> Array:
+        codes = rows @ columns
+        if not np.abs(codes).max() < limit:
+            raise ValueError(
+                f"The value {abs(rows).max():g} is too large for the model. Does it stand "
+                "for a missing value?"
+            )
+        return codes
+
+    return apply_in_blocks(encode, X)
+
+
+def mahalanobis_matrix(components: Array) -> Array:
+    checks.check_memory(8 * components.shape[1] ** 2, "The Mahalanobis matrix", "Use components_.")
+    return components.T @ components

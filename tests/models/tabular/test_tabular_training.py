@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from knntools._decisions.weights import Reference
+from knntools.losses import soft_neighbors
+from knntools.models._tabular.encoder import GatedEncoder
+from knntools.models._tabular.ensemble import Ensemble, assemble
+from knntools.models._tabular.features import learn_features
+from knntools.models._tabular.importances import importances
+from knntools.models._tabular.members import held_out_folds
+from knntools.models._tabular.thresholds import standardised_targets, thresholds
+from knntools.models._tabular.weights import Members, Weighting, member_weights
+from knntools.neighbors._index import FixedIndex
+from knntools.optimize import check_gradient
+
+
+def table(n=300, columns=5, seed=0):
+    """Only the first two columns matter."""
+    X = np.random.default_rng(seed).normal(size=(n, columns))
+    return X, (X[:, 0] + X[:, 1] > 0).astype(int)
+
+
+def features_of(X, y):
+    return learn_features(X, np.arange(X.shape[1]), y)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e6, 0), (1e-200, 0), (1, 1e8)])
+def test_features_do_not_depend_on_units(scale, offset):
+    X, y = table()
+    moved = scale * X + offset
+    assert_allclose(features_of(moved, y)(moved), features_of(X, y)(X), atol=1e-3)
+
+
+def test_gaps_constants_and_categories():
+    X, y = table(columns=6)
+    X[:, 2], X[:, 3], X[:, 4], X[:, 5] = 7, np.nan, y, 1 - y
+    X[:30, [1, 4, 5]] = np.nan
+    features = learn_features(X, np.array([0, 1, 2, 3, 4, 4]), y)
+    assert set(features.groups) == {0, 1, 4}
+    assert features.flagged.tolist() == [1, 4]
+    assert_allclose(features(X).mean(axis=0), 0, atol=1e-5)
+    new = np.array([[np.nan] * 6, [1e30] * 6, [-1e30] * 6])
+    assert np.abs(features(new)).max() < 10
+
+
+def test_a_wild_value_barely_moves_the_scores_of_other_rows():
+    X, y = table()
+    wild = X.copy()
+    wild[0, 0] = 1e9
+    assert_allclose(features_of(wild, y)(X)[:, 0], features_of(X, y)(X)[:, 0], atol=0.05)
+
+
+def test_a_wide_table_gets_few_features_for_each_column():
+    X, y = table(40, 1500)
+    assert features_of(X, y)(X).shape[1] < 2 * 1500
+
+
+def test_thresholds_are_found_where_there_are_any():
+    x = np.random.default_rng(0).permutation(500)
+    band = standardised_targets(((x > 100) & (x <= 430)).astype(int))
+    assert thresholds(x, band, 4) == [(100, 101), (430, 431)]
+    assert thresholds(x, standardised_targets(x % 2), 4) == []
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize("dtype", [int, float])
+def test_encoder_gradient_with_its_penalty(dtype):
+    (X, y), encoder = table(12), GatedEncoder(np.array([4, 0, 4, 7, 0]), 6, 3)
+    start = np.random.default_rng(0).normal(size=len(encoder.parameters)) / 2
+    kept = np.random.default_rng(1).integers(2, size=(12, 6)) * 2.0
+
+    def objective(parameters):
+        encoder.parameters = parameters
+        value, slopes = soft_neighbors(encoder.forward(X, kept), y.astype(dtype))
+        gradient = encoder.backward(slopes)
+        encoder.add_penalty(gradient, 0.1, 0.2)
+        gates, W = 3 * parameters[:3], parameters[3 : 3 + 5 * 9]
+        return value + 0.1 * np.abs(gates).sum() + 0.2 * W @ W, gradient
+
+    assert check_gradient(objective, start) < 1e-6
+
+
+def test_folds_are_apart_and_stratified():
+    y = (np.arange(100) < 20).astype(int)
+    folds = held_out_folds(y, 5, np.random.default_rng(0))
+    assert_array_equal(np.sort(np.concatenate(folds)), np.arange(100))
+    assert [y[fold].sum() for fold in folds] == [4] * 5
+
+
+def test_the_ensemble_encodes_as_its_members_do():
+    (X, y), members, expected = table(), [], []
+    features = features_of(X, y)
+    encoder = GatedEncoder(features.groups, 6, 3)
+    for seed in range(3):
+        encoder.start_at_random(np.random.default_rng(seed))
+        encoder.parameters[:5] *= np.arange(5)  # the gates
+        members.append(encoder.parameters.copy())
+        expected.append(encoder.forward(features(X)))
+    ensemble = Ensemble(assemble(features, members, (6, 3), X))
+    assert_allclose(ensemble.split(ensemble.full_codes(X)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("tilted", [False, True])
+def test_member_weights_match_a_plain_loop(tilted):
+    rng = np.random.default_rng(0)
+    codes, queries, expected = rng.normal(size=(2, 40, 3)), rng.normal(size=(2, 5, 3)), []
+    for Z, q in zip(codes.repeat(5, axis=0), queries.reshape(-1, 3), strict=True):
+        r = np.linalg.norm(Z - q, axis=1)
+        w = np.exp(-r / 0.7) * (r <= np.sort(r)[9])
+        if tilted:
+            m, C = np.average(Z, 0, w), np.cov(Z.T, aweights=w, bias=True)
+            ridge = (0.03 * np.trace(C) + 1e-3) * np.eye(3)
+            w *= np.maximum(1 + (Z - m) @ np.linalg.solve(C + ridge, q - m), 0)
+        expected.append(w / w.sum())
+
+    reference, weighting = (
+        Reference(FixedIndex(codes[0]), np.ones(40)),
+        Weighting(10, 0.7, 0, tilted),
+    )
+    (found,) = member_weights(reference, Members(codes), queries, np.full(5, -1), weighting)
+    table = np.bincount(40 * found.query + found.point, found.weight, 200).reshape(5, 40)
+    assert_allclose(table, np.reshape(expected, (2, 5, 40)).mean(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("gains", [(1.0, 4.0), (0.0, 4.0)])
+def test_a_large_gain_outweighs_a_tiny_one_that_the_members_agree_on(gains):
+    shares = importances([{0: 0.001, 1: gain} for gain in gains], 2)
+    assert shares[1] > 0.95
+
+
+@pytest.mark.parametrize("spread", [0, 1e-3, 1])
+def test_a_query_far_from_tight_neighbours_still_gets_weights_that_sum_to_one(spread):
+    rng = np.random.default_rng(0)
+    codes = (300 + spread * rng.normal(size=(1, 40, 16))).astype(np.float32)
+    queries = 300 + 50 * rng.normal(size=(1, 200, 16))
+    reference = Reference(FixedIndex(np.arange(40.0)[:, None]), np.ones(40))
+    weighting = Weighting(10, 0.01, 0, True)
+    (found,) = member_weights(reference, Members(codes), queries, np.full(200, -1), weighting)
+    assert_allclose(np.bincount(found.query, found.weight), 1)
