@@ -3,9 +3,9 @@
 from typing import Any
 
 from . import models
-from ._base.fields import restore_fields
+from ._base.migrate import migrate
+from ._base.saving import as_attributes, from_a_file, with_tuples
 from .io import _model_file
-from .io._columns import Columns
 from .io._model_file import FilePath
 
 _ESTIMATORS = {name: getattr(models, name) for name in models.__all__}
@@ -45,22 +45,20 @@ def load(path: FilePath) -> Any:
             "parameters, and with this file as checkpoint=."
         )
     try:
-        parameters: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in header["parameters"].items()
-        }
+        cls = _ESTIMATORS[header["estimator"]]
+        state = migrate(header | {"fitted": header["fitted"] | arrays}, cls)
+        parameters = with_tuples(state["parameters"])
         if isinstance(parameters.get("class_weight"), tuple):
             parameters["class_weight"] = dict(parameters["class_weight"])
-        if parameters.get("device") == "cuda":  # this machine may have no GPU
+        if parameters["device"] == "cuda":  # this machine may have no GPU
             parameters["device"] = "auto"
-        cls = _ESTIMATORS[header["estimator"]]
-        model: Any = cls(**cls._former_defaults() | parameters)
-        restore_fields(model, header["fitted"] | arrays)
+        model = cls(**parameters)
+        state["fitted"] = from_a_file(cls, state["fitted"])
+        for name, value in as_attributes(cls, state).items():
+            setattr(model, name, value)
         model._check_parameters()
         model._check_loaded()
-        model.columns_ = None
-        if "columns" in header:
-            model.columns_ = Columns.from_json(header["columns"])
+        if model.columns_ is not None:
             model._checked_columns()
         if "output" in header:
             model.set_output(transform=header["output"])

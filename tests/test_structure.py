@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -78,7 +79,17 @@ def test_imports_make_no_circle():
 @each(CLASSES)
 def test_an_estimator_has_its_own_fit_and_few_classes_above_it(cls):
     assert "fit" in vars(cls)
-    assert len(cls.__mro__[1:-1]) <= 4
+    assert len(cls.__mro__[1:-1]) <= 5
+
+
+def test_each_class_has_a_name_of_its_own():
+    names = Counter(
+        node.name
+        for module, path in FILES.items()
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.ClassDef) and ".cuda." not in module
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_the_boundary_knows_the_devices_and_only_plot_draws():

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._decisions.energy import find_peers, lowest_energy
-from .._decisions.soft_vote import SOFT_NEIGHBORS, calibrate, soft_vote
-from .._decisions.vote import Voters, vote
+from .._decisions.soft_vote import SOFT_NEIGHBORS, calibrate_soft_vote, soft_vote
+from .._decisions.vote import Quiz, Voters, vote
 from .._decisions.weights import Weights, neighbor_weights
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import (
@@ -25,25 +25,25 @@ from .._utils.growing import appended
 from .._utils.sparse import is_sparse
 from ..neighbors._index import FixedIndex
 from .estimator import uses_fitted_model
-from .fields import Saved
 from .neighbors import NeighborsMixin
+from .saving import Saved
 from .scikit_learn import flattened
 
 
 class ClassifierMixin(NeighborsMixin):
     _DECISIONS: tuple[str, ...] = ("vote", "soft", "energy")
+    _MEMORISES = False  # whether the encoder fits its training rows too well to calibrate on them
+    _push_weight = 1.0  # the energy's share of push. The rest is pull.
 
     decision: str
     class_weight: dict[Any, float] | str | None
 
     classes_: Annotated[Array, "biufUSO classes"]
     _labels: Annotated[Array, "i rows"]  # positions in classes_; -1 for a row of weight zero
-    _peers: Annotated[
-        Array, "i kept peers"
-    ]  # for the energy decision, if n_neighbors is still _peers_k
+    _peers: Annotated[Array, "i kept peers"]  # for the energy, if n_neighbors is still _peers_k
     _peer_distances: Annotated[Array, "f kept peers"]
     _peers_k: Saved[int]
-    _calibration: Saved[tuple[float, ...]] = ()  # of the soft vote, if `fit` held rows out for it
+    _calibration: Saved[tuple[float, ...]]  # of the soft vote, if `fit` held rows out for it
 
     @uses_fitted_model
     def predict(self, X: ArrayLike | None = None) -> Array:
@@ -140,6 +140,14 @@ class ClassifierMixin(NeighborsMixin):
             )
         return float(np.average(predicted == y, weights=as_weights(sample_weight, len(y))))
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.target_tags.required = True
+        return tags
+
     def _decide(self, queries: Array, left_out: Array, shares: Array | None = None) -> Array:
         voters, class_weights = self._reference(), self._class_weights()
         if self.decision == "energy":
@@ -147,10 +155,10 @@ class ClassifierMixin(NeighborsMixin):
                 voters = self._cached("dense", lambda: _made_dense(self._reference()))
             queries = as_matrix(queries) if is_sparse(queries) else queries
             _warn_if_margin_swamps(voters.index.X)
-            k, peers = min(int(self.n_neighbors), 2**53), (self._peers, self._peer_distances)
+            k, peers = self._k, (self._peers, self._peer_distances)
             if k != self._peers_k:
                 peers = self._cached(("peers", k), lambda: self._find_peers(k))
-            push = getattr(self, "_push_weight", 1)  # only LMNN's loss has a pull
+            push = self._push_weight
             return lowest_energy(voters, peers, queries, left_out, k, push, class_weights, shares)
         weights = self._neighbor_weights(queries, left_out)
         if self._decision == "soft" or self._prior_share():
@@ -189,12 +197,11 @@ class ClassifierMixin(NeighborsMixin):
 
         def leave_one_out() -> tuple[float, ...]:
             voters = self._reference()
-            rows, deep = sample_rows(len(voters.index)), hasattr(self, "hidden_layers_")
+            rows = sample_rows(len(voters.index))
             if len(rows) == 1:
                 return 1.0, 0.0
-            return calibrate(
-                voters, voters.index.X[rows], rows, voters.labels[rows], memorised=deep
-            )
+            quiz = Quiz(voters, voters.index.X[rows], rows, voters.labels[rows])
+            return calibrate_soft_vote([quiz], self._MEMORISES)
 
         return self._calibration or self._cached("calibration", leave_one_out)
 
@@ -224,10 +231,7 @@ class ClassifierMixin(NeighborsMixin):
         if isinstance(self.class_weight, dict):
             for label, weight in self.class_weight.items():
                 check_number(f"class_weight[{label!r}]", weight, 1e-100, 1e100)
-        elif not isinstance(self.class_weight, str | None) or self.class_weight not in (
-            "balanced",
-            None,
-        ):
+        elif self.class_weight is not None and str(self.class_weight) != "balanced":
             raise ValueError(
                 f"class_weight must be 'balanced', a dict or None, not {self.class_weight!r}."
             )

@@ -7,14 +7,15 @@ import os
 import threading
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from .. import kernels
-from .._training.checkpoint import is_from_first_release
+from .._training.checkpoint import WeightsDoNotFit
 from .._utils.arrays import Array, Matrix
-from .._utils.checks import as_matrix, check_choice, is_integer
+from .._utils.checks import as_matrix, check_choice, is_integer, warn
 from .._utils.sparse import as_rows, is_sparse
 from ..io import _model_file
 from ..io._columns import Columns
@@ -27,14 +28,15 @@ from ..io._frames import (
     is_numeric,
     numeric_columns,
 )
-from ..io._model_file import FilePath
-from .fields import Saved, export_fields
+from ..io._model_file import FORMAT_VERSION, FilePath, Header
+from .migrate import migrate
+from .saving import Saved, as_attributes, as_state, fields, for_a_file
 from .scikit_learn import (
     change_request,
     describe_mismatch,
     metadata_request,
     not_fitted_error,
-    tags,
+    plain_tags,
 )
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -53,14 +55,26 @@ def all_or_nothing(method: Method) -> Method:
     def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> "Estimator":
         self._check_parameters()
         with self._shared().turn(), kernels.using(self.device, self.n_jobs):
-            draft = copy.copy(self)
-            method(draft, *args, **kwargs)
+            try:
+                method(draft := copy.copy(self), *args, **kwargs)
+            except WeightsDoNotFit:
+                kwargs["checkpoint"] = _beside(Path(kwargs["checkpoint"]))
+                method(draft := copy.copy(self), *args, **kwargs)
             to_host = kernels.active().to_host
             vars(self).update({name: to_host(value) for name, value in vars(draft).items()})
             self._shared().cache.clear()
         return self
 
     return cast(Method, guarded)
+
+
+def _beside(checkpoint: Path) -> Path:
+    other = checkpoint.with_suffix(f".again{checkpoint.suffix}")
+    warn(
+        f"The weights in {checkpoint} do not fit the model that this fit has chosen, so it starts "
+        f"again. That file is kept as it is, and the new progress goes to {other}."
+    )
+    return other
 
 
 def uses_fitted_model(method: Method) -> Method:
@@ -105,7 +119,7 @@ class Estimator:
 
     n_features_in_: Saved[int]
     columns_: Columns | None  # how a frame or a file was encoded
-    _encoded_width: Saved[int] = 0  # unless the columns of a frame had to be encoded
+    _encoded_width: Saved[int]  # 0, unless the columns of a frame had to be encoded
     _column_names: Saved[list[str]]  # empty unless fitted on a table with named columns
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -218,10 +232,12 @@ class Estimator:
         model = copy.copy(self)  # another thread may be adding rows
         model._check_fitted()
         model._check_parameters()
-        values, arrays = export_fields(model)
-        header = model._describe() | {"fitted": values}
         if model.columns_ is not None:
-            header["columns"] = model._checked_columns().to_json()
+            model._checked_columns()
+        ours = self._our_class()
+        state = as_state(ours, {name: getattr(model, name) for name in [*fields(ours), "columns_"]})
+        state["fitted"], arrays = for_a_file(ours, state["fitted"])
+        header = state | model._describe()
         if output := getattr(self, "_sklearn_output_config", None):
             header["output"] = output["transform"]
         _model_file.write(path, header, arrays)
@@ -238,12 +254,14 @@ class Estimator:
         vars(twin).update(vars(self))
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
+    def __getstate__(self) -> Header:
+        return as_state(self._our_class(), vars(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle from an earlier release lacks the parameters that came later."""
-        vars(self).update(self._our_class()._former_defaults() | state)
+    def __setstate__(self, state: Header) -> None:
+        state = migrate(state, ours := self._our_class())
+        if state["format_version"] > FORMAT_VERSION:
+            raise ValueError("This pickle is of a newer format. Upgrade to a newer knntools.")
+        vars(self).update(as_attributes(ours, state) | state["parameters"])
 
     def __repr__(self) -> str:
         changed = [
@@ -257,21 +275,16 @@ class Estimator:
         return "n_features_in_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        return tags(self, self._takes_gaps)
+        return plain_tags(self._takes_gaps)
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 
     @classmethod
-    def _former_defaults(cls) -> dict[str, Any]:
-        """What each parameter stands for in a model that was made before it existed."""
-        defaults = cls._defaults()
-        return defaults | dict.fromkeys(defaults.keys() & {"regularization"})
-
-    def _our_class(self) -> type["Estimator"]:
+    def _our_class(cls) -> Any:
         """A user's subclass is saved as the class of ours that it extends."""
-        return next(c for c in type(self).__mro__ if c.__module__.startswith("knntools.models."))
+        return next(c for c in cls.__mro__ if c.__module__.startswith("knntools.models."))
 
     def _describe(self) -> dict[str, Any]:
         """The class and its parameters, as a file can hold them."""
@@ -327,9 +340,8 @@ class Estimator:
         is_encoded = self._encoded_width and self.columns_ is not None
         return np.array(self._checked_columns().sources if is_encoded else range(self._width))
 
-    def _learn_columns(self, X: Any, checkpoint: FilePath | None = None) -> Array:
+    def _learn_columns(self, X: Any) -> Array:
         """Check the training rows, and remember their columns. A frame may need encoding."""
-        keep_sparse = self._takes_sparse and not is_from_first_release(checkpoint)
         names, self.columns_, self._encoded_width = column_names(X), None, 0
         self._column_names = names or []
         if isinstance(X, Encoded) or not is_numeric(X):
@@ -337,8 +349,8 @@ class Estimator:
                 X if isinstance(X, Encoded) else encode_frame(X, None, "X", self._takes_gaps)
             )
             self.n_features_in_, self._encoded_width = len(self.columns_.inputs), X.shape[1]
-            return self._as_rows(X, "X", keep_sparse)
-        matrix = self._as_rows(X, "X", keep_sparse)
+            return self._as_rows(X, "X", self._takes_sparse)
+        matrix = self._as_rows(X, "X", self._takes_sparse)
         self.n_features_in_ = matrix.shape[1]
         if names is not None:
             self.columns_ = numeric_columns(matrix, names, self._takes_gaps)
@@ -353,7 +365,9 @@ class Estimator:
             X = self._encode_frame(X, columns, name)
         matrix = self._as_rows(X, name, self._encodes_sparse)
         if matrix.shape[1] != self._width:
-            hint = " Pass a frame, which it can encode." * bool(self._encoded_width and not names)
+            hint = (
+                " Pass a frame, which it can encode." if self._encoded_width and not names else ""
+            )
             raise ValueError(
                 f"{name} has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self._width} features as input.{hint}"

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from .._prepare.scaling import Scaling
 from .._training.checkpoint import Checkpoint
 from .._training.run import Callback, Run
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_choice, check_integer, is_integer
 from ..io._model_file import FilePath
 from .estimator import Estimator, uses_fitted_model
-from .fields import Saved
+from .migrate import migrate
+from .saving import Saved
 from .scikit_learn import as_output
 
 Seed = int | np.random.Generator | np.random.RandomState | None
@@ -145,6 +146,20 @@ class Learner(Estimator):
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(self.n_components_)], dtype=object)
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import TransformerTags
+
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(["float64", "float32"])
+        return tags
+
+    def _check_enough_rows(self, count: float) -> None:
+        """A learner makes do with fewer than k rows to vote, since its fit has warned of them."""
+
+    @property
+    def _code_width(self) -> int:
+        return self.n_components_
+
     def _as_output(self, codes: Array, X: Any) -> Any:
         kind = getattr(self, "_sklearn_output_config", {}).get("transform")
         return as_output(kind, codes, self.get_feature_names_out(), X)
@@ -158,16 +173,17 @@ class Learner(Estimator):
         self.scale_, self._offset, self._span = scaling
 
     @contextmanager
-    def _training(self, checkpoint: FilePath | None, X: Array, *more: Array) -> Iterator[Run]:
-        """A run on the rows X, whose history becomes the model's when it ends.
+    def _training(self, checkpoint: FilePath | None, X: Matrix, *data: Matrix) -> Iterator[Run]:
+        """A run on the prepared rows X, whose history becomes the model's when it ends.
 
-        A checkpoint is resumed only if it was made from the same X and `more`.
+        A checkpoint is resumed only if it was made from the same `data`: the rows as they were
+        given, and then anything else that training depends on.
         """
-        file = None
-        if checkpoint is not None:
-            defaults = self._our_class()._defaults()
-            file = Checkpoint(checkpoint, self._describe(), defaults, [X, *more])
-        with closing(Run(draw_seed(self.random_state), self.verbose, self.callback, file)) as run:
+        with closing(Run(draw_seed(self.random_state), self.verbose, self.callback)) as run:
+            if checkpoint is not None:
+                file = Checkpoint(checkpoint, self._describe(), data)
+                saved = file.read(lambda state: migrate(state, self._our_class(), data, X))
+                run.use_checkpoint(file, saved)
             run.codes = lambda: self._encode(X)
             yield run
             run.save()

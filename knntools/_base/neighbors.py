@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 class NeighborsMixin(Estimator):
     n_neighbors: int
+    metric, weights = "euclidean", "uniform"  # unless an estimator has these parameters
 
     _codes: Annotated[Array, "f rows code"]
     _weights: Annotated[Array, "f rows"]  # sample weights, which count copies of the rows
@@ -133,8 +134,9 @@ class NeighborsMixin(Estimator):
         """
         queries, reference = self._encode(self._match_columns(X)), self._reference()
         none, scores = np.full(queries.shape[0], -1), np.empty(queries.shape[0])
-        k = min(int(self.n_neighbors), 2**53)
-        for rows, query, point, distance, weight in neighbor_weights(reference, queries, none, k):
+        for rows, query, point, distance, weight in neighbor_weights(
+            reference, queries, none, self._k
+        ):
             shares = weight * reference.copies_at(point, none[rows][query])
             scores[rows] = 0 - np.bincount(query, shares * distance)
         return scores
@@ -209,11 +211,8 @@ class NeighborsMixin(Estimator):
         return self._codes if X is None else self._encode(X)
 
     def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
-        k, by_distance = (
-            min(int(self.n_neighbors), 2**53),
-            getattr(self, "weights", "") == "distance",
-        )
-        return neighbor_weights(self._reference(), queries, left_out, k, by_distance)
+        by_distance = self.weights == "distance"
+        return neighbor_weights(self._reference(), queries, left_out, self._k, by_distance)
 
     def _prior_share(self) -> float:
         """The share of each answer that is spread over all the training rows."""
@@ -240,13 +239,13 @@ class NeighborsMixin(Estimator):
     def _reference_rows(self, targets: Array) -> tuple[FixedIndex, Array, Array]:
         """The index, the sample weights and the targets of the rows that have any weight."""
         kept = self._weights > 0
-        index = self._index() if kept.all() else make_index(self._codes[kept], self._metric)
+        index = self._index() if kept.all() else make_index(self._codes[kept], self.metric)
         return index, self._weights[kept], targets[kept]
 
     def _check_enough_rows(self, count: float) -> None:
-        """A learner makes do with fewer than k rows, since its fit has warned of them."""
-        if not hasattr(self, "transform") and self.n_neighbors > count * (1 + 1e-9):
-            weighted = " (sample_weight counts copies of rows)" * bool((self._weights != 1).any())
+        if self.n_neighbors > count * (1 + 1e-9):
+            is_weighted = (self._weights != 1).any()
+            weighted = " (sample_weight counts copies of rows)" if is_weighted else ""
             raise ValueError(
                 f"n_neighbors={self.n_neighbors} is more than the {count:g} sample(s) that can "
                 f"vote{weighted}. Lower n_neighbors."
@@ -264,15 +263,20 @@ class NeighborsMixin(Estimator):
         self._codes = X.astype(dtype) if is_sparse(X) else X.astype(dtype, order="C")
 
     def _index(self) -> FixedIndex:
-        return self._cached("index", lambda: make_index(self._codes, self._metric))
+        return self._cached("index", lambda: make_index(self._codes, self.metric))
 
     @property
-    def _metric(self) -> str:
-        return getattr(self, "metric", "euclidean")
+    def _code_width(self) -> int:
+        return self._width
+
+    @property
+    def _k(self) -> int:
+        """Any more would overflow a float's count of places, and could change nothing."""
+        return min(int(self.n_neighbors), 2**53)
 
     def _cached(self, name: object, make: Callable[[], T]) -> T:
         """Something that is made from the codes once for each device, and not at every call."""
-        cache, key = self._shared().cache, (name, self._metric, kernels.active())
+        cache, key = self._shared().cache, (name, self.metric, kernels.active())
         codes, made = cache.get(key, (None, None))
         if codes is not self._codes:  # a call that began before an `add` may have left its own
             cache[key] = self._codes, (made := make())
@@ -283,6 +287,6 @@ class NeighborsMixin(Estimator):
         check_integer("n_neighbors", self.n_neighbors, 1)
 
     def _check_loaded(self) -> None:
-        if self._codes.shape[1] != getattr(self, "n_components_", self._width):
+        if self._codes.shape[1] != self._code_width:
             raise ValueError("codes have the wrong number of columns")
         as_weights(self._weights, self._codes.shape[0])

@@ -117,6 +117,14 @@ class RegressorMixin(NeighborsMixin):
         )
         return float(1 - error / spread if np.ptp(y[weights > 0]) else error == 0)
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.target_tags.required = True
+        return tags
+
     def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any = None) -> None:
         self._targets = as_targets(flattened(y, n_rows), n_rows)
         self._weights = as_weights(sample_weight, n_rows)

@@ -47,21 +47,11 @@ def flattened(y: Any, n_rows: int) -> Any:
     return column.ravel()
 
 
-def tags(estimator: object, allow_nan: bool) -> Any:
-    from sklearn import utils
+def plain_tags(allow_nan: bool) -> Any:
+    from sklearn.utils import InputTags, Tags, TargetTags
 
-    classifies, regresses = (
-        hasattr(estimator, f"predict_{name}") for name in ("proba", "quantiles")
-    )
-    transforms = hasattr(estimator, "transform")
-    return utils.Tags(
-        estimator_type="classifier" if classifies else "regressor" if regresses else None,
-        input_tags=utils.InputTags(sparse=True, allow_nan=allow_nan),
-        target_tags=utils.TargetTags(required=classifies or regresses),
-        classifier_tags=utils.ClassifierTags() if classifies else None,
-        regressor_tags=utils.RegressorTags() if regresses else None,
-        transformer_tags=utils.TransformerTags(["float64", "float32"]) if transforms else None,
-    )
+    inputs = InputTags(sparse=True, allow_nan=allow_nan)
+    return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=inputs)
 
 
 def metadata_request(estimator: Any) -> Any:

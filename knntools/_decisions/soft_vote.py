@@ -2,29 +2,20 @@
 
 The 128 nearest rows get the weights softmax(-distance / T). A small share of the whole goes to the
 classes in proportion to their sizes, so that none has a probability of zero. The temperature T and
-that share are the ones with the least log loss on rows whose classes are known.
+that share are fitted in calibration.py.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from .. import kernels
 from .._utils.arrays import Array
-from ..neighbors._index import FixedIndex
-from .vote import Voters, put_ahead
+from .calibration import PRIOR_SHARES, Calibration, calibrate, log_losses
+from .vote import Quiz, Voters, put_ahead
 from .weights import ROUNDING, Weights, least_by_query, neighbor_weights
 
 SOFT_NEIGHBORS = 128
 _TEMPERATURES = np.geomspace(0.03, 6, 20)  # in units of how much the neighbours' distances vary
-_PRIOR_SHARES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
-
-
-class Calibration(NamedTuple):
-    temperature: float
-    prior_share: float
-    log_loss: float  # the mean, on the rows to which it was fitted
 
 
 def soft_vote(
@@ -52,41 +43,30 @@ def soft_vote(
     return winners
 
 
-def calibrate(
-    voters: Voters, queries: Array, left_out: Array, truth: Array, memorised: bool = False
-) -> Calibration:
-    """Fit the temperature and the prior's share to queries whose classes are `truth`.
+def calibrate_soft_vote(folds: Sequence[Quiz], memorised: bool = False) -> Calibration:
+    """One temperature and one share for all the folds.
 
     If the encoder has `memorised` the queries, their log loss would call for certainty. Then this
     takes a cautious share, and the highest temperature that costs them next to nothing.
     """
-    parts = []
-    for weights in neighbor_weights(voters, queries, left_out, SOFT_NEIGHBORS):
-        query, *rest = voters.ballots(weights, left_out[weights.rows])
-        parts.append((query + weights.rows.start, *rest))
-    query, label, distance, weight = map(np.concatenate, zip(*parts, strict=True))
+    ballots, queries, first = [], [], 0
+    for voters, codes, left_out, truth in folds:
+        for weights in neighbor_weights(voters, codes, left_out, SOFT_NEIGHBORS):
+            query, label, distance, weight = voters.ballots(weights, left_out[weights.rows])
+            query = query + weights.rows.start
+            ballots.append((first + query, label == truth[query], distance, weight))
+        queries.append((voters.prior[truth], np.where(left_out >= 0, voters.copies[left_out], 1)))
+        first += len(truth)
+    query, is_right, distance, weight = map(np.concatenate, zip(*ballots, strict=True))
+    priors, counts = map(np.concatenate, zip(*queries, strict=True))
     distance -= least_by_query(query, distance)[query]
-    counts = np.where(left_out >= 0, voters.copies[left_out], 1)  # of each query
-    temperatures = _TEMPERATURES * (
-        np.average(np.bincount(query, weight * distance), 0, counts) or 1
-    )
+    unit = np.average(np.bincount(query, weight * distance), 0, counts) or 1
 
-    prior_shares = _PRIOR_SHARES[3 * memorised :, None]
-    is_right = label == truth[query]
-
-    def losses(temperature: float) -> Array:
+    def losses_at(temperature: float, shares: Array) -> Array:
         soft = weight * np.exp(-distance / temperature)
-        right = np.bincount(query, soft * is_right) / np.bincount(query, soft)
-        chances = (1 - prior_shares) * right + prior_shares * voters.prior[truth]
-        return np.average(-np.log(chances), axis=1, weights=counts)
+        votes = np.bincount(query, soft * is_right) / np.bincount(query, soft)
+        return log_losses(votes, priors, shares, counts)
 
-    table = np.array(list(kernels.host().in_order(losses, temperatures.tolist())))
-    best = np.flatnonzero(table.min(axis=1) <= table.min() + (0.01 if memorised else 1e-9))[-1]
-    share = prior_shares[table[best].argmin(), 0]
-    return Calibration(float(temperatures[best]), float(share), float(table[best].min()))
-
-
-def calibrate_on_held_out(codes: Array, labels: Array, held: Array) -> Calibration:
-    """For rows that training did not see. Each of their classes must have other rows too."""
-    voters = Voters(FixedIndex(codes[~held]), np.ones(len(codes))[~held], labels[~held])
-    return calibrate(voters, codes[held], np.full(held.sum(), -1), labels[held])
+    if memorised:
+        return calibrate(losses_at, unit * _TEMPERATURES, PRIOR_SHARES[3:], tolerance=0.01)
+    return calibrate(losses_at, unit * _TEMPERATURES)

@@ -6,6 +6,7 @@ class. No rule here depends on the names of the classes or on the order of the r
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,11 +98,27 @@ def put_ahead(shares: Array, winners: Array) -> None:
     shares[tied] /= shares[tied].sum(axis=1, keepdims=True)
 
 
+class Quiz(NamedTuple):
+    """Queries whose classes are known, and the rows that are to vote on them."""
+
+    voters: Voters
+    queries: Array
+    left_out: Array
+    truth: Array
+
+
+def split_voters(codes: Array, labels: Array, held: Array | None = None) -> Quiz:
+    """The rows numbered in `held` are voted on by the rest; or without it, each by the others."""
+    if held is None:
+        voters = Voters(make_index(codes), np.ones(len(labels)), labels)
+        return Quiz(voters, codes, np.arange(len(labels)), labels)
+    rest = np.delete(np.arange(len(labels)), held)
+    voters = Voters(make_index(codes[rest]), np.ones(len(rest)), labels[rest])
+    return Quiz(voters, codes[held], np.full(len(held), -1), labels[held])
+
+
 def vote_accuracy(codes: Array, labels: Array, k: int, held: Array | None = None) -> float:
-    """The accuracy of a plain vote: leave-one-out, or on the `held` rows by a vote of the rest."""
-    others, tested = (slice(None), slice(None)) if held is None else (~held, held)
-    left_out = np.arange(len(labels)) if held is None else np.full(held.sum(), -1)
     labels = np.unique(labels, return_inverse=True)[1]  # a sample of rows may lack some classes
-    voters = Voters(make_index(codes[others]), np.ones(len(labels))[others], labels[others])
-    weights = neighbor_weights(voters, codes[tested], left_out, k)
-    return float(np.mean(vote(voters, weights, left_out) == labels[tested]))
+    voters, queries, left_out, truth = split_voters(codes, labels, held)
+    weights = neighbor_weights(voters, queries, left_out, k)
+    return float(np.mean(vote(voters, weights, left_out) == truth))

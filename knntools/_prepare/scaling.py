@@ -1,4 +1,4 @@
-"""Bring the columns into [0, 1], where binary units expect them, by (x - offset) / span."""
+"""Apply a scaling, (x - offset) / span. choosing.py says which."""
 
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ class Scaling(NamedTuple):
 
     def limits(self, X: Array) -> tuple[Array, Array]:
         """The least and the greatest value of each column, once scaled."""
-        low, high = self.apply(np.stack(_range(X)), np.float64, limit=np.inf)
+        low, high = self.apply(np.stack(column_range(X)), np.float64, limit=np.inf)
         return low, high
 
     def tame_limits(self, X: Array) -> tuple[Array, Array] | None:
@@ -64,7 +64,6 @@ class Scaling(NamedTuple):
 
     def training_rows(self, X: Any, limits: tuple[Any, Any] | None = None) -> Rows:
         """Scaled, clipped to any `limits`, in float32, and on the device."""
-
         if is_sparse(X):
             return self.apply(X, np.float32)
 
@@ -109,75 +108,13 @@ class Scaling(NamedTuple):
             )
 
 
-def _scaling(name: str | None, offset: Array, span: Array) -> Scaling:
-    if name is None:
-        return identity(len(span))
-    # A column that varies only by rounding is constant. It borrows a span, to keep the units.
-    varies = span > 4 * np.spacing(np.abs(offset))
-    widest = span[varies].max() if varies.any() else 1.0
-    return Scaling(name, offset, np.where(varies & (name == "columns"), span, widest))
-
-
-def identity(width: int) -> Scaling:
-    return Scaling(None, np.zeros(width), np.ones(width))
-
-
-def _range(X: Array) -> tuple[Array, Array]:
+def column_range(X: Array) -> tuple[Array, Array]:
     return X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
-
-
-def share_units(spans: Array) -> bool:
-    """Pixels share their units, and stretching the quiet ones would only magnify noise."""
-    return bool(spans.any() and np.median(spans[spans > 0]) >= 0.75 * spans.max())
-
-
-def for_density(X: Array, scale: str | None, standardise: bool = False) -> Scaling:
-    """The scaling of an unsupervised model. To `standardise` is for Gaussian visible units."""
-    low, high = _range(X)
-    span = high - low
-    if scale == "auto":
-        # Data in a sliver of [0, 1] would look constant to the units.
-        fills_unit_range = low.min() >= 0 and high.max() <= 1 and not 0 < span.max() < 0.1
-        if fills_unit_range and not standardise:
-            scale = None
-        else:
-            scale = "global" if share_units(span) else "columns"
-    if standardise:
-        sample = X[sample_rows(len(X))] - low
-        return _scaling(scale, low + sample.mean(axis=0), sample.std(axis=0))
-    return _scaling(scale, low, span)
-
-
-def by_range(X: Matrix, scale: str | None) -> Scaling:
-    """The scaling that brings all but the outliers into [0, 1]."""
-    if is_sparse(X):  # whose zeros must stay zeros
-        largest = np.zeros(X.shape[1])
-        np.maximum.at(largest, X.indices, np.abs(X.data))
-        return _scaling(scale, np.zeros(X.shape[1]), largest)
-    low, high = range_without_outliers(X)
-    return _scaling(scale, low, high - low)
-
-
-def centred(scaling: Scaling, X: Matrix) -> Scaling:
-    """The same shape, but with mean 0 and a mean variance of 1, as rectified units like it.
-
-    Sparse rows cannot be centred. They get a usual length of 1.
-    """
-    if scaling.name is None:
-        return scaling
-    if is_sparse(X):
-        values = scaling.apply(X, np.float64, limit=np.inf).data
-        length = np.sqrt(values @ values / X.shape[0]) or 1
-        return Scaling(scaling.name, scaling.offset, scaling.span * length)
-    sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf).clip(0, 1)
-    spread = np.sqrt(sample.var(axis=0).mean()) or 1
-    offset = scaling.offset + scaling.span * sample.mean(axis=0)
-    return Scaling(scaling.name, offset, scaling.span * spread)
 
 
 def range_without_outliers(X: Array) -> tuple[Array, Array]:
     """One far value would squash the rest of its column, so it is left outside [0, 1]."""
-    (low, high), sample = _range(X), X[sample_rows(len(X))].astype(np.float64)
+    (low, high), sample = column_range(X), X[sample_rows(len(X))].astype(np.float64)
     bottom = np.quantile(sample, 0.02, axis=0, method="higher")
     top = np.quantile(sample, 0.98, axis=0, method="lower")
     reach = 3 * (top - bottom)
@@ -187,16 +124,3 @@ def range_without_outliers(X: Array) -> tuple[Array, Array]:
         np.where(wild & (low < bottom - reach), bottom, low),
         np.where(wild & (high > top + reach), top, high),
     )
-
-
-def by_spread(scaling: Scaling, X: Array) -> Scaling:
-    """Under "columns", the same standard deviation in place of the same range.
-
-    A column of two values counts as evenly split, or a rare category would be magnified.
-    """
-    if scaling.name != "columns" or is_sparse(X):
-        return scaling
-    sample = scaling.apply(X[sample_rows(len(X))], np.float64, limit=np.inf)
-    has_more = ((sample > sample.min(axis=0)) & (sample < sample.max(axis=0))).any(axis=0)
-    spread = np.where(has_more, sample.std(axis=0), 0.5)
-    return Scaling(scaling.name, scaling.offset, scaling.span * spread)

@@ -12,7 +12,7 @@ from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import check_memory, warn
 from .._utils.sparse import entry_rows, is_sparse
 
-Cells = tuple[Array, int, float]  # some rows, their column, and the median to put there
+Replacement = tuple[Array, int, float]  # some rows, their column, and the median to put there
 
 _GAP = 3  # in ranges of the rest of the column
 
@@ -67,7 +67,7 @@ def warn_of_wild_values(X: Array, labels: Array | None) -> None:
         warn(f"{_describe(X, cells, 'X')} If they stand for missing values, make them NaN.")
 
 
-def _find(X: Array, labels: Array | None) -> list[Cells]:
+def _find(X: Array, labels: Array | None) -> list[Replacement]:
     cells = []
     for column, values, wild in _wild_cells(X):
         classes = np.zeros(len(X), np.intp) if labels is None else labels
@@ -78,7 +78,7 @@ def _find(X: Array, labels: Array | None) -> list[Cells]:
     return cells
 
 
-def _describe(X: Array, cells: list[Cells], name: str) -> str:
+def _describe(X: Array, cells: list[Replacement], name: str) -> str:
     row, column = min((rows[0], column) for rows, column, _ in cells)
     return (
         f"{name} has {sum(len(rows) for rows, _, _ in cells):,} value(s) far outside the rest of "
@@ -91,8 +91,9 @@ def _wild_cells(X: Array) -> Iterator[tuple[int, Array, Array]]:
     if len(X) < 12 or X.dtype.kind == "b":
         return
     # A gap in a column is also a gap in a sample of it, if the sample is given the column's ends.
-    ends = np.stack([X.min(axis=0), X.max(axis=0)])[: 2 * (len(X) > 2000)]
-    sample = np.vstack([X[sample_rows(len(X))], ends])
+    sample = X[sample_rows(len(X))]
+    if len(sample) < len(X):
+        sample = np.vstack([sample, X.min(axis=0), X.max(axis=0)])
     sample.sort(axis=0)
     low, high = _tame_range(sample, 0)
     widest = float((high - low).max()) or np.inf

@@ -1,1 +1,1 @@
-"""The parts of a fit: batches, training loops, early stopping, progress and checkpoints."""
+"""The parts of a fit that several methods use: batches, optimisers, validation and checkpoints."""

@@ -1,12 +1,11 @@
 """Which rows each step of training gets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, blocks, ceil_div, random_ranks
-from ..optimize import Objective
 from .rows import Rows
 from .run import Run
 
@@ -53,26 +52,6 @@ def stratified_split(labels: Array, count: int, rng: np.random.Generator) -> lis
     batch_of[len(labels) - len(groups) :].sort()
     rows = np.argsort(queue, kind="stable")[np.argsort(batch_of, kind="stable")]
     return [np.sort(batch) for batch in np.array_split(rows, count)]
-
-
-def in_groups(objective: Callable[[Array], Objective], labels: Array, k: int) -> Objective:
-    """The sum of objective(rows) over fixed random groups of rows, which takes linear time.
-
-    A group has about 750 rows, or more if its classes would be too small for k neighbours. The
-    groups run side by side on the threads.
-    """
-    usual_class = int(np.median(np.bincount(labels)[labels]))
-    count = max(min(ceil_div(len(labels), 750), usual_class // (4 * k)), 1)
-    parts = list(map(objective, stratified_split(labels, count, np.random.default_rng(0))))
-
-    def total(parameters: Array) -> tuple[float, Array]:
-        value, gradient = 0.0, kernels.active().xp.zeros_like(parameters)
-        for part_value, part_gradient in kernels.active().in_order(lambda f: f(parameters), parts):
-            value += part_value
-            gradient += part_gradient
-        return value, gradient
-
-    return total
 
 
 def shuffled_batches(X: Rows, size: int, rng: np.random.Generator) -> Iterator[Array]:

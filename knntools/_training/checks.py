@@ -49,15 +49,6 @@ def warn_if_nothing_learned(codes: Array, labels: Array, k: int, advice: str) ->
         )
 
 
-def warn_if_worse_than_plain(learned: float, plain: float, n_rows: int, advice: str) -> None:
-    """Given two accuracies on `n_rows` held-out rows. A gap within their noise is no news."""
-    if plain - learned > max(0.02, np.sqrt(2 * learned * (1 - learned) / n_rows)):
-        warn(
-            f"On held-out rows, the learned distance is right {learned:.0%} of the time, but plain "
-            f"kNN on the scaled data {plain:.0%}. {advice}"
-        )
-
-
 def warn_if_reconstruction_is_poor(
     X: Rows, encode: RowFunction, decode: RowFunction, advice: str
 ) -> None:

@@ -18,13 +18,12 @@ from .run import Run
 
 
 def pretrain(
-    run: Run, encoder: Network, X: Rows, epochs: int | str, binary_input: bool
+    run: Run, encoder: Network, X: Rows, epochs: int, binary_input: bool
 ) -> list[RBMLayer]:
     """Set each layer of the encoder from an RBM, trained on the hidden means of the one below.
 
     The top RBM has Gaussian hidden units, since the codes are linear.
     """
-    epochs = auto_epochs(len(X)) if isinstance(epochs, str) else epochs
     rbms: list[RBMLayer] = []
     for i, sizes in enumerate(pairwise(encoder.sizes)):
         binary = i > 0 or binary_input, i < len(encoder.sizes) - 2
@@ -35,7 +34,7 @@ def pretrain(
         if epochs == 0 or run.stopped:
             break
         X = training_rows(rbms[i - 1].hidden_means, X) if i > 0 else X
-        if rbm.binary_visible and not rbm.binary_hidden and len(rbm.c) < 10 and not run.is_old:
+        if rbm.binary_visible and not rbm.binary_hidden and len(rbm.c) < 10:
             _start_at_the_mean(rbm, X[sample_rows(len(X))])
         stage = f"pretrain {i + 1}"
         for epoch in run.steps(stage, epochs, rbm.state):
@@ -88,6 +87,6 @@ def train_epoch(
     return error
 
 
-def auto_epochs(n_rows: int, batch_size: int = 100) -> int:
+def auto_rbm_epochs(n_rows: int, batch_size: int = 100) -> int:
     """The published 50, or on a small table as many as make 2,000 updates, up to 500."""
     return min(max(50, 2000 // ceil_div(n_rows, batch_size)), 500)

@@ -33,9 +33,7 @@ def fit(options: Namespace) -> None:
     extras: dict[str, Any] = {}
     if options.checkpoint and method != "knn":  # which has no progress to keep
         extras["checkpoint"] = options.checkpoint
-    if isinstance(model, DNetKNN) and (
-        model.activation == "logistic" or model._moves_unlabeled(X, options.checkpoint)
-    ):
+    if isinstance(model, DNetKNN) and (model._uses_unlabeled(X)):
         extras["X_unlabeled"] = X[~labelled]
     rows, start = X if labelled.all() else X[labelled], time.perf_counter()
     # Only the tabular method needs to know which features came from one column.

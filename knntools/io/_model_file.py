@@ -17,7 +17,7 @@ from .._version import __version__
 from ._atomic import atomic_write
 from ._npy import DAMAGE, read_archive, read_member, unpacked_size
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FilePath = str | os.PathLike[str]
 Header = dict[str, Any]

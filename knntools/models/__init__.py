@@ -1,4 +1,7 @@
-"""The estimators, one to a file. Import them from `knntools`."""
+"""The estimators, each with the parts that it alone uses. Import them from `knntools`.
+
+Pickles name these modules, so each class must stay where it is.
+"""
 
 from ._autoencoder import DeepAutoencoder
 from ._dnet import DNetKNN

@@ -12,12 +12,12 @@ from typing import Annotated, Self
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model
-from .._prepare import scaling, without_wild_values
+from .._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model, with_shared_entries
+from .._prepare import prepare
 from .._training import deep
 from .._training.checks import warn_if_reconstruction_is_poor
 from .._training.line_search import train_by_conjugate_gradient
-from .._training.pretraining import pretrain
+from .._training.pretraining import auto_rbm_epochs, pretrain
 from .._training.rows import Rows
 from .._training.run import Callback, Run
 from .._utils.arrays import Array, ceil_div
@@ -30,6 +30,7 @@ from ..optimize import Objective
 _LINE_SEARCHES = 3  # for each batch in each epoch
 
 
+@with_shared_entries
 class DeepAutoencoder(Learner):
     """Codes that keep what is needed to rebuild each row. No labels are used.
 
@@ -52,37 +53,13 @@ class DeepAutoencoder(Learner):
         "columns" gives every column the same range, "global" uses one factor for all, and None
         leaves the data alone. The data must end up in [0, 1]. "auto" is None for data that already
         fill that range, "global" if the columns have similar ranges, and otherwise "columns".
-    random_state : int, Generator or RandomState, default=None
-        The seed. It gives the same result whatever `n_jobs` is.
-    verbose : bool, default=False
-        Whether to show progress on standard error.
-    callback : callable, default=None
-        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
-        whose `codes()` encodes the training rows. It stops the fit by returning True.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $learner_parameters
 
     Attributes
     ----------
     hidden_layers_ : tuple of int
         The widths of the hidden layers.
-    n_components_ : int
-        The width of the codes.
-    scale_ : str or None
-        The scaling that was used.
-    history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
-    n_iter_ : int
-        The number of iterations in the last stage.
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    $learner_attributes
 
     References
     ----------
@@ -156,14 +133,14 @@ class DeepAutoencoder(Learner):
         >>> model.history_[0]["stage"], model.history_[-1]["stage"]
         ('pretrain 1', 'fine-tune')
         """
-        # Check and scale the input.
-        X = without_wild_values(self._learn_columns(X), checkpoint)
-        self.n_components_ = int(self.n_components)
-        self.hidden_layers_ = deep.choose_hidden_layers(self.hidden_layers, *X.shape)
+        X, layers, rbm_epochs = self._learn_columns(X), self.hidden_layers, self.pretrain_epochs
+        layers = deep.auto_logistic_layers(*X.shape) if isinstance(layers, str) else layers
+        rbm_epochs = auto_rbm_epochs(len(X)) if isinstance(rbm_epochs, str) else rbm_epochs
+        self.n_components_, self.hidden_layers_ = int(self.n_components), tuple(map(int, layers))
         deep.check_room(self._sizes, len(X), self.batch_size, copies=2)
-        self._scaling = scaling.for_density(X, self.scale)
-        self._scaling.require_unit_range(X, "Use scale='auto'.")
-        rows = self._scaling.training_rows(X, (0, 1))
+        tame, _, self._scaling = prepare(X, scale=self.scale, form="binary")
+        self._scaling.require_unit_range(tame, "Use scale='auto'.")
+        rows = self._scaling.training_rows(tame, (0, 1))
 
         # The encoder and the decoder are the two halves of one network.
         sizes, depth = self._sizes + self._sizes[-2::-1], len(self._sizes) - 1
@@ -172,8 +149,8 @@ class DeepAutoencoder(Learner):
         self._encoder_parameters = network.parameters[:half]
         self._decoder_parameters = network.parameters[half:]
 
-        with self._training(checkpoint, X) as run:
-            rbms = pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary_input=True)
+        with self._training(checkpoint, tame, X) as run:
+            rbms = pretrain(run, self._encoder(), rows, rbm_epochs, binary_input=True)
             for layer, rbm in enumerate(reversed(rbms), depth):  # unroll them into the decoder
                 set_layer(network, layer, rbm.W.T, rbm.b)
             _fine_tune(run, network, rows, self.batch_size, self.epochs)

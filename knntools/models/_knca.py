@@ -13,24 +13,24 @@ up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
 4. Maximise the log-likelihood over A. Its gradient comes from running the recurrence backwards.
        The gradient: `polynomials.backward` in losses/_knca.py. The search: `lbfgs` in optimize.py.
 5. Classify by a vote of the nearest training codes.
-       neighbors/_vote.py
+       _decisions/vote.py
 
 With `regularization=None` that is all. By default, step 4 adds a penalty on A
-(_training/regularization.py), and a row draws its neighbours from a random group of about 750.
+(_linear/regularization.py), and a row draws its neighbours from a random group of about 750.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import ClassifierMixin, Learner, Seed, all_or_nothing
-from .._prepare import choose_scaling, scaling, without_repeats, without_wild_values
-from .._training.batches import StratifiedBatches, in_groups
-from .._training.checks import training_labels, warn_if_nothing_learned
+from .._base import Seed, all_or_nothing, with_shared_entries
+from .._training.batches import StratifiedBatches, stratified_split
+from .._training.checks import training_labels
 from .._training.line_search import train_by_conjugate_gradient, train_by_lbfgs
 from .._training.run import Callback
 from .._utils.arrays import Array, ceil_div, sample_rows
@@ -39,14 +39,16 @@ from ..io._model_file import FilePath
 from ..losses import knca
 from ..network import Network, backpropagation
 from ..optimize import Objective
-from ._linear import standardized as linear
+from ._linear import LinearClassifier, project
 from ._linear.regularization import LINE_SEARCHES, GroupLasso
+from ._linear.standardized import standardize
 
 _AUTO_BATCH = 10_000
 _PER_BATCH = 3  # line searches, for each mini-batch
 
 
-class KNCA(Learner, ClassifierMixin):
+@with_shared_entries
+class KNCA(LinearClassifier):
     """A linear encoder under which k random neighbours are likely to vote for the right class.
 
     It is both a transformer and a classifier.
@@ -60,13 +62,8 @@ class KNCA(Learner, ClassifierMixin):
         The number of neighbours, k, for the loss and for the decision. With 1, this is NCA.
     objective : {"all", "majority"}, default="all"
         Whether all k neighbours should be of a row's class, or its class should just win the vote.
-    decision : {"vote", "soft", "energy"}, default="vote"
-        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
-        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
-        Changing it needs no new fit.
-    class_weight : "balanced" or dict, default=None
-        A factor on each class's probability, by label. "balanced" makes up for unequal class
-        sizes. Changing it needs no new fit.
+    $decision
+    $class_weight
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to give codes of unit spread. An array of shape
         (n_components, n_features) is used as it is.
@@ -88,40 +85,17 @@ class KNCA(Learner, ClassifierMixin):
         "columns" gives every column the same spread (without regularization, the same range),
         "global" uses one factor for all, and None leaves the data alone. "auto" takes whichever of
         the first two suits plain kNN better.
-    random_state : int, Generator or RandomState, default=None
-        The seed. It gives the same result whatever `n_jobs` is.
-    verbose : bool, default=False
-        Whether to show progress on standard error.
-    callback : callable, default=None
-        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
-        whose `codes()` encodes the training rows. It stops the fit by returning True.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $learner_parameters
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
         The encoder: `transform(X)` is `X @ components_.T`.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, in sorted order.
-    n_components_ : int
-        The width of the codes.
-    scale_ : str or None
-        The scaling that was used.
-    history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration. The stage "validation"
-        has the held-out log loss under each strength of regularization.
-    n_iter_ : int
-        The number of iterations in the last stage.
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    settings_ : dict
+        What the fit chose: `max_iter`, which is 0 if the start validated best; the strength of the
+        `penalty`; and `batch_size`.
+    $classes_
+    $learner_attributes
 
     References
     ----------
@@ -136,8 +110,6 @@ class KNCA(Learner, ClassifierMixin):
     >>> model.components_.shape, model.score(wine.X[1::2], wine.y[1::2]) > 0.9
     ((2, 13), True)
     """
-
-    components_: Annotated[Array, "f code columns"]
 
     def __init__(
         self,
@@ -204,35 +176,28 @@ class KNCA(Learner, ClassifierMixin):
         >>> KNCA(2).fit(wine.X, wine.y).components_.shape
         (2, 13)
         """
-        # Check and scale the input.
-        X, k = self._learn_columns(X, checkpoint), self.n_neighbors
+        X, k, regularized = self._learn_columns(X), self.n_neighbors, self._is_regularized
         self._learn_classes(y, X.shape[0])
-        labels = training_labels(self._labels, self.classes_, k)
-        X = without_wild_values(X, checkpoint, labels)
-        train = without_repeats(X, labels, k, checkpoint)
-        regularized = linear.is_regularized(self.regularization, self.max_iter, checkpoint)
-        found = choose_scaling(X, labels, train, self.scale, k, checkpoint)
-        self._scaling = scaling.by_spread(found, X) if regularized else found
-        self.n_components_ = width = linear.code_width(X.shape[1], self.n_components, self.init)
-        size = min(len(train), _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size)
-        max_iter = _line_searches(self.max_iter, ceil_div(len(train), size), regularized)
-        data = linear.standardize(X, train, self._scaling, width, size, self.init, checkpoint)
+        all_labels = training_labels(self._labels, self.classes_, k)
+        prepared = self._prepare(X, all_labels)
+        labels, n = all_labels[prepared.train], len(prepared.train)
+        size, max_iter = _choose_settings(self.batch_size, self.max_iter, n, regularized)
+        data = standardize(prepared, self.n_components_, size, self.init)
 
         with (
             kernels.device_for(X),
-            self._training(checkpoint, X, labels) as run,
+            self._training(checkpoint, prepared.X, X, all_labels) as run,
             kernels.serial_blas(),
         ):
-            # Start from codes of unit spread. If much wider, only the nearest row would count.
-            labels = labels[train]
+            # Step 1. Start from codes of unit spread. If much wider, only the nearest would count.
             encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
             if isinstance(self.init, str):
-                some = slice(None) if size == len(train) else sample_rows(len(train), _AUTO_BATCH)
+                some = slice(None) if size == n else sample_rows(n, _AUTO_BATCH)
                 variance = float(encoder.forward(data.rows[some]).var(axis=0).sum())
                 encoder.parameters *= 1 / (math.sqrt(variance) or 1)
-            run.codes = lambda: linear.project(X, data.components(encoder))
+            run.codes = lambda: project(prepared.X, data.components(encoder))
 
-            # Minimise -log P(a row's k random neighbours vote for its class).
+            # Steps 2 and 3. The loss is -log P(a row's k random neighbours vote for its class).
             def loss_among(rows: Array | slice) -> Objective:
                 loss = partial(knca, y=labels[rows], k=k, objective=self.objective)
                 network = Network(encoder.sizes, parameters=encoder.parameters)  # one for a thread
@@ -241,15 +206,18 @@ class KNCA(Learner, ClassifierMixin):
             def objective(rows: Array | slice) -> Objective:
                 if not regularized:
                     return loss_among(rows)
-                numbers = np.arange(len(labels))[rows]
+                numbers = np.arange(n)[rows]
                 return in_groups(lambda group: loss_among(numbers[group]), labels[rows], k)
 
-            A, penalty = encoder.parameters, GroupLasso(encoder, data.rows, data.unit)
+            penalty = GroupLasso(encoder, data.rows, data.unit)
             if regularized:
                 self._calibration = penalty.cross_validate(run, objective, labels, k)
-                max_iter *= not penalty.prefers_start
-            penalised = partial(penalty.added_to, n_rows=len(train), share=size / len(train))
-            if size == len(train):
+
+            # Step 4. Minimise it: all at once, or a batch at a time.
+            A, penalised = encoder.parameters, partial(penalty.added_to, n_rows=n, share=size / n)
+            if penalty.prefers_start:
+                max_iter = 0
+            elif size == n:
                 train_by_lbfgs(run, A, penalised(objective(slice(None))), max_iter, self.tol)
             else:
                 batches = StratifiedBatches(run, labels, size, redraw=True)
@@ -258,31 +226,9 @@ class KNCA(Learner, ClassifierMixin):
                     run, "fit", A, lambda i: penalised(objective(batches[i])), *schedule
                 )
 
-        # Keep the codes of the training rows, among which `predict` searches.
-        self.components_ = data.components(encoder)
-        self._index_rows(X)
-        self._keep_peers()
-        if max_iter and not run.stopped:
-            warn_if_nothing_learned(self._codes, self._labels, k, linear.ADVICE)
+        self.settings_ = {"max_iter": max_iter, "penalty": penalty.strength, "batch_size": size}
+        self._keep_encoder(data.components(encoder), prepared.X, max_iter > 0 and not run.stopped)
         return self
-
-    def get_mahalanobis_matrix(self) -> Array:
-        """Compute the matrix M of the learned distance.
-
-        Returns
-        -------
-        ndarray of shape (n_features, n_features)
-            M. The squared distance between the codes of a and b is (a - b) M (a - b).
-
-        Examples
-        --------
-        >>> from knntools import datasets
-        >>> wine = datasets.load("wine")
-        >>> KNCA(2).fit(wine.X, wine.y).get_mahalanobis_matrix().shape
-        (13, 13)
-        """
-        self._check_fitted()
-        return linear.mahalanobis_matrix(self.components_)
 
     @property
     def _takes_sparse(self) -> bool:
@@ -292,24 +238,45 @@ class KNCA(Learner, ClassifierMixin):
     def _encodes_sparse(self) -> bool:
         return True
 
-    def _encode(self, X: Array) -> Array:
-        return linear.project(X, self.components_)
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        linear.check_parameters(vars(self))
         check_choice("objective", self.objective, "all", "majority")
         check_number("weight_decay", self.weight_decay, 0, math.inf)
         check_integer("batch_size", self.batch_size, 3, "auto")
 
 
-def _line_searches(max_iter: int | str, n_batches: int, regularized: bool) -> int:
+def in_groups(objective: Callable[[Array], Objective], labels: Array, k: int) -> Objective:
+    """The sum of objective(rows) over fixed random groups of rows, which takes linear time.
+
+    A group has about 750 rows, or more if its classes would be too small for k neighbours. The
+    groups run side by side on the threads.
+    """
+    usual_class = int(np.median(np.bincount(labels)[labels]))
+    count = max(min(ceil_div(len(labels), 750), usual_class // (4 * k)), 1)
+    parts = list(map(objective, stratified_split(labels, count, np.random.default_rng(0))))
+
+    def total(parameters: Array) -> tuple[float, Array]:
+        value, gradient = 0.0, kernels.active().xp.zeros_like(parameters)
+        for part_value, part_gradient in kernels.active().in_order(lambda f: f(parameters), parts):
+            value += part_value
+            gradient += part_gradient
+        return value, gradient
+
+    return total
+
+
+def _choose_settings(
+    batch_size: int | str, max_iter: int | str, n_rows: int, regularized: bool
+) -> tuple[int, int]:
+    """Those two, with numbers in place of "auto"."""
+    size = min(n_rows, _AUTO_BATCH if isinstance(batch_size, str) else batch_size)
+    n_batches = ceil_div(n_rows, size)
     one_epoch = _PER_BATCH * n_batches
     if isinstance(max_iter, str):
-        return max(LINE_SEARCHES if regularized else 100, one_epoch)
+        return size, max(LINE_SEARCHES if regularized else 100, one_epoch)
     if 0 < (reached := ceil_div(max_iter, _PER_BATCH)) < n_batches:
         warn(
             f"max_iter={max_iter} reaches only {reached} of the {n_batches} batches, so some rows "
             f"are never trained on. Use max_iter='auto', or at least {one_epoch}."
         )
-    return max_iter
+    return size, max_iter

@@ -4,11 +4,12 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._base import ClassifierMixin, all_or_nothing
+from .._base import ClassifierMixin, all_or_nothing, with_shared_entries
 from .._utils.checks import check_choice
 from ..neighbors._factory import METRICS
 
 
+@with_shared_entries
 class KNNClassifier(ClassifierMixin):
     """Classify by the k nearest training rows, in exact distance, without rescaling.
 
@@ -24,29 +25,14 @@ class KNNClassifier(ClassifierMixin):
         "distance" weighs each vote by 1 / distance. It applies only to decision="vote".
     metric : {"euclidean", "cosine"}, default="euclidean"
         The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.
-    decision : {"vote", "soft", "energy"}, default="vote"
-        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
-        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
-        Changing it needs no new fit.
-    class_weight : "balanced" or dict, default=None
-        A factor on each class's probability, by label. "balanced" makes up for unequal class
-        sizes. Changing it needs no new fit.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $decision
+    $class_weight
+    $device_parameters
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, in sorted order.
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    $classes_
+    $input_attributes
 
     References
     ----------

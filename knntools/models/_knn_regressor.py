@@ -4,11 +4,12 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from .._base import RegressorMixin, all_or_nothing
+from .._base import RegressorMixin, all_or_nothing, with_shared_entries
 from .._utils.checks import check_choice
 from ..neighbors._factory import METRICS
 
 
+@with_shared_entries
 class KNNRegressor(RegressorMixin):
     """Predict the mean target of the k nearest training rows, in exact distance, without rescaling.
 
@@ -23,20 +24,11 @@ class KNNRegressor(RegressorMixin):
         "distance" weighs each neighbour by 1 / distance.
     metric : {"euclidean", "cosine"}, default="euclidean"
         The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $device_parameters
 
     Attributes
     ----------
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    $input_attributes
 
     Examples
     --------

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model
+from .._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model, with_shared_entries
 from .._base.learner import draw_seed
-from .._prepare import scaling, without_wild_values
+from .._prepare import prepare
+from .._prepare.choosing import Form
 from .._training.checks import warn_if_reconstruction_is_poor
-from .._training.pretraining import auto_epochs, train_epoch
+from .._training.pretraining import auto_rbm_epochs, train_epoch
 from .._training.rows import Rows
 from .._training.run import Callback, Run
 from .._utils.arrays import Array, blocks
@@ -20,6 +21,7 @@ from ..io._model_file import FilePath
 from ..rbm import RBMLayer
 
 
+@with_shared_entries
 class RBM(Learner):
     """A restricted Boltzmann machine, trained by contrastive divergence.
 
@@ -48,18 +50,7 @@ class RBM(Learner):
         leaves the data alone. Binary visible units get data in [0, 1], and Gaussian ones get
         standardised data. "auto" is None for data that already fill [0, 1], "global" if the
         columns have similar ranges, and otherwise "columns".
-    random_state : int, Generator or RandomState, default=None
-        The seed. It gives the same result whatever `n_jobs` is.
-    verbose : bool, default=False
-        Whether to show progress on standard error.
-    callback : callable, default=None
-        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
-        whose `codes()` encodes the training rows. It stops the fit by returning True.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $learner_parameters
 
     Attributes
     ----------
@@ -69,20 +60,7 @@ class RBM(Learner):
         The biases of the visible units.
     intercept_hidden_ : ndarray of shape (n_components,)
         The biases of the hidden units.
-    n_components_ : int
-        The width of the codes.
-    scale_ : str or None
-        The scaling that was used.
-    history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
-    n_iter_ : int
-        The number of iterations in the last stage.
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    $learner_attributes
 
     References
     ----------
@@ -163,15 +141,14 @@ class RBM(Learner):
         >>> RBM(8, random_state=0).fit(X).components_.shape
         (8, 4)
         """
-        # Check and scale the input.
-        X = without_wild_values(self._learn_columns(X), checkpoint)
-        self._choose_units_and_scaling(X)
-        rows, epochs = self._scaled_rows(X), self.epochs
+        X = self._learn_columns(X)
+        tame = self._choose_units_and_scaling(X)
+        rows, epochs = self._scaled_rows(tame), self.epochs
         if isinstance(epochs, str):
-            epochs = auto_epochs(len(X), self.batch_size)
+            epochs = auto_rbm_epochs(len(X), self.batch_size)
 
         # Start from small random weights, and train by contrastive divergence.
-        with self._training(checkpoint, X) as run:
+        with self._training(checkpoint, tame, X) as run:
             self._start(run)
             self._train(run, rows, range(epochs))
 
@@ -205,9 +182,10 @@ class RBM(Learner):
         2
         """
         done = self.n_iter_ if self.__sklearn_is_fitted__() else 0
-        X = without_wild_values(self._match_columns(X) if done else self._learn_columns(X), None)
-        if not done:
-            self._choose_units_and_scaling(X)
+        if done:
+            X = prepare(self._match_columns(X), scale=self._scaling).X
+        else:
+            X = self._choose_units_and_scaling(self._learn_columns(X))
         with self._training(None, X) as run:
             if done:
                 run.continue_from(self._seed, self.history_)
@@ -314,7 +292,8 @@ class RBM(Learner):
         """The biases of the hidden units, of shape (n_components,)."""
         return self._rbm().c
 
-    def _choose_units_and_scaling(self, X: Array) -> None:
+    def _choose_units_and_scaling(self, X: Array) -> Array:
+        """Returns the rows, without their wild values."""
         self.n_components_ = int(self.n_components)
         self._binary = self.visible == "binary", self.hidden == "binary"
         sizes = X.shape[1], self.n_components_
@@ -323,7 +302,9 @@ class RBM(Learner):
             f"An RBM of {sizes[0]:,} x {sizes[1]:,} units on {len(X):,} rows",
             "Lower n_components or batch_size.",
         )
-        self._scaling = scaling.for_density(X, self.scale, standardise=not self._binary[0])
+        form: Form = "binary" if self._binary[0] else "gaussian"
+        X, _, self._scaling = prepare(X, scale=self.scale, form=form)
+        return X
 
     def _scaled_rows(self, X: Array) -> Rows:
         if self._binary[0] and self.scale_ is None:

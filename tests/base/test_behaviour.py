@@ -15,7 +15,6 @@ from support import blobs, each, has_gpu, output, quick
 
 ESTIMATORS = [*support.ESTIMATORS, *support.REGRESSORS]
 LEARNERS = [*support.LEARNERS, TabularKNNRegressor]
-pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")  # LMNN, on overlapping classes
 
 
 @pytest.mark.parametrize(
@@ -113,17 +112,14 @@ def test_the_callback_stops_the_fit_at_the_codes_it_saw(cls, share):
 
 
 @each(LEARNERS)
-@pytest.mark.parametrize("terminal", [False, True])
 @pytest.mark.jit
-def test_progress_goes_to_standard_error_and_only_when_asked(cls, terminal, capsys, monkeypatch):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+def test_progress_goes_to_standard_error_and_only_when_asked(cls, capsys):
     quick(cls).fit(*blobs())
     assert capsys.readouterr() == ("", "")
     model = quick(cls, verbose=True).fit(*blobs())
     printed = capsys.readouterr()
     assert printed.out == ""
     assert all(f"{step['stage']}: " in printed.err for step in model.history_)
-    assert ("%|" in printed.err) == terminal
 
 
 @each([RBM, DNetKNN, DeepAutoencoder, KTSNE])

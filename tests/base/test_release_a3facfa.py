@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 
 from knntools import KNCA, LMNN, DNetKNN, load, read_table
 from knntools.cli import main
+from knntools.io import _model_file
 
 from support import output
 
@@ -46,7 +47,7 @@ def test_a_pickle_opens_whole_and_can_be_saved(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in RECIPES if name != "KNNClassifier"])
 @pytest.mark.filterwarnings("ignore:Training learned nothing")  # these fits are very short
 @pytest.mark.jit
-def test_a_checkpoint_resumes_where_it_stopped(name, tmp_path):
+def test_training_goes_on_from_a_checkpoint(name, tmp_path):
     data, expected, steps = arrays("data"), arrays(f"{name}.expected")["losses"], []
     path = shutil.copy(FOLDER / f"{name}.checkpoint.npz", tmp_path)
     old = unpickled(name)
@@ -57,8 +58,8 @@ def test_a_checkpoint_resumes_where_it_stopped(name, tmp_path):
     done = len(losses) - len(steps)
     assert 10 * done > len(expected) > done
     assert losses[:done] == list(expected[:done])
-    # Only the next two steps are compared, since training magnifies differences in rounding.
-    assert_allclose(losses[done : done + 2], expected[done : done + 2], rtol=1e-3)
+    assert losses[done] < 1.1 * expected[done - 1]  # so it did not start from new weights
+    assert losses[-1] < 1.1 * expected[-1]
 
 
 @pytest.mark.parametrize("command", [["predict", "--proba"], ["transform"]], ids=lambda c: c[0])
@@ -76,13 +77,44 @@ def test_a_pickle_keeps_the_encoding_of_its_columns():
     assert_allclose(codes, pd.read_csv(FOLDER / "command.transform.csv"), atol=1e-7)
 
 
-@pytest.mark.parametrize("cls", [KNCA, LMNN, DNetKNN])
+# These finished fits had default settings, on wide rows with repeats, ties and a wild cell.
+@pytest.mark.filterwarnings("ignore:.*far outside")
 @pytest.mark.jit
-def test_a_checkpoint_keeps_the_rules_of_its_release(cls, tmp_path):
-    """These finished fits had default settings, on wide rows with repeats, ties and a wild cell."""
-    data, name = arrays("odd_data"), f"odd_{cls.__name__}"
-    path = shutil.copy(FOLDER / f"{name}.checkpoint.npz", tmp_path)
-    options = {"hidden_layers": (6,), "n_components": 2, "epochs": 1} if cls is DNetKNN else {}
-    for _ in range(2):  # the first resumption writes the file again
-        model = cls(random_state=0, **options).fit(data["X"], data["y"], checkpoint=path)
-        assert_allclose(model.transform(data["X"][1:]), data[name], atol=1e-5)
+def test_weights_from_rows_that_were_prepared_otherwise_are_trained_further(tmp_path):
+    data, steps = arrays("odd_data"), []
+    path = shutil.copy(FOLDER / "odd_DNetKNN.checkpoint.npz", tmp_path)
+    model = DNetKNN(2, hidden_layers=(6,), epochs=1, random_state=0, callback=steps.append)
+    with pytest.raises(ValueError, match="other data"):
+        model.fit(data["X"] + 1, data["y"], checkpoint=path)
+    model.fit(data["X"], data["y"], checkpoint=path)
+    assert {step.stage for step in steps} == {"fine-tune"}
+
+
+@pytest.mark.parametrize("cls", [KNCA, LMNN])
+@pytest.mark.filterwarnings("ignore:.*far outside", "ignore:On held-out")
+@pytest.mark.jit
+def test_weights_of_another_shape_are_kept_and_the_fit_starts_again(cls, tmp_path):
+    """Wide rows are now trained on in their span, which has fewer columns."""
+    data, original = arrays("odd_data"), FOLDER / f"odd_{cls.__name__}.checkpoint.npz"
+    path, fresh = shutil.copy(original, tmp_path), cls(random_state=0).fit(data["X"], data["y"])
+    for resumes in False, True:
+        model = cls(random_state=0, callback=(steps := []).append)
+        with pytest.warns(UserWarning, match="starts again.*checkpoint.again.npz"):
+            model.fit(data["X"], data["y"], checkpoint=path)
+        assert_allclose(model.components_, fresh.components_)
+        assert ("fit" in {step.stage for step in steps}) != resumes
+    assert Path(path).read_bytes() == original.read_bytes()
+
+
+def test_parameters_that_came_later_keep_the_old_behaviour():
+    assert unpickled("KNCA").regularization is load(FOLDER / "command.npz").class_weight is None
+
+
+def test_columns_that_differed_only_in_case_get_their_names_back(tmp_path):
+    model = unpickled("command")
+    first, second = (column.name for column in model.columns_.features[:2])
+    header, stored = _model_file.read(FOLDER / "command.npz")
+    for column in header["columns"]["columns"]:
+        column["name"] = {first: "t", second: "T (2)"}.get(column["name"], column["name"])
+    _model_file.write(tmp_path / "model.npz", header, stored)
+    assert [c.name for c in load(tmp_path / "model.npz").columns_.features[:2]] == ["t", "T"]

@@ -2,6 +2,7 @@ import io
 import itertools
 import json
 import os
+import pickle
 import re
 import shutil
 import zipfile
@@ -45,6 +46,23 @@ def test_a_loaded_model_is_the_same_model(cls, tmp_path):
     assert type(loaded) is type(model)
     assert_array_equal(output(loaded, frame), output(model, frame))
     np.testing.assert_equal(vars(loaded), vars(model))
+
+
+class Subclass(RBM):
+    pass
+
+
+def test_a_pickle_holds_the_versioned_state_and_whatever_a_user_attached():
+    X = blobs()[0]
+    model = Subclass(4, batch_size=10, callback=callable, random_state=np.random.default_rng(0))
+    model.fit(X).note_ = {"mine"}
+    state = model.__getstate__()
+    assert not [name for name in [*state["parameters"], *state["fitted"]] if name.startswith("_")]
+    twin = pickle.loads(pickle.dumps(model))
+    assert (type(twin), twin.note_, twin.callback) == (Subclass, {"mine"}, callable)
+    assert_array_equal(twin.transform(X), model.transform(X))
+    with pytest.raises(ValueError, match="newer"):
+        twin.__setstate__(state | {"format_version": state["format_version"] + 1})
 
 
 @each([*ESTIMATORS, *REGRESSORS])
@@ -115,7 +133,7 @@ def test_damaged_bytes_are_refused_or_harmless(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, a: h.update(format_version=2), "version 2.*Upgrade"),
+        (lambda h, a: h.update(format_version=3), "version 3.*Upgrade"),
         (lambda h, a: h.update(format="other"), "not a knntools model"),
         (lambda h, a: h.update(estimator="os.system"), "os.system"),
         (lambda h, a: h["parameters"].update(n_neighbors=-1), "n_neighbors"),

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from knntools import KNCA, DNetKNN, KNNClassifier, KNNRegressor, load, losses
 from knntools._training.checkpoint import Checkpoint
-from knntools._training.projections import principal_axes, sparse_start
+from knntools._training.projections import principal_axes
 from knntools.models._dnet.sparse_adam import narrowed
+from knntools.models._linear.starts import sparse_start
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
 

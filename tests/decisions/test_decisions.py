@@ -10,7 +10,6 @@ from knntools import KNCA, DNetKNN, KNNClassifier, load
 
 from support import VOTERS, blobs, each, quick
 
-pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")  # LMNN, on overlapping classes
 DECISIONS = ["vote", "soft", "energy"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import KNCA, KTSNE, LMNN, DNetKNN, KNNClassifier, kernels, metrics
-from knntools._prepare import without_repeats
+from knntools._prepare.repeats import without_repeats
 from knntools.neighbors import _index, kneighbors, targets_and_impostors
 from knntools.neighbors._duplicates import first_equal_rows
 from knntools.neighbors._index import FixedIndex
@@ -159,7 +159,7 @@ def test_repeating_every_row_changes_no_training(cls):
 def test_thinned_rows_keep_the_proportions_of_their_classes():
     X = np.repeat([0, 0, 1, 2, 3], [12, 4, 5, 5, 6])[:, None]
     labels = np.repeat([0, 1, 0, 1, 2], [12, 4, 5, 5, 6])
-    kept = without_repeats(X, labels, 1, None)
+    kept = without_repeats(X, labels, 1)
     assert X[kept, 0].tolist() == [0, 0, 0, 0, 1, 2] + [3] * 6  # class 2 has no other neighbours
     assert labels[kept][:4].tolist() == [0, 0, 0, 1]
 

@@ -2,31 +2,29 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from knntools._training.adam import dense_steps, train_by_adam
-from knntools._training.run import Run
+from knntools._training.adam import adam
 
 
 def quartic(x):
     return float((x**4).sum()), 4 * x**3
 
 
-def train(x, objective, *settings):
-    run = Run(0, False, None, None)
-    train_by_adam(run, "fit", x, dense_steps(run, x, lambda step: objective), *settings)
+def rate_at(step):
+    return 0.05 * min((step + 1) / 2, 1)
 
 
 def test_it_matches_the_published_steps():
-    x = start = np.linspace(-2, 3, 50, dtype=np.float32)
-    m = v = 0
+    x, m, v, losses = np.linspace(-2, 3, 50, dtype=np.float32), 0, 0, []
+    state = np.stack([x, 0 * x, 0 * x])
     for t in range(1, 41):
-        g, rate = quartic(x)[1], 0.05 * min(t / 2, 1, (41 - t) / 38)
-        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+        (loss, g), rate = quartic(x), rate_at(t - 1)
+        m, v, losses = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2, [*losses, loss]
         x = x - rate * (m / (1 - 0.9**t) / np.sqrt(v / (1 - 0.999**t)) + 0.1 * x)
-    train(start, quartic, 10, 4, 0.05, 0.1)
-    assert_allclose(start, x, atol=1e-3)
+    halves = [adam(state, lambda _, x: quartic(x), range(t, t + 20), rate_at, 0.1) for t in (0, 20)]
+    assert_allclose([*halves[0], *halves[1]], losses, rtol=1e-3)
+    assert_allclose(state[0], x, atol=1e-3)
 
 
 def test_divergence_is_an_error():
-    x = np.ones(3, np.float32)
     with pytest.raises(ValueError, match="lower learning_rate"):
-        train(x, lambda x: (np.inf, x), 1, 1, 1, 0)
+        next(adam(np.ones((3, 3), np.float32), lambda _, x: (np.inf, x), range(1), rate_at))

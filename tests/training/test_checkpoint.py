@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 from knntools import KNCA, KTSNE, LMNN, RBM, DeepAutoencoder, DNetKNN, TabularKNNClassifier, load
 from knntools._training import line_search
 from knntools._training.checkpoint import Checkpoint
-from knntools.io import _model_file
 
 from support import (
     assert_learned,
@@ -120,15 +119,3 @@ def test_an_unwritable_checkpoint_fails_before_training(tmp_path):
     with pytest.raises(FileNotFoundError, match="no folder"):
         quick(RBM, callback=steps.append).fit(*blobs(), checkpoint=tmp_path / "missing/run.npz")
     assert steps == []
-
-
-@pytest.mark.jit
-def test_a_file_from_before_a_parameter_existed_stands_for_its_default(tmp_path):
-    path, train = tmp_path / "run.npz", hidden_classes()
-    quick(DNetKNN).fit(*train, checkpoint=path)
-    header, arrays = _model_file.read(path)
-    del header["parameters"]["optimizer"]
-    _model_file.write(path, header, arrays)
-    with pytest.raises(ValueError, match="optimizer='cg', not 'adam'"):
-        quick(DNetKNN, optimizer="adam").fit(*train, checkpoint=path)
-    assert_learned(quick(DNetKNN).fit(*train, checkpoint=path), train, hidden_classes(seed=1))

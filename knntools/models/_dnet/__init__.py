@@ -1,61 +1,44 @@
-"""DNet-kNN (Min, Stanley, Yuan, Bonner and Zhang, 2009).
+"""DNet-kNN: a deep encoder that is trained so that kNN works well among its codes.
 
-1. Pretrain a deep encoder without labels, one RBM for each layer (Section 3).
-       The stack: _training/pretraining.py. Eqs. 5 to 8: `ContrastiveDivergence.update` in rbm.py.
-2. Split the rows into batches. Give each row k targets, its nearest rows of its own class, and
-   m impostors, its nearest rows of every other class (Section 4).
-       _training/batches.py and neighbors/_targets.py.
-3. Ask that, in code space, each row's impostors be further off than its targets by a margin of 1.
-       Eqs. 9 to 11: in plain Python in losses/_triple_hinge.py, and run by kernels/cpu/_hinge.py.
-4. Fine-tune the encoder on that loss, by backpropagation and conjugate gradient.
-       _training/fine_tuning.py joins `Network.backward` (network.py) to optimize.py.
-5. Classify by a vote of the nearest training codes, or by the lowest energy (Section 5).
-       neighbors/_vote.py and neighbors/_energy.py. Our energy takes every row of another class as
-       an impostor, and drops the margin from one of its two hinges.
+`DNetKNN.fit` prepares the rows, chooses the settings (settings.py), and runs one of two fits.
 
-`fit` takes steps 1 to 4, under those numbers, and `predict` (_base/classifier.py) takes step 5.
-Every other branch is an option beyond the paper.
+- paper.py is the published method. Start there.
+- improved.py is ours. It runs for `improved()`, and whenever any of its parts is asked for.
+
+`predict` (_base/classifier.py) then takes a vote of the nearest training codes, or the class of
+lowest energy (the paper's Section 5; _decisions/vote.py and energy.py). Our energy takes every row
+of another class as an impostor, and drops the margin from one of its two hinges.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import kernels
-from ..._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing
-from ..._decisions.soft_vote import calibrate_on_held_out
-from ..._prepare import choose_scaling, scaling, without_repeats, without_wild_values
+from ..._base import ClassifierMixin, Learner, Saved, Seed, all_or_nothing, with_shared_entries
+from ..._prepare import Prepared, prepare
+from ..._prepare.choosing import Form
+from ..._prepare.wild_values import tame
 from ..._training import deep
-from ..._training.adam import dense_steps, train_by_adam
-from ..._training.batches import StratifiedBatches
-from ..._training.checkpoint import is_from_first_release
 from ..._training.checks import training_labels, warn_if_nothing_learned
-from ..._training.early_stopping import EarlyStopping, Validation, hold_out
-from ..._training.line_search import train_by_conjugate_gradient
-from ..._training.pretraining import pretrain
-from ..._training.rows import Rows, Stacked
 from ..._training.run import Callback, Run
-from ..._utils.arrays import Array, Matrix, sample_rows
+from ..._utils.arrays import Array, Matrix
 from ..._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from ..._utils.sparse import is_sparse
 from ...io._model_file import FilePath
-from ...losses import knca, mcml, triple_hinge
-from ...neighbors._targets import targets_and_impostors
-from ...network import Loss, Network, zero_parameters
-from . import noisy_labels as noise
-from . import penalties, unseen_classes
-from .fine_tuning import batch_objectives
-from .sparse_adam import sparse_steps
-from .tangents import learn_tangents
-
-_LINE_SEARCHES = 20  # for each batch in each epoch
-_MAX_IMPOSTORS = 500  # for each row, however many classes there are
+from ...network import Network, zero_parameters
+from . import improved, paper, unseen_classes
+from .early_stopping import hold_out, keeping_the_best
+from .noisy_labels import labels_are_noisy
+from .paper import TrainingSet
+from .settings import Facts, Settings, can_move_unlabeled, choose_settings
 
 
+@with_shared_entries
 class DNetKNN(Learner, ClassifierMixin):
     """A deep encoder that learns the distance for kNN. It is both a transformer and a classifier.
 
@@ -85,9 +68,7 @@ class DNetKNN(Learner, ClassifierMixin):
         "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
         gives the best probabilities. "energy" takes the class that adds the least hinge loss.
         "auto" is "soft" if `noisy_labels_`, and otherwise "vote". Changing it needs no new fit.
-    class_weight : "balanced" or dict, default=None
-        A factor on each class's probability, by label. "balanced" makes up for unequal class
-        sizes. Changing it needs no new fit.
+    $class_weight
     mining : {"input", "code"}, default="input"
         Where "margin" finds targets and impostors: once in the input, as in the paper, or among
         the current codes each time that a batch is used.
@@ -132,49 +113,27 @@ class DNetKNN(Learner, ClassifierMixin):
     scale : {"auto", "columns", "global"} or None, default="auto"
         "columns" gives every column the same range, "global" uses one factor for all, and None
         leaves the data alone. "auto" takes whichever of the first two suits plain kNN better.
-    random_state : int, Generator or RandomState, default=None
-        The seed. It gives the same result whatever `n_jobs` is.
-    verbose : bool, default=False
-        Whether to show progress on standard error.
-    callback : callable, default=None
-        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
-        whose `codes()` encodes the training rows. It stops the fit by returning True.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $learner_parameters
 
     Attributes
     ----------
     hidden_layers_ : tuple of int
         The widths of the hidden layers.
+    settings_ : dict
+        What the fit chose for each "auto", which `recipe` ran, and the facts about the data from
+        which it chose.
     noisy_labels_ : bool
-        Whether a short trial found that the usual encoder would memorise the labels, so that a
-        small one with strong weight decay took its place. `improved()` makes that trial on 500 or
-        more dense rows, unless you set `hidden_layers`, `epochs` or `weight_decay`.
+        Whether a short trial found that the usual encoder would memorise the labels. Then "auto"
+        gives a small one with strong weight decay, and `adversarial` is halved. `improved()` makes
+        that trial on 500 or more dense rows.
     augmented_ : bool
         Whether `augment` found ways to vary the rows. It needs about 500 dense rows, with 50
         columns that have more than two values.
     validation_scores_ : tuple of float
         Under early stopping, the accuracy after each epoch. A warm start puts the accuracy of its
         first weights in front.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, in sorted order.
-    n_components_ : int
-        The width of the codes.
-    scale_ : str or None
-        The scaling that was used.
-    history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
-    n_iter_ : int
-        The number of iterations in the last stage.
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    $classes_
+    $learner_attributes
 
     References
     ----------
@@ -191,15 +150,17 @@ class DNetKNN(Learner, ClassifierMixin):
     """
 
     _DECISIONS = (*ClassifierMixin._DECISIONS, "auto")
+    _MEMORISES = True
 
     hidden_layers_: Saved[tuple[int, ...]]
-    noisy_labels_: Saved[bool] = False
-    augmented_: Saved[bool] = False
-    validation_scores_: Saved[tuple[float, ...]] = ()
+    settings_: Saved[dict[str, Any]]
+    noisy_labels_: Saved[bool]
+    augmented_: Saved[bool]
+    validation_scores_: Saved[tuple[float, ...]]
     _encoder_parameters: Annotated[Array, "f encoder"]
-    _activation: Saved[str] = "logistic"  # as it was at the fit
-    _sketch_slots: Annotated[Array, "i sketched"] = np.empty(0, np.int64)
-    _sketch_factors: Annotated[Array, "f sketched"] = np.empty(0)
+    _activation: Saved[str]  # as it was at the fit
+    _sketch_slots: Annotated[Array, "i sketched"]  # see unseen_classes.py
+    _sketch_factors: Annotated[Array, "f sketched"]
 
     def __init__(
         self,
@@ -301,144 +262,48 @@ class DNetKNN(Learner, ClassifierMixin):
         >>> model.fit(wine.X[::2], wine.y[::2], X_unlabeled=wine.X[1::2]).hidden_layers_
         (20,)
         """
-        # Check and scale the input.
         warm = self.warm_start and self.__sklearn_is_fitted__()
-        X = self._rows_for_warm_start(X) if warm else self._learn_columns(X, checkpoint)
+        X = self._rows_for_warm_start(X) if warm else self._learn_columns(X)
         self._learn_classes(y, X.shape[0])
         labels = training_labels(self._labels, self.classes_, self.n_neighbors)
-        X = without_wild_values(X, checkpoint, labels)
-        unlabeled = self._unlabeled_rows(X_unlabeled, X, warm, checkpoint)
-        unlabeled = without_wild_values(unlabeled, checkpoint, name="X_unlabeled")
-        train = without_repeats(X, labels, self.n_neighbors, checkpoint)
-        old_weights = [self._encoder_parameters] if warm else []
-        if warm:
-            self._reuse_encoder()
-        else:
-            self._choose_encoder(X, len(labels) + unlabeled.shape[0], checkpoint)
-            found = choose_scaling(X, labels, train, self.scale, self.n_neighbors, checkpoint)
-            self._scaling = scaling.centred(found, X) if self.activation == "relu" else found
+        prepared = self._prepare(X, labels, warm)
+        unlabeled = self._unlabeled_rows(X_unlabeled, X)
+        given = [X, labels, unlabeled, *([self._encoder_parameters] if warm else [])]
+        if unlabeled.shape[0] and not self._uses_unlabeled(X):
+            warn("X_unlabeled is ignored: only pretraining uses it, or improved() on dense rows.")
+            unlabeled = unlabeled[:0]
 
-        with (
-            kernels.device_for(X),
-            self._training(checkpoint, X, labels, unlabeled, *old_weights) as run,
-        ):
-            both = Stacked(X, unlabeled) if unlabeled.shape[0] else X
-            # Rectified units never saturate, so outliers must be clipped.
-            limits = self._scaling.tame_limits(X) if self._activation == "relu" else None
-            scaled = partial(self._scaling.training_rows, limits=limits)
-            moves_all = unlabeled.shape[0] and self._moves_unlabeled(X, checkpoint)
-            if not warm and self.activation == "relu":
-                if not moves_all and not is_sparse(X):
-                    self._adapt_to_noise(run, lambda rows: scaled(X[rows]), labels, train)
-                deep.start_at_random(self._encoder(), run.rng("weights"), is_sparse(X))
-            elif not warm:
-                # Step 1: a stack of RBMs. Scaled data are in [0, 1], as binary units need.
-                parts = [X, unlabeled] if len(unlabeled) else [X]
-                binary = bool(self.scale_) or all(0 <= A.min() <= A.max() <= 1 for A in parts)
-                rows = self._scaling.training_rows(both, (0, 1) if binary else None)
-                pretrain(run, self._encoder(), rows, self.pretrain_epochs, binary)
-                if self.objective == "margin" and self.epochs != 0 and not run.is_old:
-                    deep.shrink_codes(self._encoder(), rows[sample_rows(len(rows))])
-                del rows
+        with kernels.device_for(X), self._training(checkpoint, prepared.X, *given) as run:
+            train, validation = prepared.train, None
+            if self.early_stopping:
+                validation = hold_out(run, train, labels, self.validation_fraction)
+                train = validation.training_rows()
+            data = TrainingSet(prepared.X, labels, train, unlabeled, prepared.scaling)
+            settings = self._choose_settings(run, data, warm)
 
-            # Steps 2 to 4.
-            all_rows = scaled(both) if moves_all else None
-            validation = self._fine_tune(run, scaled(X), labels, train, warm, all_rows)
-        self.validation_scores_ = tuple(run.scores)
-        if self._expects_new_classes(checkpoint) and not warm and self.epochs != 0:
+            encoder, self.augmented_ = self._encoder(), False
+            with keeping_the_best(run, encoder, data, validation, settings, warm) as should_stop:
+                if settings.recipe == "paper":
+                    paper.fit(run, encoder, data, settings, warm, should_stop)
+                else:
+                    self.augmented_ = improved.fit(run, encoder, data, settings, warm, should_stop)
+
+        if settings.for_unseen_classes and settings.epochs:
             self._sketch_slots, self._sketch_factors = unseen_classes.allow_for_them(
-                self._encoder, self._encode, X, self._span, run.rng("sketch")
+                self._encoder, self._encode, data.X, self._span, run.rng("sketch")
             )
             self.n_components_ += unseen_classes.added_width(self._sketch_slots)
 
-        # Step 5: keep the codes of the training rows, among which `predict` searches.
-        self._index_rows(X)
+        # Keep the codes of the training rows, among which `predict` searches.
+        self._index_rows(data.X)
         self._keep_peers()
+        self.validation_scores_ = tuple(-loss for loss in run.notes.get("losses", []))
         if validation:
-            codes, held = self._codes[validation.rows], validation.held
-            self._calibration = calibrate_on_held_out(codes, validation.labels, held)[:2]
-        if self.epochs != 0 and not run.stopped:
+            self._calibration = validation.calibration([self._codes[validation.rows]])[:2]
+        if settings.epochs and not run.stopped:
             advice = "scale='auto' or more epochs"
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
         return self
-
-    def _batch_loss(self, encoder: Network, X: Array, y: Array, rng: np.random.Generator) -> Loss:
-        """The loss of one batch, as a function of its codes."""
-        loss: Loss
-        if self.objective == "margin":
-            # Step 2: find the targets and the impostors.
-            space = encoder.forward(X) if self.mining == "code" else X
-            k, m = self.n_neighbors, self.n_impostors
-            lists = targets_and_impostors(
-                space, y, k, m, max_impostors=_MAX_IMPOSTORS, random_state=rng
-            )
-            targets, impostors = map(kernels.active().to_device, lists)
-            # Step 3: the hinge on every triple of a row, a target and an impostor.
-            loss = partial(triple_hinge, targets=targets, impostors=impostors)
-        elif self.objective == "mcml":
-            loss = partial(mcml, y=y)
-        else:
-            loss = partial(_knca_until_certain, y=y, k=self.n_neighbors, objective=self.objective)
-        return penalties.with_tsne(loss, X, y, self.tsne_weight, rng) if self.tsne_weight else loss
-
-    def _fine_tune(
-        self, run: Run, X: Rows, labels: Array, train: Array, warm: bool, all_rows: Rows | None
-    ) -> Validation | None:
-        """`all_rows` are the labelled and unlabelled rows, if fine-tuning is to use both."""
-        encoder, validation, stopping = self._encoder(), None, None
-        W = encoder.parameters
-        if self.early_stopping:
-            held = hold_out(labels[train], self.validation_fraction, run.rng("validation"))
-            validation = Validation(train, labels[train], held, self.n_neighbors)
-            stopping = EarlyStopping(run, W, validation, self.n_iter_no_change)
-            train = train[~held]
-            if warm and not run.scores:  # the weights that it came with may prove the best
-                stopping.score()
-        batches = StratifiedBatches(run, labels[train], self.batch_size, self.redraw_batches)
-        n_batches = len(batches)
-        shallow = isinstance(self.hidden_layers, str) and len(self.hidden_layers_) == 1
-        more_batches = 0 if all_rows is None else len(all_rows) // self.batch_size
-        auto = deep.auto_epochs(self.optimizer, n_batches, shallow, is_sparse(X), more_batches)
-        epochs = auto if self.epochs == "auto" else int(self.epochs)
-        repeats = self.mining == "input" and not self.redraw_batches
-        wanted = self.augment and epochs and not is_sparse(X) and not run.is_old
-        tangents = learn_tangents(X, labels, train, run.rng("tangents")) if wanted else None
-        self.augmented_ = tangents is not None
-        objective = batch_objectives(
-            run,
-            self._encoder,
-            X,
-            labels,
-            lambda step: train[batches[step]],
-            epochs * n_batches,
-            self._batch_loss,
-            self.adversarial * (noise.CAUTIOUS_MOVE if self.noisy_labels_ else 1),
-            period=n_batches if repeats else 0,
-            all_rows=all_rows,
-            tangents=tangents,
-        )
-
-        # Step 4: minimise the loss of one batch after another.
-        if self.optimizer == "cg":
-            total = epochs * n_batches * _LINE_SEARCHES
-            schedule = n_batches, _LINE_SEARCHES, total
-            average = n_batches > 1 and not stopping and not run.is_old
-            train_by_conjugate_gradient(
-                run, "fine-tune", W, objective, *schedule, stopping, average
-            )
-        else:
-            rate, decay = noise.rate_and_decay(
-                self.learning_rate, self.weight_decay, epochs * n_batches, self.noisy_labels_
-            )
-            if is_sparse(X):
-                steps = sparse_steps(run, encoder, lambda i: X[train[batches[i]]], objective)
-            else:
-                steps = dense_steps(run, W, objective)
-            train_by_adam(run, "fine-tune", W, steps, n_batches, epochs, rate, decay, stopping)
-        if stopping:
-            stopping.restore_best()
-            stopping.warn_if_worse_than(X)
-        return validation
 
     @classmethod
     def improved(cls, **overrides: Any) -> Self:
@@ -482,63 +347,75 @@ class DNetKNN(Learner, ClassifierMixin):
         stays_sparse = self._takes_sparse and not self._offset.any()
         return as_matrix(rows) if is_sparse(rows) and not stays_sparse else rows
 
-    def _unlabeled_rows(
-        self, given: ArrayLike | None, X: Matrix, warm: bool, checkpoint: FilePath | None
-    ) -> Matrix:
+    def _prepare(self, X: Matrix, labels: Array, warm: bool) -> Prepared:
+        form: Form = "centred" if self.activation == "relu" else "range"
+        scale = self._scaling if warm else self.scale
+        prepared = prepare(X, labels, self.n_neighbors, scale=scale, form=form)
+        self._scaling = prepared.scaling
+        return prepared
+
+    def _unlabeled_rows(self, given: ArrayLike | None, X: Matrix) -> Matrix:
         if given is None or np.shape(given)[:1] == (0,):
             return np.empty((0, X.shape[1]), X.dtype)
         rows = self._match_columns(given, "X_unlabeled")
-        if (warm or self.activation == "relu") and not self._moves_unlabeled(X, checkpoint):
-            warn("X_unlabeled is ignored: only pretraining uses it, or improved() on dense rows.")
-            return rows
-        return as_matrix(rows, "X_unlabeled") if is_sparse(rows) else rows
+        if is_sparse(rows) and not is_sparse(X):
+            rows = as_matrix(rows, "X_unlabeled")
+        return tame(rows, name="X_unlabeled")
 
-    def _moves_unlabeled(self, X: Matrix, checkpoint: FilePath | None) -> bool:
-        """Whether fine-tuning would use unlabelled rows."""
-        suits = self.activation == "relu" and self.optimizer == "adam" and self.adversarial > 0
-        return suits and not is_sparse(X) and not is_from_first_release(checkpoint)
+    def _uses_unlabeled(self, X: Matrix) -> bool:
+        """Whether a fit to X would learn from rows without labels."""
+        is_warm = self.warm_start and "_encoder_parameters" in vars(self)
+        pretrains = self.activation == "logistic" and not is_warm
+        return pretrains or can_move_unlabeled(self.get_params(), is_sparse(X))
 
-    def _choose_encoder(self, X: Matrix, n_rows: int, checkpoint: FilePath | None) -> None:
-        # A checkpoint resumes with the shape that it was made with.
-        adapts, n_classes = not is_from_first_release(checkpoint), len(self.classes_)
-        width = unseen_classes.CODE_WIDTH if self._expects_new_classes(checkpoint) else 30
-        self.n_components_ = width if self.n_components == "auto" else int(self.n_components)
-        self._activation, layers, self.noisy_labels_ = self.activation, self.hidden_layers, False
-        self._sketch_slots, self._sketch_factors = np.empty(0, np.int64), np.empty(0)
-        if adapts and self.activation == "relu" and isinstance(layers, str):
-            used = n_rows if self._moves_unlabeled(X, checkpoint) else X.shape[0]
-            layers = deep.one_layer_if_better(X, used / n_classes, self.n_components_)
-        self.hidden_layers_ = deep.choose_hidden_layers(
-            layers, n_rows, self._width, self.activation
+    def _choose_settings(self, run: Run, data: TrainingSet, warm: bool) -> Settings:
+        """Also makes room for the encoder's weights."""
+        given = self.get_params() | (self._shape_to_keep() if warm else {})
+        facts = Facts(
+            n_rows=len(data.labels),
+            n_fine_tuning_rows=len(data.train),
+            n_unlabeled_rows=data.unlabeled.shape[0],
+            n_columns=self._width,
+            n_classes=len(self.classes_),
+            sparse=is_sparse(data.X),
+            warm=bool(warm),
+            noisy_labels=bool(warm and self.noisy_labels_),
         )
-        deep.check_room(self._sizes, n_rows, self.batch_size, sparse=is_sparse(X))
-        self._encoder_parameters = zero_parameters(self._sizes)
+        settings = choose_settings(given, facts)
+        sizes = self._width, *settings.hidden_layers, settings.n_components
+        deep.check_room(sizes, facts.n_rows, self.batch_size, sparse=facts.sparse)
+        if settings.tests_for_noise and labels_are_noisy(run, data, given, facts):
+            facts = replace(facts, noisy_labels=True)
+            settings = choose_settings(given, facts)
 
-    def _adapt_to_noise(
-        self, run: Run, scaled_rows: Callable[[Array], Rows], labels: Array, train: Array
-    ) -> None:
-        """Change to the cautious encoder, if the choice is left to us and a trial favours it."""
-        choices = self.hidden_layers, self.epochs, self.weight_decay
-        if self.optimizer != "adam" or not all(isinstance(choice, str) for choice in choices):
-            return
-        if noise.labels_are_noisy(run, scaled_rows, labels, train, self._sizes, self.adversarial):
-            self.noisy_labels_, self.hidden_layers_ = True, noise.CAUTIOUS_LAYERS
+        self.settings_, self.noisy_labels_ = asdict(settings) | asdict(facts), facts.noisy_labels
+        if warm:  # a copy, because the original must survive an interruption
+            self._encoder_parameters = kernels.active().to_device(self._encoder_parameters.copy())
+        else:
+            self.hidden_layers_, self._activation = settings.hidden_layers, self.activation
+            self.n_components_ = int(settings.n_components)
+            self._sketch_slots, self._sketch_factors = np.empty(0, np.int64), np.empty(0)
             self._encoder_parameters = zero_parameters(self._sizes)
+        return settings
 
-    def _expects_new_classes(self, checkpoint: FilePath | None) -> bool:
-        is_many = self.n_components == "auto" and len(self.classes_) > unseen_classes.MANY
-        return is_many and not is_from_first_release(checkpoint)
-
-    def _reuse_encoder(self) -> None:
-        layers = self.hidden_layers_ if isinstance(self.hidden_layers, str) else self.hidden_layers
-        width = self.n_components_ if self.n_components == "auto" else self.n_components
-        deep.check_unchanged(
-            n_components=(self.n_components_, width),
-            hidden_layers=(self.hidden_layers_, tuple(layers)),
-            activation=(self._activation, self.activation),
-        )
-        # A copy, because the original must survive an interruption.
-        self._encoder_parameters = kernels.active().to_device(self._encoder_parameters.copy())
+    def _shape_to_keep(self) -> dict[str, Any]:
+        """A warm start cannot change the encoder's shape."""
+        layers = self.hidden_layers
+        for name, old, new in [
+            ("n_components", self.n_components_, self.n_components),
+            (
+                "hidden_layers",
+                self.hidden_layers_,
+                layers if isinstance(layers, str) else (*layers,),
+            ),
+            ("activation", self._activation, self.activation),
+        ]:
+            if new not in ("auto", old):
+                raise ValueError(
+                    f"warm_start cannot change {name} from {old!r} to {new!r}. Set "
+                    "warm_start=False to start again."
+                )
+        return {"n_components": self._sizes[-1], "hidden_layers": self.hidden_layers_}
 
     @property
     def _sizes(self) -> tuple[int, ...]:
@@ -598,11 +475,3 @@ class DNetKNN(Learner, ClassifierMixin):
         super()._check_loaded()
         self._encoder()
         unseen_classes.check_slots(self._sketch_slots, self._width)
-
-
-def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:
-    """This loss only tends to zero. Once it is as good as zero, a zero gradient ends the fit."""
-    value, gradient = knca(codes, y, k, objective)
-    if value <= 1e-9 * len(codes):
-        gradient[...] = 0
-    return value, gradient

@@ -17,8 +17,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ... import kernels
-from ..._training.adam import Step
+from ..._training.adam import BatchGradient
 from ..._training.run import Run
 from ..._utils.arrays import Array, Matrix
 from ...network import Network, zero_parameters
@@ -36,32 +35,30 @@ def narrowed(X: Matrix, sizes: tuple[int, ...]) -> tuple[Matrix, tuple[Network, 
     return rows, (first, Network(sizes, activation="relu", parameters=first.parameters))
 
 
-def sparse_steps(
+def with_first_layer_steps(
     run: Run,
     encoder: Network,
     batch: Callable[[int], Matrix],
-    batch_objective: Callable[[int], Objective],
-) -> Step:
-    """Steps for `train_by_adam`. `batch_objective(step)` is that of the `narrowed` batch(step)."""
-    W = encoder.layers[0][0]
-    rest = encoder.parameters[W.size :]
-    state = run.keep("adam", np.zeros((3, len(rest)), rest.dtype))
-    v = run.keep("first layer", np.zeros(1))
+    objective: Callable[[int], Objective],
+    rate_at: Callable[[int], float],
+) -> BatchGradient:
+    """The gradient for Adam, of all but the first layer's weights. Each call moves those itself.
 
-    def step(number: int, rate: float, correction: float, decay: float) -> tuple[float, Array]:
-        columns = _used_columns(batch(number))
+    `objective(step)` is that of the `narrowed` batch(step).
+    """
+    W, v = encoder.layers[0][0], run.keep("first layer", np.zeros(1))
+
+    def gradient_at(step: int, rest: Array) -> tuple[float, Array]:
+        columns = _used_columns(batch(step))
         used = W[columns]
-        value, gradient = batch_objective(number)(np.concatenate([used.ravel(), rest]))
+        value, gradient = objective(step)(np.concatenate([used.ravel(), rest]))
 
         g = gradient[: used.size].reshape(used.shape)
-        v[0] += (float(np.vdot(g, g)) / g.size - v[0]) / min(number + 1, 100)
-        used -= _FIRST_LAYER_RATE * rate / (math.sqrt(v[0]) + 1e-8) * g
-        state[0], W[columns] = rest, used
-        kernels.active().adam_update(state, gradient[used.size :], rate * correction, rate * decay)
-        rest[...] = state[0]
-        return value, rest
+        v[0] += (float(np.vdot(g, g)) / g.size - v[0]) / min(step + 1, 100)
+        W[columns] = used - _FIRST_LAYER_RATE * rate_at(step) / (math.sqrt(v[0]) + 1e-8) * g
+        return value, gradient[used.size :]
 
-    return step
+    return gradient_at
 
 
 def _used_columns(X: Matrix) -> Array:

@@ -14,7 +14,7 @@ from ..._utils.arrays import Array
 from ...losses._vote_divergence import class_chances, vote_divergence
 from ...network import Network, backpropagation
 from ...optimize import Objective
-from .penalties import unit_rows
+from .adversarial import unit_rows
 
 _PROBE = 0.01  # the first, random move, as a share of the real one
 

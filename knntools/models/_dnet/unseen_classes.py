@@ -19,8 +19,7 @@ from ..._utils.sparse import dense, is_sparse
 from ...kernels.rows import apply_in_blocks
 from ...network import Network, set_layer
 
-MANY = 30  # with more classes than this, a user is likely to add others
-CODE_WIDTH, SKETCH_WIDTH = 128, 384
+SKETCH_WIDTH = 384
 _WHITENING = 0.35  # 0 would leave the spreads of the axes as they are, and 1 would make them equal
 _SKETCH_SPREAD = 0.35  # as a share of the codes'
 

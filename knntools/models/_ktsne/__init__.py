@@ -14,7 +14,7 @@ kt-SNE matches the choice of k neighbours at once.
 3. Start from the principal components, shrunk almost to a point.
 4. Descend on the loss, at first with the attraction exaggerated, so that groups form while they can
    still move past each other.
-       _training/embedding.py. The start and the exaggeration are borrowed from t-SNE.
+       descent.py. The start and the exaggeration are borrowed from t-SNE.
 """
 
 import math
@@ -25,8 +25,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import kernels
-from ..._base import Learner, Saved, Seed, all_or_nothing
-from ..._prepare import scaling, without_wild_values
+from ..._base import Learner, Saved, Seed, all_or_nothing, with_shared_entries
+from ..._base.saving import Arrays
+from ..._prepare import prepare
 from ..._training.run import Callback
 from ..._utils import checks
 from ..._utils.arrays import Array, Matrix, sample_rows
@@ -42,6 +43,7 @@ _EXACT_KL_UP_TO = 20_000  # rows
 _PLACING_PERPLEXITY = 5  # a new row has no repulsion to sharpen its place, so it looks less far
 
 
+@with_shared_entries
 class KTSNE(Learner):
     """An embedding of the rows, to look at. With n_neighbors=1 it is t-SNE.
 
@@ -78,18 +80,7 @@ class KTSNE(Learner):
     scale : {"auto", "columns", "global"} or None, default="auto"
         "columns" gives every column the same range. The others leave the distances as they are,
         since one factor for all the columns would change nothing.
-    random_state : int, Generator or RandomState, default=None
-        The seed. It gives the same result whatever `n_jobs` is.
-    verbose : bool, default=False
-        Whether to show progress on standard error.
-    callback : callable, default=None
-        Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
-        whose `codes()` encodes the training rows. It stops the fit by returning True.
-    device : {"cpu", "cuda", "auto"}, default="cpu"
-        Where to compute. "auto" takes a GPU if there is one.
-    n_jobs : int, default=None
-        Threads for the kernels. None uses every core, within OMP_NUM_THREADS, NUMBA_NUM_THREADS and
-        any container's quota. BLAS has its own setting.
+    $learner_parameters
 
     Attributes
     ----------
@@ -103,20 +94,7 @@ class KTSNE(Learner):
         The perplexity that was used.
     n_neighbors_ : int
         The k that was used.
-    n_components_ : int
-        The width of the codes.
-    scale_ : str or None
-        The scaling that was used.
-    history_ : list of dict
-        The `stage`, `iteration`, `loss` and `seconds` of every iteration.
-    n_iter_ : int
-        The number of iterations in the last stage.
-    n_features_in_ : int
-        The number of columns that `fit` saw.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if they had any.
-    columns_ : Columns or None
-        How a frame's columns were encoded, which `read_table` can repeat on a file.
+    $learner_attributes
 
     References
     ----------
@@ -142,7 +120,7 @@ class KTSNE(Learner):
     # In the space where distances are measured, or with no columns if those were precomputed.
     # Sparse rows are kept as they came.
     _rows: Annotated[Matrix, "f rows kept"]
-    _supplied: Saved[dict[str, Array]]  # a property, below
+    _supplied: Saved[Arrays]  # a property, below
 
     def __init__(
         self,
@@ -209,11 +187,12 @@ class KTSNE(Learner):
         """
         # Check and scale the input.
         distances.refuse_sparse_distances(X, self.metric)
-        X = self._learn_columns(X, checkpoint)
+        X = as_given = self._learn_columns(X)
         self._choose_settings(X)
-        if self.metric == "euclidean":  # the other metrics have no columns to compare
-            X = without_wild_values(X, checkpoint)
-        self._scaling = scaling.by_range(X, "global" if self.scale == "auto" else self.scale)
+        has_columns = self.metric == "euclidean"  # in which a value could be wild
+        X, _, self._scaling = prepare(
+            X, scale=self.scale, wild_values="replace" if has_columns else "ignore"
+        )
         space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
         kept = space[:, :0] if self.metric == "precomputed" else space
         self._rows = X.copy() if is_sparse(X) else np.array(kept, order="C")
@@ -222,7 +201,7 @@ class KTSNE(Learner):
         given = () if isinstance(self.neighbors, str) else graph.as_arrays(self.neighbors, n)
         is_large = self.method_ == "fast" and n > _EXACT_KL_UP_TO
 
-        with self._training(checkpoint, X, *given) as run:
+        with self._training(checkpoint, X, as_given, *given) as run:
             # Step 1: the data's marginals P.
             nearest = self._nearest_rows(space, given, run.seed)
             dtype = np.float32 if is_large else np.float64

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ... import kernels
-from ..._training.projections import principal_axes, sparse_start
+from ..._training.projections import main_basis, principal_axes
 from ..._training.run import Run
 from ..._utils.arrays import Array, Matrix
 from ..._utils.sparse import is_sparse, with_values
@@ -25,7 +25,8 @@ def tiny_start(init: str, X: Matrix, n_components: int, rng: np.random.Generator
         return _START_SPREAD * noise
     if is_sparse(X):  # which cannot be centred until it is projected
         X = with_values(X, X.data / np.float64(np.abs(X.data).max(initial=0) or 1))
-        start = X @ kernels.sheltered(sparse_start, "pca", X, np.empty(0), n_components, rng)
+        basis, coordinates = kernels.sheltered(main_basis, X, n_components)
+        start = X @ (basis @ principal_axes(coordinates, n_components))
         start -= start.mean(axis=0)
     else:
         centred = np.array(X, np.float64, order="C")  # another order would round differently
@@ -139,7 +140,6 @@ def place_new_rows(P: Array, distances: Array, neighbours: Array) -> Array:
 
     nearness = distances[:, -1:] / np.maximum(distances, 1e-50 * distances[:, -1:] + 1e-300)
     pulls = np.maximum(nearness - _NEAR_COPY, 0) ** 2
-    points = (points + np.einsum("ij,ijc->ic", pulls, neighbours)) / (1 + pulls.sum(axis=1))[
-        :, None
-    ]
+    points += np.einsum("ij,ijc->ic", pulls, neighbours)
+    points /= 1 + pulls.sum(axis=1, keepdims=True)
     return np.where(distances[:, :1] == 0, neighbours[:, 0], points)

@@ -17,13 +17,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ... import kernels
-from ..._decisions.soft_vote import calibrate_on_held_out
-from ..._decisions.vote import vote_accuracy
 from ..._training.rows import Rows
 from ..._training.run import Run
-from ..._utils.arrays import Array, random_ranks, sample_rows
-from ..._utils.checks import warn
-from ..._utils.sparse import is_sparse
+from ..._training.validation import EarlyStopping, Validation
+from ..._utils.arrays import Array, sample_rows
 from ...network import Network
 from ...optimize import Objective, lbfgs
 
@@ -63,83 +60,47 @@ class GroupLasso:
         """Choose the strength, and leave the encoder at the first fold's weights for it.
 
         `objective(rows)` is the plain loss on those rows. Returns the calibration of the soft vote,
-        or nothing if the classes are too small to spare any row.
+        or nothing if no class can spare a row.
         """
-        rows, folds = _folds(labels)
-        if not folds:
+        # Few rows need several folds, and can afford them. The draws are always the same, so that
+        # a linear fit needs no seed to be repeatable.
+        rows = sample_rows(len(labels), _MOST_ROWS)
+        count = min(max(3000 // len(rows), 1), 4)
+        validation = Validation.of(rows, labels, count, 4, np.random.default_rng(0))
+        if not validation.folds:
             self.strength = _STRENGTHS[1]
             return ()
-        device, parameters = kernels.active(), self._encoder.parameters
-        X, y, objectives = self._X[rows], labels[rows], [objective(rows[~held]) for held in folds]
+        device, parameters, X = kernels.active(), self._encoder.parameters, self._X[rows]
+        trains = [validation.training_rows(fold) for fold in range(count)]
+        objectives = [objective(train) for train in trains]
 
-        def codes(weights: Array) -> Array:
-            parameters[...] = weights
-            return device.to_host(self._encoder.forward(X))
+        def codes(weights_of_folds: Array) -> list[Array]:
+            networks = (Network(self._encoder.sizes, parameters=w) for w in weights_of_folds)
+            return [device.to_host(network.forward(X)) for network in networks]
 
-        def calibration(weights: Array) -> Array:
-            pairs = zip(map(codes, weights), folds, strict=True)
-            return np.mean([calibrate_on_held_out(Z, y, held) for Z, held in pairs], axis=0)
-
-        state = device.xp.empty((2, len(folds), len(parameters)))
-        state[...] = parameters
-        start = state[0].copy()
-        latest, best, losses = state[0], state[1], run.scores
+        start = device.xp.stack([parameters] * count)
+        latest, best = state = device.xp.stack([start, start])
+        stopping = EarlyStopping(losses := run.notes.setdefault("losses", []), best)
         for step in run.steps("validation", len(_STRENGTHS), state):
-            if losses and losses[-1] > min(losses):
-                break
             self.strength = _STRENGTHS[step]
-            for weights, plain, held in zip(latest, objectives, folds, strict=True):
-                f = self.added_to(plain, int(np.sum(~held)))
+            for weights, plain, train in zip(latest, objectives, trains, strict=True):
+                f = self.added_to(plain, len(train))
                 weights[...] = lbfgs(f, weights, LINE_SEARCHES, tol=1e-5, callback=_go_on).x
-            losses.append(float(calibration(latest)[2]))
-            if losses[-1] == min(losses):
-                best[...] = latest
+            stopping.record(validation.calibration(codes(latest)).loss, latest)
             parameters[...] = best[0]
             run.report("validation", losses[-1])
+            if stopping.is_out_of_patience(1):
+                run.finish_stage()
 
-        self.strength = _STRENGTHS[len(losses) - 1 - losses[::-1].index(min(losses))]
+        self.strength = _STRENGTHS[np.flatnonzero(np.equal(losses, min(losses)))[-1]]
         if not run.stopped:
-            if calibration(start)[2] < min(losses):
+            if validation.calibration(codes(start)).loss < min(losses):
                 best, self.prefers_start = start, True
-            _warn_if_worse_than_plain(device.to_host(X), list(map(codes, best)), y, folds, k)
-        temperature, prior_share, _ = calibration(best)
+            advice = "The soft decision, more n_components or TabularKNNClassifier may do better."
+            validation.warn_if_worse_than_plain(codes(best), self._X, k, advice)
         parameters[...] = best[0]
-        return float(temperature), float(prior_share)
+        return validation.calibration(codes(best))[:2]
 
 
 def _go_on(parameters: Array, value: float) -> bool:
     return False
-
-
-def _folds(labels: Array) -> tuple[Array, list[Array]]:
-    """Some rows, and masks of the ones to hold out. Few rows need several folds, and can afford it.
-
-    The draws are always the same, so a linear fit needs no seed to be repeatable.
-    """
-    rows = sample_rows(len(labels), _MOST_ROWS)
-    y, count = labels[rows], min(max(3000 // len(rows), 1), 4)
-    ranks, can_spare = random_ranks(y, np.random.default_rng(0)), np.bincount(y)[y] > 2
-    folds = [(ranks % 4 == fold) & can_spare for fold in range(count)]
-    return rows, [held for held in folds if held.any()]
-
-
-def _warn_if_worse_than_plain(
-    X: Array, codes: list[Array], labels: Array, folds: list[Array], k: int
-) -> None:
-    # Standardising sparse columns would magnify the rarest.
-    standardised = X if is_sparse(X) else X / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
-    sizes = np.sum(folds, axis=1)
-
-    def accuracy(spaces: list[Array], k: int) -> float:
-        scores = [vote_accuracy(Z, labels, k, held) for Z, held in zip(spaces, folds, strict=True)]
-        return float(np.average(scores, weights=sizes))
-
-    learned, luck = accuracy(codes, k), max(0.01, 7.5 / sizes.sum())
-    found = f"On held-out rows, a vote by the learned distance is right {learned:.1%} of the time"
-    if (plain := accuracy([standardised] * len(folds), 5)) - learned > luck:
-        warn(
-            f"{found}, but 5-NN on the standardised columns {plain:.1%}. The soft decision, more "
-            "n_components or TabularKNNClassifier may do better."
-        )
-    elif k < 5 and (wider := accuracy(codes, 5)) - learned > luck:  # a sign of noisy labels
-        warn(f"{found} with n_neighbors={k}, but {wider:.1%} with 5. Try more, or decision='soft'.")

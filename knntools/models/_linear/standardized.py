@@ -1,28 +1,24 @@
-"""What k-NCA and LMNN share: a linear encoder, and the standardised rows on which it trains.
+"""The standardised rows on which a linear encoder trains, and the way back to the input's units.
 
 The encoder is a `Network` without hidden layers. No loss here moves its bias.
 """
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import kernels
+from ..._prepare import Prepared
 from ..._prepare.scaling import Scaling
-from ..._training.checkpoint import is_from_first_release
-from ..._training.projections import STARTS, named_start, principal_coordinates, sparse_start
+from ..._training.projections import principal_coordinates
 from ..._training.rows import LazyRows, Rows, room_for
 from ..._utils import checks
 from ..._utils.arrays import Array, Matrix, blocks, sample_rows
 from ..._utils.sparse import is_sparse
-from ...io._model_file import FilePath
-from ...kernels.rows import apply_in_blocks
 from ...network import Network, set_layer, zero_parameters
-
-ADVICE = "scale='auto', another init or more n_components"
+from .starts import named_start, sparse_start
 
 
 class Standardized:
@@ -121,73 +117,15 @@ class SparseStandardized:
 
 
 def standardize(
-    X: Matrix,
-    train: Array,
-    scaling: Scaling,
-    size: int,
-    batch_size: int,
-    init: str | ArrayLike,
-    checkpoint: FilePath | None,
+    data: Prepared, size: int, batch_size: int, init: str | ArrayLike
 ) -> Standardized | SparseStandardized:
-    if is_sparse(X):
-        return SparseStandardized(X, train, scaling, size)
-    return Standardized(X, train, scaling, size, batch_size, starts_in_span(init, checkpoint))
+    if is_sparse(data.X):
+        return SparseStandardized(*data, size)
+    in_span = isinstance(init, str) and init in ("pca", "lda")
+    return Standardized(*data, size, batch_size, in_span)
 
 
 def _linear_encoder(W: Array) -> Network:
     encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
     set_layer(encoder, 0, W)
     return encoder
-
-
-def starts_in_span(init: str | ArrayLike, checkpoint: FilePath | None) -> bool:
-    return (
-        isinstance(init, str) and init in ("pca", "lda") and not is_from_first_release(checkpoint)
-    )
-
-
-def is_regularized(regularization: str | None, max_iter: object, path: FilePath | None) -> bool:
-    return regularization is not None and max_iter != 0 and not is_from_first_release(path)
-
-
-def check_parameters(parameters: dict[str, Any]) -> None:
-    checks.check_integer("n_components", parameters["n_components"], 1, None)
-    checks.check_number("tol", parameters["tol"], 0, math.inf)
-    checks.check_init(parameters["init"], *STARTS)
-    checks.check_choice("regularization", parameters["regularization"], "auto", None)
-    checks.check_integer("max_iter", parameters["max_iter"], 0, "auto")
-
-
-def code_width(width: int, n_components: int | None, init: str | ArrayLike) -> int:
-    """Settle the number of components, for rows of `width` columns."""
-    size = width if n_components is None else int(n_components)
-    if not isinstance(init, str):
-        size = np.shape(init)[0] if n_components is None else size
-        if np.shape(init) != (size, width):
-            raise ValueError(f"init must be of shape {(size, width)}, not {np.shape(init)}.")
-    if size > width:
-        raise ValueError(f"n_components={size} is more than the {width} feature(s) of X.")
-    return size
-
-
-def project(X: Array, components: Array) -> Array:
-    """X @ components.T, which must not overflow."""
-    limit = min(float(np.finfo(checks.float_type(X)).max), 1e100)
-
-    columns = np.ascontiguousarray(components.T) if is_sparse(X) else components.T
-
-    def encode(rows: Array) -> Array:
-        codes = rows @ columns
-        if not np.abs(codes).max() < limit:
-            raise ValueError(
-                f"The value {abs(rows).max():g} is too large for the model. Does it stand "
-                "for a missing value?"
-            )
-        return codes
-
-    return apply_in_blocks(encode, X)
-
-
-def mahalanobis_matrix(components: Array) -> Array:
-    checks.check_memory(8 * components.shape[1] ** 2, "The Mahalanobis matrix", "Use components_.")
-    return components.T @ components

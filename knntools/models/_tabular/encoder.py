@@ -32,7 +32,8 @@ class GatedEncoder:
     def __init__(self, groups: Array, n_hidden: int, n_components: int) -> None:
         device, width = kernels.active(), n_hidden + n_components
         columns, gate_of = np.unique(groups, return_inverse=True)
-        self.n_hidden, self._gate_of = n_hidden, device.to_device(gate_of)
+        self.groups, self.n_hidden, self.n_components = groups, n_hidden, n_components
+        self._gate_of = device.to_device(gate_of)
         self._shapes = (len(columns),), (len(groups), width), (width,), (n_hidden, n_components)
         self.parameters = device.xp.zeros(sum(map(math.prod, self._shapes)), np.float32)
 

@@ -7,15 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from ... import kernels
+from ..._base.saving import Arrays
 from ..._decisions.weights import Reference, Weights
+from ..._prepare.repeats import first_repeats
 from ..._training.projections import principal_axes
 from ..._utils.arrays import Array, blocks, sample_rows
-from ...neighbors._duplicates import first_equal_rows
 from .encoder import GatedEncoder
 from .features import ColumnFeatures
 from .weights import Members, Weighting, member_weights
-
-Arrays = dict[str, Array]
 
 
 class Ensemble:
@@ -28,6 +27,7 @@ class Ensemble:
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
+        self._members: Members | None = None
         self._features = ColumnFeatures(*(arrays[field.name] for field in fields(ColumnFeatures)))
         self._n_hidden, self.width = map(int, arrays["sizes"])
 
@@ -53,7 +53,7 @@ class Ensemble:
 
     def weights(self, reference: Reference, queries: Array, left_out: Array) -> Iterator[Weights]:
         """The weights of the training rows, given the queries' full codes."""
-        if not hasattr(self, "_members"):
+        if self._members is None:
             self._members = Members(self.split(self.full_codes()[reference.index.points]))
         return member_weights(
             reference, self._members, self.split(queries), left_out, self.weighting
@@ -78,11 +78,8 @@ class Ensemble:
     @cached_property
     def _layers(self) -> tuple[Array, Array, Array]:
         """The members' gated W and their b, side by side, and their V, in a stack."""
-        device, encoder = (
-            kernels.active(),
-            GatedEncoder(self._features.groups, self._n_hidden, self.width),
-        )
-        layers = []
+        device, layers = kernels.active(), []
+        encoder = GatedEncoder(self._features.groups, self._n_hidden, self.width)
         for encoder.parameters in device.to_device(self.arrays["members"], np.float64):
             layers.append((*encoder.first_layer(), encoder.last_layer()))
         W, b, V = zip(*layers, strict=True)
@@ -94,19 +91,14 @@ class Ensemble:
         return parts[1:].copy()
 
 
-def assemble(
-    features: ColumnFeatures, members: list[Array], sizes: tuple[int, int], X: Array
-) -> Arrays:
-    """From the members' parameters and their (hidden, code) sizes, and the training rows X."""
-    arrays = vars(features) | {"members": np.array(members), "sizes": np.array(sizes)}
+def assemble(features: ColumnFeatures, members: list[GatedEncoder], X: Array) -> Arrays:
+    """The arrays of an `Ensemble` whose training rows are X, but for its weighting."""
+    sizes = members[0].n_hidden, members[0].n_components
+    parameters = [kernels.active().to_host(member.parameters) for member in members]
+    arrays = vars(features) | {"members": np.array(parameters), "sizes": np.array(sizes)}
     codes = Ensemble(arrays).member_codes(X)
     sample = codes[sample_rows(len(X), 5000)]
     # Divided so that a shared distance is about the root mean square of the members' distances.
     projection = principal_axes(sample - sample.mean(axis=0), sizes[1]) / np.sqrt(len(members))
     full = np.hstack([codes @ projection, codes]).astype(np.float32)
-    return arrays | {"projection": projection, "codes": full[first_equal_rows(without_gaps(X))]}
-
-
-def without_gaps(X: Array) -> Array:
-    """With a number in each gap, so that rows with the same gaps can be equal."""
-    return np.where(np.isnan(X), np.pi * 1e9, X) if np.isnan(X.min()) else X
+    return arrays | {"projection": projection, "codes": full[first_repeats(X)]}

@@ -87,6 +87,8 @@ def learn_features(X: Array, groups: Array, targets: Array) -> ColumnFeatures:
     gappy = np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))
     flagged = gappy[np.unique(groups[gappy], return_index=True)[1]]  # one flag for a category
     sources = np.concatenate([scored, scored[: whitening.shape[1]], ramped, flagged])
+    if not len(sources):
+        raise ValueError("Every column of X is constant or empty, so there is nothing to learn.")
     arrays = medians, scored, spreads, whitening, ramped, table[1:], flagged
     uncentred = ColumnFeatures(*arrays, means=np.zeros(len(sources)), groups=groups[sources])
     return replace(uncentred, means=uncentred(X).mean(axis=0, dtype=np.float64))

@@ -6,6 +6,7 @@ The gates are a poor measure, since a member that stops early has not yet shut t
 import numpy as np
 
 from ... import kernels
+from ..._training.run import Run
 from ..._utils.arrays import Array
 from ...losses._soft_neighbors import query_loss
 from .encoder import GatedEncoder
@@ -13,15 +14,24 @@ from .encoder import GatedEncoder
 _QUERIES, _REFERENCES = 256, 512  # every column costs a distance for each pair of these
 
 
-def loss_increases(
-    encoder: GatedEncoder,
+def permutation_importances(
+    run: Run,
+    members: list[GatedEncoder],
     features: Array,
-    groups: Array,
     targets: Array,
-    held: Array,
-    rng: np.random.Generator,
+    folds: list[Array],
+    n_columns: int,
+) -> Array:
+    def of_member(m: int) -> dict[int, float]:
+        return _loss_increases(members[m], features, targets, folds[m], run.rng("importances", m))
+
+    return as_shares(list(kernels.active().in_order(of_member, range(len(members)))), n_columns)
+
+
+def _loss_increases(
+    encoder: GatedEncoder, features: Array, targets: Array, held: Array, rng: np.random.Generator
 ) -> dict[int, float]:
-    """The increase for one member, for each input column in `groups`. `held` is in random order."""
+    """The increase for one member, for each input column. `held` is in random order."""
     device, queries = kernels.active(), held[:_QUERIES]
     references = rng.permutation(np.setdiff1d(np.arange(len(targets)), held))[:_REFERENCES]
     codes, (W, b) = encoder.forward(features[references]), encoder.first_layer()
@@ -34,13 +44,13 @@ def loss_increases(
         return query_loss(moved, targets[queries], codes, targets[references])
 
     before, increases = loss(sums), {}
-    for column in np.unique(groups):
-        own = np.flatnonzero(groups == column)
+    for column in np.unique(encoder.groups):
+        own = np.flatnonzero(encoder.groups == column)
         increases[int(column)] = loss(sums + device.matmul(changes[:, own], W[own])) - before
     return increases
 
 
-def importances(members: list[dict[int, float]], n_columns: int) -> Array:
+def as_shares(members: list[dict[int, float]], n_columns: int) -> Array:
     """Shares that sum to 1, from each member's increases. Equal, if no column helps."""
     increases = np.array([[member.get(j, 0.0) for j in range(n_columns)] for member in members])
     means = increases.mean(axis=0)

@@ -19,13 +19,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._decisions.calibration import calibrate, log_losses
 from ..._decisions.weights import Reference, Weights
 from ..._utils.arrays import Array, blocks
+from ...losses._soft_neighbors import are_classes
 from ...neighbors._index import FixedIndex
 
 _CLASS_NEIGHBORS, _NUMBER_NEIGHBORS = 96, 64  # with fewer, probabilities are noisy
 _TEMPERATURES = np.array([0.35, 0.5, 0.7, 1, 1.4, 2, 3])  # training was at 1
-_PRIOR_SHARES = np.array([0.001, 0.003, 0.01, 0.03, 0.1])
 _RIDGE = 0.03  # as a share of the trace of C
 
 
@@ -73,30 +74,35 @@ def fit_weighting(codes: Array, folds: Sequence[Array], targets: Array) -> tuple
     `targets` are class numbers, or floats. Also returns the loss of those predictions, as a share
     of that of always predicting the prior or the mean.
     """
-    classes, parts = targets.dtype.kind != "f", []
-    k = min(_CLASS_NEIGHBORS if classes else _NUMBER_NEIGHBORS, len(targets) - 1)
-    for Z, held in zip(codes, folds, strict=True):
-        distances, indices = FixedIndex(Z).query(Z[held], k + 1)
-        weights = [_softmax(distances, indices != held[:, None], T) for T in _TEMPERATURES]
-        if classes:
-            values = targets[indices] == targets[held, None]
-        else:
-            values, weights = targets[indices], [_tilt(w, Z[held], Z, indices) for w in weights]
-        parts.append((np.array(weights) * values).sum(axis=2))
-    means, own = np.hstack(parts), targets[np.concatenate(folds)]  # a row for each temperature
+    classifies, own = are_classes(targets), targets[np.concatenate(folds)]
+    k = min(_CLASS_NEIGHBORS if classifies else _NUMBER_NEIGHBORS, len(targets) - 1)
+    lists = [FixedIndex(Z).query(Z[held], k + 1) for Z, held in zip(codes, folds, strict=True)]
 
-    if classes:
-        prior, shares = np.bincount(targets)[own] / len(targets), _PRIOR_SHARES[:, None, None]
-        losses = -np.log((1 - shares) * means + shares * prior).sum(axis=2)
-        baseline = -np.log(prior).sum()
+    def answers(temperature: float) -> Array:
+        """For each held-out row: the vote for its class, or the predicted number."""
+        parts = []
+        for Z, held, (distances, indices) in zip(codes, folds, lists, strict=True):
+            weights = _softmax(distances, indices != held[:, None], temperature)
+            if classifies:
+                parts.append((weights * (targets[indices] == targets[held, None])).sum(axis=1))
+            else:
+                parts.append((_tilt(weights, Z[held], Z, indices) * targets[indices]).sum(axis=1))
+        return np.concatenate(parts)
+
+    if classifies:
+        priors = np.bincount(targets)[own] / len(targets)
+        found = calibrate(lambda T, shares: log_losses(answers(T), priors, shares), _TEMPERATURES)
+        baseline = -np.log(priors).mean()
     else:
-        losses = ((means - own) ** 2).sum(axis=1)[None]
-        baseline = ((own - targets.mean()) ** 2).sum()
-    share, T = np.unravel_index(losses.argmin(), losses.shape)
+        no_share = np.zeros(1)
+        found = calibrate(
+            lambda T, _: np.mean((answers(T) - own) ** 2, keepdims=True), _TEMPERATURES, no_share
+        )
+        baseline = np.mean((own - targets.mean()) ** 2)
     # That suits one member. A mean of several is smoother, and so wants sharper weights.
-    temperature = float(_TEMPERATURES[T]) * (0.75 + 0.25 / len(codes))
-    best = Weighting(k, temperature, float(_PRIOR_SHARES[share]) * classes, not classes)
-    return best, float(losses.min() / baseline) if baseline else 1.0
+    temperature = found.temperature * (0.75 + 0.25 / len(codes))
+    best = Weighting(k, temperature, found.prior_share, tilted=not classifies)
+    return best, float(found.loss / baseline) if baseline else 1.0
 
 
 def _softmax(distances: Array, copies: Array, temperature: float) -> Array:

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,7 +8,7 @@ from knntools._training.run import Run
 from knntools.losses import triple_hinge
 from knntools.neighbors import targets_and_impostors
 
-from support import assert_learned, blobs, each, hidden_classes, output, quick, untrained
+from support import assert_learned, blobs, each, hidden_classes, quick, untrained
 
 pytestmark = pytest.mark.jit
 
@@ -112,10 +110,7 @@ def test_many_classes():
 
 def test_batches_share_out_every_row_and_class():
     labels = np.repeat([0, 1, 2], [60, 22, 18])
-    fixed, redrawn = (
-        StratifiedBatches(Run(0, False, None, None), labels, 25, r).__getitem__
-        for r in (False, True)
-    )
+    fixed, redrawn = (StratifiedBatches(Run(0), labels, 25, r).__getitem__ for r in (False, True))
     assert_array_equal(fixed(5), fixed(1))
     assert not np.array_equal(redrawn(5), redrawn(1))
     batches = [redrawn(visit) for visit in range(4, 8)]
@@ -144,11 +139,3 @@ def test_more_classes_than_rows_in_a_batch():
     train, test = (hidden_classes(320, classes=20, seed=seed) for seed in (0, 1))
     model = quick(DNetKNN.improved, n_components=4, batch_size=16, learning_rate=0.01)
     assert_learned(model.fit(*train), train, test, least=0.7)
-
-
-def test_a_pickle_from_before_a_parameter_existed():
-    X, y = blobs()
-    model = quick(DNetKNN).fit(X, y)
-    expected = output(model, X)
-    del model.activation, model._activation, model.optimizer
-    assert_array_equal(output(pickle.loads(pickle.dumps(model)), X), expected)

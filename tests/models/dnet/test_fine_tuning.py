@@ -5,15 +5,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, datasets, load, metrics
-from knntools._training import early_stopping, line_search
-from knntools._training.early_stopping import hold_out
+from knntools._training import line_search, validation
 from knntools._training.run import Run
-from knntools.models import _dnet
-from knntools.models._dnet import fine_tuning
+from knntools.models._dnet import batch_losses, paper
 
 from support import assert_learned, blobs, each, may_not_learn, quick
 
 RECIPES = [DNetKNN, DNetKNN.improved]
+
+
+def held_out(y, share):
+    (fold,) = validation.held_out_folds(y, 1, 1 / share, Run(0).rng("validation"))
+    return np.isin(np.arange(len(y)), fold)
 
 
 def script_scores(monkeypatch, scores):
@@ -24,8 +27,8 @@ def script_scores(monkeypatch, scores):
         seen.append(codes.copy())
         return scores[len(seen) - 1]
 
-    monkeypatch.setattr(early_stopping, "vote_accuracy", accuracy)
-    monkeypatch.setattr(early_stopping.EarlyStopping, "warn_if_worse_than", lambda *_: None)
+    monkeypatch.setattr(validation, "vote_accuracy", accuracy)
+    monkeypatch.setattr(validation.Validation, "warn_if_worse_than_plain", lambda *_: None)
     return seen
 
 
@@ -72,7 +75,7 @@ def test_the_validation_score_is_a_vote_on_the_held_out_rows(cls):
     X, y = blobs(200, apart=0.5)
     model = quick(cls, early_stopping=True, validation_fraction=0.3, epochs=4).fit(X, y)
     scores = model.validation_scores_
-    held, codes = hold_out(y, 0.3, Run(0, False, None, None).rng("validation")), model.transform(X)
+    held, codes = held_out(y, 0.3), model.transform(X)
     assert KNNClassifier().fit(codes[~held], y[~held]).score(codes[held], y[held]) == max(scores)
     assert len(model.predict()) == len(X)
 
@@ -80,18 +83,16 @@ def test_the_validation_score_is_a_vote_on_the_held_out_rows(cls):
 @pytest.mark.jit
 def test_held_out_rows_do_not_train():
     X, y = blobs(apart=0.5)
-    held = hold_out(y, 0.2, Run(0, False, None, None).rng("validation"))
+    held = held_out(y, 0.2)
     options = {"pretrain_epochs": 0, "scale": None, "epochs": 1}
     stopped = quick(DNetKNN, early_stopping=True, validation_fraction=0.2, **options).fit(X, y)
     without = quick(DNetKNN, **options).fit(X[~held], y[~held])
     assert_array_equal(stopped.transform(X), without.transform(X))
 
 
-def test_every_class_gives_its_share_and_still_trains():
-    labels, rng = np.repeat([0, 1, 2], [1, 3, 40]), np.random.default_rng(0)
-    assert np.bincount(labels[hold_out(labels, 0.9, rng)]).tolist() == [0, 2, 36]
+def test_a_fraction_that_holds_out_no_rows_is_refused():
     with pytest.raises(ValueError, match="holds out no rows"):
-        hold_out(labels, 0.01, rng)
+        quick(DNetKNN, early_stopping=True, validation_fraction=0.01).fit(*blobs())
 
 
 @pytest.mark.jit
@@ -178,10 +179,10 @@ def test_early_stopping_can_keep_the_weights_of_a_warm_start(monkeypatch):
 @pytest.mark.parametrize(("kept_rows", "searches"), [(2**17, 12), (50, 12 + 7 + 7)])
 @pytest.mark.jit
 def test_fixed_batches_are_mined_once_as_far_as_memory_allows(kept_rows, searches, monkeypatch):
-    calls, mine = [], _dnet.targets_and_impostors
-    monkeypatch.setattr(fine_tuning, "_KEPT_ROWS", kept_rows)
+    calls, mine = [], batch_losses.targets_and_impostors
+    monkeypatch.setattr(batch_losses, "_KEPT_ROWS", kept_rows)
     monkeypatch.setattr(
-        _dnet, "targets_and_impostors", lambda *a, **k: calls.append(1) or mine(*a, **k)
+        batch_losses, "targets_and_impostors", lambda *a, **k: calls.append(1) or mine(*a, **k)
     )
     quick(DNetKNN, optimizer="adam", batch_size=10, epochs=3).fit(*blobs(120))
     assert len(calls) == searches
@@ -192,12 +193,12 @@ def test_fixed_batches_are_mined_once_as_far_as_memory_allows(kept_rows, searche
 def test_codes_that_validate_worse_than_the_input_get_a_warning():
     X, y = blobs(600, classes=12)
     model = quick(DNetKNN.improved, n_components=1, epochs=1, learning_rate=0, early_stopping=True)
-    with pytest.warns(UserWarning, match=r"held-out rows.* but plain kNN on the scaled data \d+%"):
+    with pytest.warns(UserWarning, match=r"held-out rows.* but plain 5-NN on the scaled columns"):
         model.set_params(validation_fraction=0.3).fit(X, y)
 
 
 def test_the_margin_starts_on_the_scale_of_the_codes(monkeypatch):
-    monkeypatch.setattr(_dnet, "train_by_conjugate_gradient", lambda *_: None)
+    monkeypatch.setattr(paper, "fine_tune", lambda *_: None)
     (X, y), wide = blobs(columns=100), {"n_components": 100, "hidden_layers": (1000,)}
     pretrained, started = (
         quick(DNetKNN, **wide, pretrain_epochs=0, epochs=n).fit(X, y).transform(X) for n in (0, 1)

@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from knntools import DNetKNN, KNNClassifier, load
-from knntools._training import deep
 from knntools._training.checkpoint import Checkpoint
-from knntools.models._dnet import noisy_labels as noise
+from knntools.models._dnet import noisy_labels, settings
 
 from support import blobs
 
@@ -16,7 +15,8 @@ pytestmark = pytest.mark.jit
 
 @pytest.fixture(autouse=True)
 def small_encoder(monkeypatch):
-    monkeypatch.setitem(deep._AUTO_LAYERS, "relu", [(128, 128, 128)] * 2)
+    usual = settings._auto_layers
+    monkeypatch.setattr(settings, "_auto_layers", lambda *a: (128,) * len(usual(*a)))
 
 
 def coin_flips(n, seed):
@@ -31,13 +31,14 @@ def chessboard():
     return X, X.astype(int).sum(axis=1) % 2
 
 
-def test_noisy_labels_get_a_small_encoder_and_the_soft_vote(tmp_path):
+def test_noisy_labels_get_a_small_encoder_and_the_soft_vote(tmp_path, monkeypatch):
     train, (X, y) = coin_flips(700, 0), coin_flips(4000, 1)
     model = DNetKNN.improved(random_state=0).fit(*train)
     assert model.noisy_labels_
-    assert model.hidden_layers_ == noise.CAUTIOUS_LAYERS
-    usual = DNetKNN.improved(weight_decay=1, random_state=0).fit(*train)
-    assert not usual.noisy_labels_
+    assert model.hidden_layers_ == (128,)
+    assert DNetKNN.improved(epochs=1, hidden_layers=(9,), random_state=0).fit(*train).noisy_labels_
+    monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: False)
+    usual = DNetKNN.improved(random_state=0).fit(*train)
     assert model.score(X, y) > 0.02 + usual.score(X, y)
     assert model.score(X, y) > 0.02 + KNNClassifier().fit(*train).score(X, y)
 
@@ -59,13 +60,13 @@ def test_clean_labels_are_not_taken_for_noisy(make):
 
 def test_a_checkpoint_keeps_the_verdict(tmp_path, monkeypatch):
     (X, y), path = coin_flips(500, 0), tmp_path / "run.npz"
-    monkeypatch.setattr(noise, "_cautious_wins", lambda *_: True)
+    monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: True)
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     whole = DNetKNN.improved(random_state=0).fit(X, y).transform(X)
     stopped = DNetKNN.improved(random_state=0, callback=lambda step: step.iteration == 3)
     stopped.fit(X, y, checkpoint=path)
 
     monkeypatch.undo()
-    monkeypatch.setattr(noise, "_cautious_wins", lambda *_: False)
+    monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: False)
     resumed = DNetKNN.improved(random_state=0).fit(X, y, checkpoint=path)
     assert_array_equal(resumed.transform(X), whole)

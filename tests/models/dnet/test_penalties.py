@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 from knntools import affinities, losses
 from knntools.kernels import cpu
 from knntools.losses._mcml import mcml_between
-from knntools.models._dnet import penalties
+from knntools.models._dnet.adversarial import adversarial_backpropagation
+from knntools.models._dnet.batch_losses import with_tsne
 from knntools.neighbors._targets import distance_between_classes
 from knntools.network import Network
 from knntools.optimize import check_gradient
@@ -51,18 +52,14 @@ def test_blocks_of_queries_add_up(monkeypatch):
 def test_the_adversarial_gradient(activation):
     (X, y), network = labelled(), Network([3, 6, 2], activation=activation, random_state=0)
     copy = Network(network.sizes, activation=activation, parameters=network.parameters)
-    f = penalties.adversarial_backpropagation(
-        network, copy, X, y, lambda c: losses.knca(c, y, 2), 0.5
-    )
+    f = adversarial_backpropagation(network, copy, X, y, lambda c: losses.knca(c, y, 2), 0.5)
     assert check_gradient(f, network.parameters) < 1e-6
 
 
 def test_rows_move_by_the_step_and_uphill():
     (X, y), network = blobs(30, columns=3, apart=0.5), Network([3, 6, 2], random_state=0)
     copy = Network(network.sizes, parameters=network.parameters)
-    value, _ = penalties.adversarial_backpropagation(network, copy, X, y, no_loss, 0.1)(
-        network.parameters
-    )
+    value, _ = adversarial_backpropagation(network, copy, X, y, no_loss, 0.1)(network.parameters)
     assert_allclose(np.linalg.norm(copy._activations[0] - X, axis=1), 0.1)
     assert value > losses.mcml(network.forward(X), y)[0]
 
@@ -75,7 +72,7 @@ def test_the_tsne_penalty_is_the_divergence_within_each_class():
         w = 1 / (1 + cdist(codes[rows], codes[rows], "sqeuclidean")) - np.eye(10)
         Q = w / w.sum(axis=1, keepdims=True)
         expected += np.sum(P[P > 0] * np.log(P[P > 0] / Q[P > 0]))
-    loss = penalties.with_tsne(no_loss, X, y, 0.5, np.random.default_rng(0))
+    loss = with_tsne(no_loss, X, y, 0.5, np.random.default_rng(0))
     assert loss(codes)[0] == pytest.approx(0.5 * expected)
     assert check_gradient(loss, codes) < 1e-6
 

@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from knntools import KNCA, LMNN, losses
-from knntools._training.projections import discriminant_axes
 from knntools.models import _knca
 from knntools.models._linear import standardized as linear
+from knntools.models._linear.starts import discriminant_axes
 from knntools.neighbors import targets_and_impostors
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
@@ -145,7 +145,8 @@ def test_training_in_the_span_of_the_rows_learns_the_same_distance(cls, size, mo
     (X, y), (queries, _) = blobs(30, columns=50, apart=0.2), blobs(9, columns=50, seed=1)
     X[:, 7] = 3
     in_span = quick(cls, n_components=size, regularization=None, max_iter=5).fit(X, y)
-    monkeypatch.setattr(linear, "starts_in_span", lambda *_: False)
+    in_columns = linear.Standardized
+    monkeypatch.setattr(linear, "Standardized", lambda *a: in_columns(*a[:-1], in_span=False))
     plain = quick(cls, n_components=size, regularization=None, max_iter=5).fit(X, y)
     assert in_span.components_.shape == plain.components_.shape
     assert not in_span.components_[:, 7].any()

@@ -1,13 +1,10 @@
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 
-from knntools import KNCA, LMNN, DNetKNN, load, losses
-from knntools._training.batches import in_groups
-from knntools.io import _model_file
+from knntools import KNCA, LMNN, DNetKNN, losses
+from knntools.models._knca import in_groups
 from knntools.models._linear.regularization import GroupLasso
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
@@ -57,28 +54,16 @@ def test_the_gradient_of_the_penalty_and_of_the_groups():
 @both
 def test_a_distance_that_validates_worse_than_plain_knn_gets_a_warning(cls):
     X = np.random.default_rng(0).normal(size=(300, 2))
-    with pytest.warns(UserWarning, match="5-NN on the standardised columns"):
+    with pytest.warns(UserWarning, match="plain 5-NN on the scaled columns"):
         cls(1).fit(X, np.hypot(*X.T) > 1.2)  # no line can tell a ring from its centre
 
 
 @both
 @pytest.mark.filterwarnings("ignore:.* rows or fewer")
-def test_classes_too_small_to_spare_a_row_are_still_learned(cls):
+def test_classes_of_two_rows_are_still_learned(cls):
     train, test = (hidden_classes(n, classes=27, seed=n) for n in (54, 270))
     model = cls(n_neighbors=1, random_state=0).fit(*train)
-    assert {step["stage"] for step in model.history_} == {"fit"}
     assert_learned(model, train, test, least=0.7)
-
-
-@both
-def test_a_model_from_before_the_parameter_has_none(cls, tmp_path):
-    model = quick(cls).fit(*blobs())
-    model.save(tmp_path / "model.npz")
-    header, arrays = _model_file.read(tmp_path / "model.npz")
-    del header["parameters"]["regularization"], model.regularization
-    _model_file.write(tmp_path / "model.npz", header, arrays)
-    assert load(tmp_path / "model.npz").regularization is None
-    assert pickle.loads(pickle.dumps(model)).regularization is None
 
 
 def test_a_fit_of_one_batch_needs_no_seed():

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from knntools._decisions.weights import Reference
 from knntools.losses import soft_neighbors
 from knntools.models._tabular.encoder import GatedEncoder
 from knntools.models._tabular.ensemble import Ensemble, assemble
 from knntools.models._tabular.features import learn_features
-from knntools.models._tabular.importances import importances
-from knntools.models._tabular.members import held_out_folds
+from knntools.models._tabular.importances import as_shares
 from knntools.models._tabular.thresholds import standardised_targets, thresholds
 from knntools.models._tabular.weights import Members, Weighting, member_weights
 from knntools.neighbors._index import FixedIndex
@@ -81,23 +80,15 @@ def test_encoder_gradient_with_its_penalty(dtype):
     assert check_gradient(objective, start) < 1e-6
 
 
-def test_folds_are_apart_and_stratified():
-    y = (np.arange(100) < 20).astype(int)
-    folds = held_out_folds(y, 5, np.random.default_rng(0))
-    assert_array_equal(np.sort(np.concatenate(folds)), np.arange(100))
-    assert [y[fold].sum() for fold in folds] == [4] * 5
-
-
 def test_the_ensemble_encodes_as_its_members_do():
-    (X, y), members, expected = table(), [], []
+    X, y = table()
     features = features_of(X, y)
-    encoder = GatedEncoder(features.groups, 6, 3)
-    for seed in range(3):
-        encoder.start_at_random(np.random.default_rng(seed))
-        encoder.parameters[:5] *= np.arange(5)  # the gates
-        members.append(encoder.parameters.copy())
-        expected.append(encoder.forward(features(X)))
-    ensemble = Ensemble(assemble(features, members, (6, 3), X))
+    members = [GatedEncoder(features.groups, 6, 3) for _ in range(3)]
+    for seed, member in enumerate(members):
+        member.start_at_random(np.random.default_rng(seed))
+        member.parameters[:5] *= np.arange(5)  # the gates
+    expected = [member.forward(features(X)) for member in members]
+    ensemble = Ensemble(assemble(features, members, X))
     assert_allclose(ensemble.split(ensemble.full_codes(X)), expected, atol=1e-5)
 
 
@@ -125,7 +116,7 @@ def test_member_weights_match_a_plain_loop(tilted):
 
 @pytest.mark.parametrize("gains", [(1.0, 4.0), (0.0, 4.0)])
 def test_a_large_gain_outweighs_a_tiny_one_that_the_members_agree_on(gains):
-    shares = importances([{0: 0.001, 1: gain} for gain in gains], 2)
+    shares = as_shares([{0: 0.001, 1: gain} for gain in gains], 2)
     assert shares[1] > 0.95
 
 

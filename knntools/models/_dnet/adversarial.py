@@ -1,47 +1,18 @@
-"""Two terms that DNet-kNN can add to its loss.
+"""Ask for a margin in the input, which growing the codes cannot fake.
 
-The t-SNE penalty keeps the structure within each class, to which the other losses are blind.
-
-The adversarial term moves each row a fixed distance, in the direction that most raises its loss
-(Goodfellow, Shlens and Szegedy, 2015), and asks that it still find its class among the rows that
-were not moved. That widens the margin in the input, which growing the codes cannot fake. A sparse
-row moves only among its own entries.
+Each row is moved a fixed distance, in the direction that most raises its loss (Goodfellow, Shlens
+and Szegedy, 2015), and must still find its class among the rows that were not moved. A sparse row
+moves only among its own entries.
 """
 
 import numpy as np
 
 from ... import kernels
-from ..._utils.arrays import Array, Matrix, class_members
+from ..._utils.arrays import Array, Matrix
 from ..._utils.sparse import entry_rows, is_sparse, with_values
-from ...affinities import find_affinities, max_perplexity
-from ...losses._ktsne import exact_ktsne
 from ...losses._mcml import mcml_between
-from ...neighbors._factory import make_index
 from ...network import Loss, Network
 from ...optimize import Objective
-
-_PERPLEXITY = 30
-
-
-def with_tsne(loss: Loss, X: Array, labels: Array, weight: float, rng: np.random.Generator) -> Loss:
-    """`loss`, plus `weight` times the KL divergence of t-SNE within each class of the rows X."""
-    classes = []
-    for rows in class_members(labels):
-        if len(rows) > 2:  # in a pair, each row has no choice of neighbour
-            P = find_affinities(
-                make_index(X[rows], rng=rng), 1, min(_PERPLEXITY, max_perplexity(len(rows)))
-            )
-            classes.append((rows, exact_ktsne(P.to_sparse(), 1), P.entropy))
-
-    def both(codes: Array) -> tuple[float, Array]:
-        value, gradient = loss(codes)
-        for rows, cross_entropy, entropy in classes:
-            part, part_gradient = cross_entropy(codes[rows], 1)
-            value += weight * (part - entropy)
-            gradient[rows] += weight * part_gradient
-        return value, gradient
-
-    return both
 
 
 def adversarial_backpropagation(

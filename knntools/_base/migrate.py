@@ -1,0 +1,105 @@
+"""Bring what an earlier release stored up to today's format. Nothing else knows of those releases.
+
+Releases a3facfa and 4880590 both wrote format version 1, and pickled a model's attributes as they
+were.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._training.checkpoint import checksum
+from .._utils.arrays import Matrix
+from .._utils.sparse import dense
+from ..io._model_file import Header
+from .saving import as_state
+
+# Fields that a model of version 1 may lack.
+_LATER_FIELDS = {
+    "activation": "logistic",
+    "augmented": False,
+    "calibration": (),
+    "encoded_width": 0,
+    "noisy_labels": False,
+    "settings": {},
+    "sketch_factors": np.empty(0),
+    "sketch_slots": np.empty(0, np.int64),
+    "validation_scores": (),
+}
+# The defaults of a3facfa that have since become "auto", here or in `improved()`.
+_NOW_AUTO: dict[str, dict[str, float]] = {
+    "KNCA": {"max_iter": 100},
+    "LMNN": {"max_iter": 300},
+    "DNetKNN": {"n_components": 30, "weight_decay": 1.0},
+}
+
+
+def migrate(
+    state: Header, cls: Any, data: Sequence[Matrix] = (), prepared: Matrix = None
+) -> Header:
+    """The state of a model or a checkpoint of that class, in today's format.
+
+    A checkpoint also needs the `data` of the fit that resumes it, and its `prepared` rows.
+    """
+    if "format_version" not in state:
+        state = as_state(cls, state) | {"format_version": 1}
+    if state["format_version"] == 1 and "checkpoint" in state:
+        return _checkpoint_from_version_1(state, data, prepared)
+    if state["format_version"] == 1:
+        return _model_from_version_1(state, cls._defaults())
+    return state
+
+
+def _model_from_version_1(state: Header, defaults: dict[str, Any]) -> Header:
+    if "regularization" in defaults:
+        defaults["regularization"] = None
+    state["parameters"] = defaults | state["parameters"]
+    if state["fitted"]:
+        state["fitted"] = _LATER_FIELDS | state["fitted"]
+
+    # a3facfa took the columns "t" and "T" for the same name, and called the second "T (2)".
+    columns = state["columns"]["columns"] if "columns" in state else []
+    names = {column["name"] for column in columns}
+    folded = {name.casefold() for name in names}
+    for column in columns:
+        stem = re.sub(r" \([0-9]+\)$", "", column["name"])
+        is_real = column["name"] in state["fitted"]["column_names"]
+        if stem not in names and stem.casefold() in folded and not is_real:
+            column["name"] = stem
+            names.add(stem)
+    return state
+
+
+def _checkpoint_from_version_1(state: Header, data: Sequence[Matrix], prepared: Matrix) -> Header:
+    progress, arrays, (X, *more) = state["checkpoint"], state["arrays"], data
+    notes = progress["notes"] = {"idle batches": progress["streak"]}
+    if "scores" in arrays:  # of the tabular members
+        for member, losses in enumerate(arrays.pop("scores")):
+            notes[f"member {member}"] = losses[np.isfinite(losses)].tolist()
+    sign = -1 if state["estimator"] == "DNetKNN" else 1  # which kept accuracies
+    notes["losses"] = [sign * score for score in progress.get("scores", [])]
+    if "noisy" in arrays:
+        notes["noisy labels"] = bool(arrays.pop("noisy")[0])
+
+    # 4880590 took the checksum of the prepared rows, and a3facfa of the given ones, made dense.
+    is_a3facfa, has_same_rows = "revision" not in state or not state["revision"], True
+    if state["data"] == checksum([prepared, *more]):
+        state["data"] = checksum(data)
+    elif is_a3facfa and state["data"] == checksum([dense(X), *more]):
+        state["data"], has_same_rows = checksum(data), False
+    if not is_a3facfa:
+        return state
+
+    dropped = {"augment", "regularization"}  # it had neither, but 4880590 wrote them in
+    now_auto = _NOW_AUTO.get(state["estimator"], {})
+    dropped |= {name for name in now_auto if state["parameters"][name] in (now_auto[name], "auto")}
+    state["parameters"] = {n: v for n, v in state["parameters"].items() if n not in dropped}
+    # Its supervised fits may have scaled the rows otherwise, and any fit kept the wild values. The
+    # weights then need more than the steps that are left, so training goes back halfway.
+    if state["estimator"] in _NOW_AUTO or not has_same_rows:
+        notes["idle batches"] = 0
+        for stage in progress["done"].keys() & {"fit", "fine-tune", "rbm"}:
+            progress["done"][stage] //= 2
+    return state
