@@ -6,10 +6,10 @@ import numpy as np
 
 from .._utils.arrays import Array, sample_rows
 from ._columns import Column, Columns
-from ._encoding import encode
-from ._frame_columns import column_names, frame_columns, is_frame
-from ._frame_sheet import read_frame
-from ._learning import MEDIAN_ROWS
+from ._encoding.applying import encode
+from ._encoding.learning import MEDIAN_ROWS
+from ._formats.frame_columns import column_names, frame_columns, is_frame
+from ._formats.frames import read_frame
 from ._matching import unique_names
 from ._request import Request
 

@@ -9,27 +9,28 @@ import numpy as np
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_choice, check_flag, is_integer, warn
 from .._utils.sparse import is_sparse
-from . import _array_files, _source
-from ._arff import is_arff, read_arff
 from ._columns import Column, Columns
-from ._delimited import read_delimited
-from ._encoding import encode
-from ._frame_columns import column_names, frame_columns
-from ._frame_sheet import read_frame
-from ._labels import read_labels
-from ._layout import SPACES, Options
-from ._learning import learn_columns
-from ._libsvm import is_libsvm, read_libsvm
+from ._encoding.applying import encode
+from ._encoding.learning import learn_columns
+from ._encoding.sparse import encode_sparse, learn_sparse_columns
+from ._formats.arff import is_arff, read_arff
+from ._formats.arrays import array_format, as_label_array, list_arrays, to_sheet
+from ._formats.delimited import read_delimited
+from ._formats.frame_columns import column_names, frame_columns
+from ._formats.frames import read_frame
+from ._formats.labels import read_labels
+from ._formats.layout import SPACES, Options
+from ._formats.libsvm import is_libsvm, read_libsvm
+from ._formats.source import File, describe, is_decoded, open_bytes, open_text, peek
 from ._matching import match_columns
 from ._sheet import (
-    Reference,
+    NameOrPosition,
     Sheet,
     find_column,
     is_position,
     made_dense,
     warn_of_look_alikes,
 )
-from ._sparse_sheet import encode_sparse, learn_sparse_columns
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
@@ -38,11 +39,11 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "se
 class Request:
     """The arguments of `read_table`, but for the path."""
 
-    label: Reference | None = None
+    label: NameOrPosition | None = None
     columns: Columns | None = None
-    label_file: _source.File | None = None
-    drop: Reference | Sequence[Reference] = ()
-    text: Reference | Sequence[Reference] = ()
+    label_file: File | None = None
+    drop: NameOrPosition | Sequence[NameOrPosition] = ()
+    text: NameOrPosition | Sequence[NameOrPosition] = ()
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
@@ -74,7 +75,7 @@ class Request:
         elif roles.label in sheet.texts:
             y = sheet.texts[roles.label].cells()
         elif roles.label is not None:
-            y = _array_files.as_label_array(source, sheet.as_numbers(roles.label))
+            y = as_label_array(source, sheet.as_numbers(roles.label))
         if y is not None and y.dtype.kind == "U" and not (y != "").any():
             if label is not None and self.columns is None:
                 raise ValueError(f"{source}: no row has a label in the column {label!r}.")
@@ -110,18 +111,18 @@ class Request:
         unused = roles.dropped - {roles.label}
         return read_frame(source, columns, names, len(frame), options, roles.not_numbers, unused)
 
-    def _read_file(self, path: _source.File) -> Sheet:
-        source, options = _source.describe(path), self.options()
-        encoding = "utf-8" if _source.is_decoded(path) else self.encoding
+    def _read_file(self, path: File) -> Sheet:
+        source, options = describe(path), self.options()
+        encoding = "utf-8" if is_decoded(path) else self.encoding
 
         def as_text(names: list[str] | None, width: int) -> set[int]:
             return self._roles(source, names, width, self.label).not_numbers
 
-        with _source.open_bytes(path) as file:
-            if kind := _array_files.array_format(_source.peek(file)):
-                arrays = _array_files.list_arrays(source, file, kind)
-                return _array_files.to_sheet(source, arrays, kind, self.variable, self.label)
-            with _source.open_text(source, file, encoding) as (stream, head):
+        with open_bytes(path) as file:
+            if kind := array_format(peek(file)):
+                arrays = list_arrays(source, file, kind)
+                return to_sheet(source, arrays, kind, self.variable, self.label)
+            with open_text(source, file, encoding) as (stream, head):
                 if is_arff(head):
                     return read_arff(source, stream, options.known, as_text)
                 if self.delimiter is None and is_libsvm(head):
@@ -133,10 +134,10 @@ class Request:
         source: str,
         names: list[str] | None,
         width: int,
-        label: Reference | None,
+        label: NameOrPosition | None,
         sparse: bool = False,
     ) -> "Roles":
-        def find(references: Reference | Sequence[Reference] | None) -> set[int]:
+        def find(references: NameOrPosition | Sequence[NameOrPosition] | None) -> set[int]:
             return {find_column(source, each, names, width) for each in _as_list(references)}
 
         roles = Roles(min(find(label), default=None), find(self.drop), find(self.text), {})
@@ -228,7 +229,7 @@ class Data:
             warn(f"{self.sheet.source}: {count:,} row(s) have no label, and belong to no class.")
 
 
-def _as_list(references: Reference | Sequence[Reference] | None) -> list[Reference]:
+def _as_list(references: NameOrPosition | Sequence[NameOrPosition] | None) -> list[NameOrPosition]:
     items = (
         references
         if isinstance(references, list | tuple | range)

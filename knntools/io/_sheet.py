@@ -15,7 +15,7 @@ from .._utils.sparse import is_sparse
 from ._dates import parse_date, possible_orders
 from ._numbers import Notation, is_blank
 
-Reference = str | int  # a column's name, or its position
+NameOrPosition = str | int  # of a column
 
 _BOOLEANS = {"true": 1.0, "false": 0.0, "": math.nan}  # for a model that learned them as numbers
 _OTHER_USES = "name the column in --drop to leave it out, or in --text if it holds categories"
@@ -188,11 +188,11 @@ def warn_of_look_alikes(source: str, what: str, values: Iterable[object]) -> Non
         warn(f"{source}: these {what} look alike, but count as different: {listed(alike)}.")
 
 
-def is_position(reference: Reference) -> bool:
+def is_position(reference: NameOrPosition) -> bool:
     return not isinstance(reference, str) or bool(re.fullmatch(r"\s*-?[0-9]{1,9}\s*", reference))
 
 
-def find_column(source: str, reference: Reference, names: list[str] | None, width: int) -> int:
+def find_column(source: str, reference: NameOrPosition, names: list[str] | None, width: int) -> int:
     named = []
     if isinstance(reference, str) and names:
         named = [i for i, name in enumerate(names) if name == reference]

@@ -6,9 +6,9 @@ from typing import Any
 
 from .._utils.arrays import Array
 from ._columns import Columns
+from ._formats.source import File
 from ._request import Request
-from ._sheet import Reference
-from ._source import File
+from ._sheet import NameOrPosition
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +43,12 @@ class Table:
 
 def read_table(
     path: File | Any,
-    label: Reference | None = None,
+    label: NameOrPosition | None = None,
     columns: Columns | None = None,
     *,
     label_file: File | None = None,
-    drop: Reference | Sequence[Reference] = (),
-    text: Reference | Sequence[Reference] = (),
+    drop: NameOrPosition | Sequence[NameOrPosition] = (),
+    text: NameOrPosition | Sequence[NameOrPosition] = (),
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,

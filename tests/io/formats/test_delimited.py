@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from knntools import read_table
-from knntools.io import _delimited
+from knntools.io._formats import delimited
 
 from support import needs_data
 
@@ -86,11 +86,11 @@ def test_the_quick_parser_matches_the_slow_one_across_chunks(read, form, monkeyp
     header, body = SAVED[form].split("\n", 1)
     content = header + "\n" + body * 20
     for name in ("_SAMPLE", "_CHUNK"):
-        monkeypatch.setattr(_delimited, name, 300)
+        monkeypatch.setattr(delimited, name, 300)
     with monkeypatch.context() as patch:
-        patch.delattr(_delimited, "_parse_slowly")
+        patch.delattr(delimited, "_parse_slowly")
         quick = read(content, "kind")
-    monkeypatch.setattr(_delimited, "_parse_quickly", lambda *_: None)
+    monkeypatch.setattr(delimited, "_parse_quickly", lambda *_: None)
     for table in (quick, read(content, "kind")):
         assert_array_equal(table.X, np.tile(X, (20, 1)))
         assert table.y.tolist() == Y * 20

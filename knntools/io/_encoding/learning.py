@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._utils.arrays import Array, sample_rows
-from .._utils.checks import listed, warn
-from ._columns import Column, Columns
-from ._dates import is_date
-from ._matching import unique_names
-from ._sheet import Sheet, key, warn_of_look_alikes
+from ..._utils.arrays import Array, sample_rows
+from ..._utils.checks import listed, warn
+from .._columns import Column, Columns
+from .._dates import is_date
+from .._matching import unique_names
+from .._sheet import Sheet, key, warn_of_look_alikes
 
 MEDIAN_ROWS = 10_000  # fill values come from no more than these
 _MAX_CATEGORIES = 1000

@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from .._utils.arrays import Array
-from .._utils.checks import listed
-from . import _array_files, _source
-from ._sheet import Text
+from ..._utils.arrays import Array
+from ..._utils.checks import listed
+from .._sheet import Text
+from .arrays import array_format, as_label_array, list_arrays
+from .source import File, describe, is_decoded, open_bytes, open_text, peek
 
 
-def read_labels(path: _source.File, n_rows: int, encoding: str | None) -> Array:
-    source, encoding = _source.describe(path), "utf-8" if _source.is_decoded(path) else encoding
-    with _source.open_bytes(path) as file:
-        if kind := _array_files.array_format(_source.peek(file)):
-            arrays = _array_files.list_arrays(source, file, kind)
+def read_labels(path: File, n_rows: int, encoding: str | None) -> Array:
+    source, encoding = describe(path), "utf-8" if is_decoded(path) else encoding
+    with open_bytes(path) as file:
+        if kind := array_format(peek(file)):
+            arrays = list_arrays(source, file, kind)
             if len(arrays) != 1:
                 raise ValueError(f"{source} should hold one array, not {listed(list(arrays))}.")
-            y = _array_files.as_label_array(source, arrays.popitem()[1].read())
+            y = as_label_array(source, arrays.popitem()[1].read())
         else:
-            with _source.open_text(source, file, encoding) as (stream, _):
+            with open_text(source, file, encoding) as (stream, _):
                 y = _split_labels(source, stream.read(), n_rows)
     if len(y) != n_rows:
         raise ValueError(f"{source} has {len(y):,} labels, but the data have {n_rows:,} rows.")

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._utils.arrays import Array, sample_rows
-from .._utils.checks import check_memory, listed, warn
-from ._columns import Column, Columns
-from ._sheet import Sheet, places_among
+from ..._utils.arrays import Array, sample_rows
+from ..._utils.checks import check_memory, listed, warn
+from .._columns import Column, Columns
+from .._sheet import Sheet, places_among
 
 
 def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Array:

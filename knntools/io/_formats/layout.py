@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .._utils.checks import warn
-from ._dates import is_date
-from ._numbers import Notation, find_notation, is_blank, looks_like_number
-from ._sheet import key, unquoted
+from ..._utils.checks import warn
+from .._dates import is_date
+from .._numbers import Notation, find_notation, is_blank, looks_like_number
+from .._sheet import key, unquoted
 
 SPACES = " "  # as a delimiter, any run of spaces and tabs
 _DELIMITERS = "\t", ";", "|", ",", SPACES  # in order of preference

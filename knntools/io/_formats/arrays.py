@@ -13,11 +13,11 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from .._utils.arrays import Array, Matrix
-from .._utils.checks import check_memory, listed
-from .._utils.sparse import is_sparse
-from ._npy import DAMAGE, read_archive, read_header, read_member, read_npy
-from ._sheet import Reference, Sheet, Text, key, made_dense
+from ..._utils.arrays import Array, Matrix
+from ..._utils.checks import check_memory, listed
+from ..._utils.sparse import is_sparse
+from .._npy import DAMAGE, read_archive, read_header, read_member, read_npy
+from .._sheet import NameOrPosition, Sheet, Text, key, made_dense
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DATA_NAMES = {"x", "data", "features"}
@@ -139,7 +139,11 @@ def _read_idx(file: IO[bytes], size: int) -> Array:
 
 
 def to_sheet(
-    source: str, arrays: dict[str, Stored], kind: str, variable: str | None, label: Reference | None
+    source: str,
+    arrays: dict[str, Stored],
+    kind: str,
+    variable: str | None,
+    label: NameOrPosition | None,
 ) -> Sheet:
     """Choose the array of rows and, if the label is not one of its columns, that of the labels."""
     label_name = label if isinstance(label, str) and label in arrays else None

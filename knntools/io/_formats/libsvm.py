@@ -7,9 +7,9 @@ from typing import TextIO
 
 import numpy as np
 
-from ._dates import is_date
-from ._numbers import Notation
-from ._sheet import Sheet, Text
+from .._dates import is_date
+from .._numbers import Notation
+from .._sheet import Sheet, Text
 
 _LABELS = r"[^\s:,;]+|[0-9]+(?:, ?[0-9]+)+"  # several are recognised, to be refused by name
 _LINE = re.compile(rf"(?:(?:{_LABELS}) )?(?:(?:qid|[0-9]+):[^\s:,;]+(?: |$))+")

@@ -7,10 +7,10 @@ that is skipped is named, unless it is blank.
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
-from .._utils.checks import warn
-from ._layout import SPACES, Layout, fitted, split_rows
-from ._numbers import looks_like_number
-from ._sheet import key
+from ..._utils.checks import warn
+from .._numbers import looks_like_number
+from .._sheet import key
+from .layout import SPACES, Layout, fitted, split_rows
 
 _FOOTER = 10  # lines at the end that may be notes
 _CONTEXT = 500  # lines above them in which a value may show that it is no note

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
-from ._delimited import read_rows
-from ._layout import Layout, Options
-from ._margins import Skipped
-from ._numbers import Notation
-from ._sheet import Sheet, TextPositions
+from .._numbers import Notation
+from .._sheet import Sheet, TextPositions
+from .delimited import read_rows
+from .layout import Layout, Options
+from .skipped_lines import Skipped
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w+)", re.IGNORECASE)

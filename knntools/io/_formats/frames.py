@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .._utils.checks import check_memory
-from ._frame_columns import FrameColumn
-from ._layout import Options
-from ._numbers import Notation, find_notation, looks_like_number
-from ._sheet import Sheet, Text, locate
+from ..._utils.checks import check_memory
+from .._numbers import Notation, find_notation, looks_like_number
+from .._sheet import Sheet, Text, locate
+from .frame_columns import FrameColumn
+from .layout import Options
 
 
 def read_frame(

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._utils.arrays import Array, Matrix, sample_rows
-from ._columns import Column, Columns
-from ._learning import MEDIAN_ROWS
-from ._matching import unique_names
-from ._sheet import Sheet
+from ..._utils.arrays import Array, Matrix, sample_rows
+from .._columns import Column, Columns
+from .._matching import unique_names
+from .._sheet import Sheet
+from .learning import MEDIAN_ROWS
 
 
 def learn_sparse_columns(

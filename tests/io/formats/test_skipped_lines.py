@@ -5,7 +5,7 @@ import warnings
 
 import pytest
 
-from knntools.io import _delimited
+from knntools.io._formats import delimited
 
 TRAIN = "name,grade,a,b,y\n" + "n,1,1,2,u\nn,total,3,4,v\nn,top,5,6,u\n" * 3
 
@@ -88,7 +88,7 @@ def test_rows_keep_their_numbers_in_a_long_file(noticed):
 
 @pytest.mark.parametrize("cell", ['"a,b,c,d\ne"', '"\n\n,,,\n"', '"say ""a,b""\n,c"', '5" nail'])
 def test_quotes_and_line_breaks_at_every_cut(read, cell, monkeypatch):
-    monkeypatch.setattr(_delimited, "_CHUNK", 50)
+    monkeypatch.setattr(delimited, "_CHUNK", 50)
     rows = [f"{i},u,{cell if i % 7 == 0 else 'plain'}\n" for i in range(300)]
     table = read("x,y,note\n" + "".join(rows), "y", drop="note")
     assert table.X.ravel().tolist() == list(range(300))
@@ -96,12 +96,12 @@ def test_quotes_and_line_breaks_at_every_cut(read, cell, monkeypatch):
 
 @pytest.mark.parametrize("cell", ['5" pipe', 'pipe 5 "', 'a "long" pipe'])
 def test_a_quote_within_a_cell_keeps_the_quick_parser_and_short_chunks(read, cell, monkeypatch):
-    sizes, parse = [], _delimited._parse_quickly
-    monkeypatch.setattr(_delimited, "_CHUNK", 2000)
+    sizes, parse = [], delimited._parse_quickly
+    monkeypatch.setattr(delimited, "_CHUNK", 2000)
     monkeypatch.setattr(
-        _delimited, "_parse_quickly", lambda lines, *a: sizes.append(len(lines)) or parse(lines, *a)
+        delimited, "_parse_quickly", lambda lines, *a: sizes.append(len(lines)) or parse(lines, *a)
     )
-    monkeypatch.delattr(_delimited, "_parse_slowly")
+    monkeypatch.delattr(delimited, "_parse_slowly")
     assert read(f"x,y\n1,{cell}\n" + "2.5,nail\n" * 20_000, "y").y[0] == cell
     assert max(sizes) < 300
 

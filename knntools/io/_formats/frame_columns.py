@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.arrays import Array
+from ..._utils.arrays import Array
 
 _FEW_ROWS = 8
 

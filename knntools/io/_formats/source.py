@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TextIO
 
-from .._utils.checks import warn
-from ._model_file import FilePath
+from ..._utils.checks import warn
+from .._model_file import FilePath
 
 File = FilePath | IO[bytes] | IO[str]
 

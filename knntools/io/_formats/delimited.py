@@ -14,9 +14,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .._utils.arrays import Array
-from .._utils.checks import warn
-from ._layout import (
+from ..._utils.arrays import Array
+from ..._utils.checks import warn
+from .._sheet import Sheet, Text, TextPositions, key, locate, not_a_number
+from .layout import (
     SPACES,
     Layout,
     Options,
@@ -26,8 +27,7 @@ from ._layout import (
     notation_of,
     split_rows,
 )
-from ._margins import Skipped, data_lines, name_rows, warn_of_skipped
-from ._sheet import Sheet, Text, TextPositions, key, locate, not_a_number
+from .skipped_lines import Skipped, data_lines, name_rows, warn_of_skipped
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
 _SINGLE_QUOTED = re.compile(r"""(?<![^,;\t|\n]) *'([^'"\n]*)' *(?![^,;\t|\n])""")

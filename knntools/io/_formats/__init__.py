@@ -1,0 +1,1 @@
+"""From bytes to cells: each format is read into a `Sheet`."""
