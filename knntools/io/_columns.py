@@ -1,14 +1,10 @@
-"""How a table's columns become numbers: what a model remembers of its training table.
-
-Pickles name this module. A new field needs a default, which older pickles and files then get.
-"""
+"""How a table's columns become numbers: what a model remembers of its training table."""
 
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
 _FEATURES = "number", "date", "text"
-_OPTIONAL = "decimal", "day_first"
 
 
 @dataclass(frozen=True)
@@ -23,6 +19,11 @@ class Column:
     high: float | None = None
     decimal: str | None = None  # the decimal mark, unless the numbers were plain
     day_first: bool | None = None  # the order of dates like 01/02/2024
+
+    @property
+    def width(self) -> int:
+        """How many features it becomes, if it is used."""
+        return len(self.categories) or 1
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,12 @@ class Columns:
         return [
             position
             for position, column in enumerate(self.inputs)
-            for _ in range((len(column.categories) or 1) * (column.kind in _FEATURES))
+            if column.kind in _FEATURES
+            for _ in range(column.width)
         ]
 
     def to_json(self) -> dict[str, Any]:
-        # An older release refuses a field that it does not know, so unused ones are left out.
-        columns = [
-            {k: v for k, v in asdict(column).items() if k not in _OPTIONAL or v is not None}
-            for column in self.columns
-        ]
-        stored = {"columns": columns, "named": self.named}
-        return stored | {"keeps_gaps": True} if self.keeps_gaps else stored
+        return asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Columns":

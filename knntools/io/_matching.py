@@ -19,13 +19,16 @@ def unique_names(names: list[str] | None, width: int) -> list[str]:
 
 
 def match_columns(
-    source: str, known: Columns, names: list[str] | None, width: int, sparse: bool = False
+    source: str, known: Columns, names: list[str] | None, width: int, is_libsvm: bool
 ) -> dict[Column, int]:
-    """Where a file has the known columns. The label and unused ones may be absent."""
+    """Where a file has the known columns. The label and unused ones may be absent.
+
+    So may any column of a LIBSVM file, which leaves out those that are all zeros.
+    """
     if known.named and names:
         given = unique_names(names, width)
         matched = _match_names(source, known, given)
-        if absent := [c.name for c in known.features if c not in matched and not sparse]:
+        if absent := [c.name for c in known.features if c not in matched and not is_libsvm]:
             raise ValueError(
                 f"{source} lacks the column(s) {listed(absent)}. It has {listed(given, 30)}."
             )
@@ -47,15 +50,8 @@ def match_columns(
 
 def _match_names(source: str, known: Columns, given: list[str]) -> dict[Column, int]:
     """Exact names first. Only what is left on both sides is matched more loosely."""
-    keys = {key(column.name) for column in known.columns}
-
-    def unnumbered(name: str) -> str:
-        # Older models hold the names "t" and "T" as "t" and "T (2)".
-        stem = re.sub(r" \([0-9]+\)$", "", name)
-        return stem if key(stem) in keys else name
-
     matched: dict[Column, int] = {}
-    for form in str, key, _without_punctuation, unnumbered:
+    for form in str, key, _without_punctuation:
         free, wanted = defaultdict(list), defaultdict(list)
         for position in sorted(set(range(len(given))) - set(matched.values())):
             free[form(given[position])].append(position)

@@ -1,13 +1,12 @@
 """Dates, decimal marks and names: what training settles, and what a model remembers of it."""
 
 import json
-import pickle
 from datetime import datetime, timedelta
 
 import pytest
 from numpy.testing import assert_allclose
 
-from knntools.io._columns import Column, Columns
+from knntools.io._columns import Columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -79,23 +78,10 @@ def test_what_is_not_a_date_stays_text(read):
     assert len(read(dates("2024-01-01", "2024-01-02"), text="when").feature_names) == 3
 
 
-def test_an_older_model_keeps_its_encoding(read):
-    column = Column("when", "text", "2024-01-01", ("'x'", "2024-01-01"))
-    old = Columns((column, Column("WHEN (2)", "number", 0.0)), named=True)
-    for each in old.columns:  # as a pickle from before these fields has them
-        del vars(each)["decimal"], vars(each)["day_first"]
-    for columns in pickle.loads(pickle.dumps(old)), stored(old):
-        table = read("WHEN,when\n5,2024-01-01\n6,'x'\n", columns=columns)
-        assert table.X.tolist() == [[0, 1, 5], [1, 0, 6]]
-
-
-def test_new_fields_are_written_only_where_they_matter(read):
-    def new_fields(content):
-        old = {"name", "kind", "fill", "categories", "low", "high"}
-        return {name for c in read(content).columns.to_json()["columns"] for name in c} - old
-
-    assert new_fields("a,b\n1.250,u\n2.5,v\n") == set()
-    assert new_fields("a;b\n1,5;u\n2,5;v\n") == {"decimal"}
+def test_a_category_that_a_model_holds_in_quotes_is_matched(read):
+    column = {"name": "when", "kind": "text", "fill": "'x'", "categories": ["'x'", "2024-01-01"]}
+    columns = Columns.from_json({"columns": [column], "named": True})
+    assert read("when\n2024-01-01\n'x'\n", columns=columns).X.tolist() == [[0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize(
