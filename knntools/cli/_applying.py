@@ -9,10 +9,11 @@ from .._load import load
 from .._utils.arrays import Array
 from .._utils.checks import check_integer, listed, warn
 from ..io._columns import Column, Columns
-from ..io._request import Data
-from ..io._sheet import find_column, places_among
+from ..io._data import Data
+from ..io._encoding.cells import places_among
+from ..io._matching import find_column
 from . import _outputs
-from ._inputs import parameters, read_data
+from ._inputs import parameters, read_input
 
 # Changing any other parameter would take a new fit.
 _ADJUSTABLE = {
@@ -126,7 +127,7 @@ def prepare(options: Namespace) -> tuple[Any, Data, Array]:
         )
     model.set_params(**given)._check_parameters()
     _outputs.check_outputs(options)
-    data = read_data(options, _columns(model))
+    data = read_input(options, _columns(model))
     return model, data, data.encode()[0]
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from .._utils.arrays import Array, Matrix, group_by_class
 from .._utils.checks import check_integer
 from .._utils.sparse import is_sparse, with_values
+from ..io._data import Data
 from ..io._frames import Encoded
-from ..io._request import Data
 from . import _outputs
-from ._inputs import parameters, read_data
+from ._inputs import parameters, read_input
 from ._methods import METHODS, configure, new_estimator, training_targets
 
 
@@ -22,7 +22,7 @@ def compare(options: Namespace) -> None:
     check_integer("--seed", options.seed, 0)
     models = _estimators(options)
     _outputs.check_outputs(options)
-    data = read_data(options)
+    data = read_input(options)
     y, classifies = training_targets(data, options.task), options.task == "classification"
     data.encode()  # for its notices, which each fold would only repeat
 

@@ -13,12 +13,12 @@ from .._utils.arrays import Array, sample_rows
 from .._utils.checks import listed, warn
 from .._utils.sparse import is_sparse
 from ..io._columns import Columns
+from ..io._encoding.cells import places_among
 from ..io._frames import Encoded
-from ..io._sheet import places_among
 from ..models import KTSNE, DNetKNN
 from . import _outputs
 from ._applying import describe, prepare
-from ._inputs import parameters, read_data
+from ._inputs import parameters, read_input
 from ._methods import configure, continuous_labels, new_estimator, training_targets
 
 
@@ -26,7 +26,7 @@ def fit(options: Namespace) -> None:
     method = options.method or ("knca" if options.task == "classification" else "tabular")
     model = configure(new_estimator(options.task, method), options, parameters(options))
     _outputs.check_outputs(options)
-    data = read_data(options)
+    data = read_input(options)
     y, labelled = training_targets(data, options.task), data.labelled
     X, columns = data.encode(keep_gaps=method == "tabular")
 
@@ -87,7 +87,7 @@ def embed(options: Namespace) -> None:
         _outputs.check_picture(options.plot)
         if model.n_components != 2:
             raise ValueError("--plot draws only 2-D embeddings. Leave out --dim.")
-    data = read_data(options)
+    data = read_input(options)
     X, columns = data.encode(np.arange(len(data.labelled)))
     variances = np.zeros(1) if is_sparse(X) else X[sample_rows(len(X))].var(axis=0, dtype=float)
     if model.scale == "auto" and len(variances) > 1 and variances.max() > 0.95 * variances.sum():

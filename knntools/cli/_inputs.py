@@ -5,11 +5,12 @@ from argparse import Namespace
 from typing import Any
 
 from ..io._columns import Columns
-from ..io._request import Data, Request
+from ..io._data import Data, read_data
+from ..io._request import Request
 
 
-def read_data(options: Namespace, columns: Columns | None = None) -> Data:
-    return Request(
+def read_input(options: Namespace, columns: Columns | None = None) -> Data:
+    request = Request(
         label=options.label,
         columns=columns,
         label_file=options.label_file,
@@ -22,7 +23,8 @@ def read_data(options: Namespace, columns: Columns | None = None) -> Data:
         variable=options.variable,
         day_first={"yes": True, "no": False}.get(options.day_first),
         sparse=True,
-    ).read(options.data)
+    )
+    return read_data(options.data, request)
 
 
 def parameters(options: Namespace) -> dict[str, Any]:

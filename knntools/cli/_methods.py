@@ -8,7 +8,7 @@ import numpy as np
 from .. import models
 from .._utils.arrays import Array
 from .._utils.checks import looks_continuous, warn
-from ..io._request import Data
+from ..io._data import Data
 
 METHODS: dict[str, dict[str, Any]] = {
     "classification": {

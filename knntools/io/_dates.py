@@ -65,6 +65,6 @@ def _as_iso(cell: str, day_first: bool | None) -> str:
         year += 1900 if year >= 69 else 2000  # as strptime does
     hour = int(match["hour"] or 0)
     if match["half"]:
-        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
+        hour = hour % 12 + (12 if match["half"].lower() == "pm" else 0)
     time = f"{hour:02}:{match['minute'] or '00'}:{match['second'] or '00'}{match['zone'] or ''}"
     return f"{year:04}-{month:0>2}-{day:0>2}T{time}"

@@ -2,26 +2,16 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from .._utils.arrays import Array, sample_rows
-from ._columns import Column, Columns
+from .._utils.arrays import Array
+from ._columns import Columns
+from ._data import read_data
 from ._encoding.applying import encode
-from ._encoding.learning import MEDIAN_ROWS
-from ._formats.frame_columns import column_names, frame_columns, is_frame
-from ._formats.frames import read_frame
+from ._encoding.learning import measure_columns
+from ._formats.frames import column_names as column_names
+from ._formats.frames import frame_columns, read_frame
+from ._formats.frames import is_frame as is_frame
 from ._matching import unique_names
-from ._request import Request
-
-__all__ = [
-    "Encoded",
-    "column_names",
-    "encode_frame",
-    "encode_same_columns",
-    "is_frame",
-    "is_numeric",
-    "numeric_columns",
-]
+from ._request import Request, Roles
 
 
 class Encoded(NamedTuple):
@@ -46,18 +36,16 @@ def encode_frame(
 
     Columns match by name, or by position if either side has no names. Any others are ignored.
     """
-    return Request(columns=columns).read(X, source).encode(keep_gaps=keep_gaps)
+    return read_data(X, Request(columns=columns), source).encode(keep_gaps=keep_gaps)
 
 
 def encode_same_columns(X: Any, columns: Columns, source: str) -> Array:
     """`encode_frame`, but quicker, for a frame whose columns are known to be exactly these."""
     positions = {column: i for i, column in enumerate(columns.columns)}
-    as_text, unused = (
-        {i for c, i in positions.items() if c.kind in kinds}
-        for kinds in (["text", "date"], ["unused"])
-    )
-    names, options = [column.name for column in columns.columns], Request(columns=columns).options()
-    sheet = read_frame(source, frame_columns(X) or [], names, len(X), options, as_text, unused)
+    unused = {i for column, i in positions.items() if column.kind == "unused"}
+    text = {i for column, i in positions.items() if column.kind in ("text", "date")}
+    names, roles = [column.name for column in columns.columns], Roles(None, unused, text, positions)
+    sheet = read_frame(source, frame_columns(X) or [], names, len(X), Request(None, columns), roles)
     return encode(sheet, columns, positions)
 
 
@@ -66,10 +54,5 @@ def numeric_columns(X: Array, names: list[str], keep_gaps: bool) -> Columns:
 
     Each column stays one feature, so `encode_frame` can fill the gaps in later frames.
     """
-    medians = np.median(X[sample_rows(len(X), MEDIAN_ROWS)].astype(np.float64), axis=0)
-    stats = zip(unique_names(names, X.shape[1]), medians, X.min(axis=0), X.max(axis=0), strict=True)
-    columns = (
-        Column(name, "number", float(median), low=float(low), high=float(high))
-        for name, median, low, high in stats
-    )
+    columns = measure_columns(X, unique_names(names, X.shape[1]))
     return Columns(tuple(columns), bool(names), keep_gaps)

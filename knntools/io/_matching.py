@@ -1,4 +1,4 @@
-"""Find the training table's columns in another table, by name or else by position."""
+"""Find columns in a table, by name or by position: the user's, and those of training."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,6 +6,32 @@ from collections import Counter, defaultdict
 from .._utils.checks import listed
 from ._columns import Column, Columns
 from ._sheet import key, unquoted
+
+NameOrPosition = str | int  # of a column
+
+
+def is_position(column: NameOrPosition) -> bool:
+    return not isinstance(column, str) or bool(re.fullmatch(r"\s*-?[0-9]{1,9}\s*", column))
+
+
+def find_column(source: str, column: NameOrPosition, names: list[str] | None, width: int) -> int:
+    places = []
+    if isinstance(column, str) and names:
+        places = [i for i, name in enumerate(names) if name == column]
+        places = places or [i for i, name in enumerate(names) if key(name) == key(column)]
+    if is_position(column) and -width <= int(column) < width:
+        places.append(int(column) % width)
+    if len(found := sorted(set(places))) == 1:
+        return found[0]
+    if found:
+        raise ValueError(
+            f"{source}: {column!r} could mean more than one column. Give its position from the "
+            f"end: {' or '.join(str(i - width) for i in found)}."
+        )
+    known = f"Its columns are {listed(names, 30)}" if names else "It has no header"
+    raise ValueError(
+        f"{source} has no column {column!r}. {known}; positions run from 0 to {width - 1}."
+    )
 
 
 def unique_names(names: list[str] | None, width: int) -> list[str]:

@@ -49,6 +49,11 @@ def looks_like_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
 
 
+def mostly_numbers(cells: Iterable[str]) -> bool:
+    written = [cell for cell in cells if not is_blank(cell)]
+    return 2 * sum(map(looks_like_number, written)) > len(written)
+
+
 def find_notation(
     source: str, cells: Iterable[tuple[int, str]], delimiter: str | None, trained: str | None
 ) -> Notation:

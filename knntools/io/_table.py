@@ -6,9 +6,9 @@ from typing import Any
 
 from .._utils.arrays import Array
 from ._columns import Columns
-from ._formats.source import File
-from ._request import Request
-from ._sheet import NameOrPosition
+from ._data import read_data
+from ._matching import NameOrPosition
+from ._request import File, Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,14 +128,11 @@ def read_table(
     >>> test.X.tolist()
     [[2.0, 3.0]]
     """
-    if columns is not None and not isinstance(columns, Columns):
-        raise ValueError(f"columns must be the .columns of another table, not {columns!r}.")
     options = delimiter, decimal, header, encoding, variable, day_first, sparse
-    data = Request(label, columns, label_file, drop, text, *options).read(path)
+    data = read_data(path, Request(label, columns, label_file, drop, text, *options))
     X, found = data.encode()
     if columns is not None or data.labelled.all() or data.y is None:
         return Table(X, data.y, found.feature_names, found, X[:0])
     data.warn_of_unlabelled()
-    return Table(
-        X[data.labelled], data.y[data.labelled], found.feature_names, found, X[~data.labelled]
-    )
+    kept = data.labelled
+    return Table(X[kept], data.y[kept], found.feature_names, found, X[~kept])

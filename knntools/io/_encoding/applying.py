@@ -2,21 +2,29 @@
 
 import numpy as np
 
-from ..._utils.arrays import Array, sample_rows
+from ..._utils.arrays import Array, Matrix, sample_rows
 from ..._utils.checks import check_memory, listed, warn
+from ..._utils.sparse import is_sparse
 from .._columns import Column, Columns
-from .._sheet import Sheet, places_among
+from .._sheet import Sheet
+from .cells import as_dates, as_numbers, places_among
 
 
-def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Array:
+def encode(
+    sheet: Sheet, columns: Columns, positions: dict[Column, int], day_first: bool | None = None
+) -> Matrix:
     """All the sheet's rows as numbers. Gaps are filled, unless the columns keep them."""
-    features, n = columns.features, len(sheet.numbers)
-    widths = [len(column.categories) or 1 for column in features]
+    X, features, n = sheet.numbers, columns.features, sheet.numbers.shape[0]
+    if is_sparse(X):  # the features that it lacks are taken from an added column of zeros
+        padded = type(X)((X.data, X.indices, X.indptr), shape=(n, sheet.width + 1))
+        return padded[:, [positions.get(c, sheet.width) for c in features]].sorted_indices()
+
+    widths = [column.width for column in features]
     plain = all(
         c in positions and c.kind == "number" and positions[c] not in sheet.texts for c in features
     )
     if plain:  # in the file's own type, and without a copy if nothing is to change
-        X, slots = sheet.numbers, [sheet.slot(positions[c]) for c in features]
+        slots = [sheet.slot(positions[c]) for c in features]
         if slots != list(range(X.shape[1])) or np.isnan(X.min()):
             X = X.take(slots, axis=1)
     else:
@@ -26,14 +34,14 @@ def encode(sheet: Sheet, columns: Columns, positions: dict[Column, int]) -> Arra
     starts, gaps = np.cumsum(widths) - widths, {}
     for column, start in zip(features, starts, strict=True):
         if column.kind == "text":
-            out = X[:, start : start + len(column.categories)]
+            out = X[:, start : start + column.width]
             gaps[column.name] = len(holes := _one_hot(sheet, column, positions[column], out))
             if columns.keeps_gaps:
                 out[holes] = np.nan
         elif column.kind == "date":
-            X[:, start] = _days(sheet, column, positions[column])
+            X[:, start] = _days(sheet, column, positions[column], day_first)
         elif not plain and column in positions:
-            X[:, start] = sheet.as_numbers(positions[column])
+            X[:, start] = as_numbers(sheet, positions[column])
     if not columns.keeps_gaps:
         _fill(sheet, {c: positions.get(c, 0) for c in features}, starts, X, gaps)
     _warn_if_far_out(sheet.source, features, X[sample_rows(n, 200)][:, starts])
@@ -53,20 +61,21 @@ def _fill(
                 raise ValueError(f"{where}: a value is missing, and the model has none to fill in.")
             X[holes, start], gaps[column.name] = column.fill, len(holes)
     if counts := [f"{name!r} ({count:,})" for name, count in gaps.items() if count]:
+        shown = ", ".join(counts[:10]) + (", ..." if len(counts) > 10 else "")
         warn(
             f"{sheet.source}: filled {sum(gaps.values()):,} missing value(s) from the training "
-            f"rows, in {', '.join(counts[:10])}{', ...' * (len(counts) > 10)}."
+            f"rows, in {shown}."
         )
 
 
-def _days(sheet: Sheet, column: Column, position: int) -> Array:
-    day_first = sheet.date_order(position, column.day_first)
+def _days(sheet: Sheet, column: Column, position: int, asked: bool | None) -> Array:
+    days, day_first = as_dates(sheet, position, asked, column.day_first)
     if column.day_first not in (None, day_first):
         warn(
             f"{sheet.source}: the dates in {column.name!r} were read with the "
             f"{'day' if day_first else 'month'} first, unlike those in training."
         )
-    return sheet.as_dates(position, day_first)
+    return days
 
 
 def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> Array:

@@ -2,33 +2,73 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..._utils.arrays import Array, sample_rows
+from ..._utils.arrays import Array, Matrix, sample_rows
 from ..._utils.checks import listed, warn
+from ..._utils.sparse import is_sparse
 from .._columns import Column, Columns
 from .._dates import is_date
 from .._matching import unique_names
-from .._sheet import Sheet, key, warn_of_look_alikes
+from .._request import Roles
+from .._sheet import Sheet, key
+from .cells import as_dates, as_numbers, warn_of_look_alikes
 
-MEDIAN_ROWS = 10_000  # fill values come from no more than these
+_MEDIAN_ROWS = 10_000  # fill values come from no more than these
 _MAX_CATEGORIES = 1000
 _INDEX_NAME = re.compile(r"unnamed: 0(\.[0-9]+)*|__index_level_0__")  # from pandas and Arrow
 
 
 def learn_columns(
-    sheet: Sheet,
-    rows: Array,
-    label: int | None,
-    dropped: Collection[int],
-    text: Collection[int],
-    keep_gaps: bool,
+    sheet: Sheet, rows: Array, roles: Roles, day_first: bool | None, keep_gaps: bool
 ) -> Columns:
-    """From those rows of the sheet. The other arguments are positions."""
-    sample = rows[sample_rows(len(rows), MEDIAN_ROWS)]
+    """From those rows of the sheet."""
+    names = unique_names(sheet.names, sheet.width)
+    if is_sparse(sheet.numbers):
+        columns = measure_columns(sheet.numbers[rows], names)
+    else:
+        columns = list(_learn_each(sheet, names, rows, roles, day_first))
+    for position in roles.dropped:
+        columns[position] = Column(names[position], "unused")
+    if roles.label is not None:
+        columns[roles.label] = Column(names[roles.label], "label")
+
+    learned = Columns(tuple(columns), sheet.names is not None, keep_gaps)
+    if not learned.features:
+        advice = "" if sheet.lines is None or sheet.is_libsvm else " Is --delimiter right?"
+        raise ValueError(f"{sheet.source} has no columns to learn from.{advice}")
+    if dates := [column.name for column in columns if column.kind == "date"]:
+        warn(f"{sheet.source}: turned the dates in {listed(dates, 10)} into days since 1970.")
+    sizes = [f"{c.name!r} ({len(c.categories)})" for c in columns if c.categories]
+    if sizes and not keep_gaps:  # a tabular model treats a category as one column, so it is no news
+        shown = ", ".join(sizes[:10]) + (", ..." if len(sizes) > 10 else ".")
+        warn(f"{sheet.source}: one-hot encoded {len(sizes)} text column(s): {shown}")
+    return learned
+
+
+def measure_columns(X: Matrix, names: list[str]) -> list[Column]:
+    """For a table that is all numbers, with no gaps. It may be sparse."""
+    sample = X[sample_rows(X.shape[0], _MEDIAN_ROWS)].astype(np.float64)
+    lows, highs = X.min(axis=0), X.max(axis=0)
+    if is_sparse(X):
+        lows, highs, medians = lows.toarray().ravel(), highs.toarray().ravel(), np.zeros(len(names))
+        full = np.flatnonzero(2 * np.bincount(sample.indices) >= sample.shape[0])  # or it is 0
+        medians[full] = np.median(sample[:, full].toarray(), axis=0)
+    else:
+        medians = np.median(sample, axis=0)
+    return [
+        Column(name, "number", float(median), low=float(low), high=float(high))
+        for name, median, low, high in zip(names, medians, lows, highs, strict=True)
+    ]
+
+
+def _learn_each(
+    sheet: Sheet, names: list[str], rows: Array, roles: Roles, day_first: bool | None
+) -> Iterator[Column]:
+    sample = rows[sample_rows(len(rows), _MEDIAN_ROWS)]
     numbers = sheet.numbers if len(rows) == len(sheet.numbers) else sheet.numbers[rows]
     lows, highs = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     decimal = sheet.notation.decimal if sheet.notation.unusual else None
@@ -48,33 +88,19 @@ def learn_columns(
             warn(f"{sheet.source}: left out the column {column.name!r}, which is empty.")
         return Column(column.name, "unused")
 
-    columns = []
-    for position, name in enumerate(unique_names(sheet.names, sheet.width)):
-        if position == label or position in dropped:
-            column = Column(name, "label" if position == label else "unused")
-        elif position in text or position in sheet.categorical:
-            column = _learn_text(sheet, position, name, rows, forced=True)
+    for position, name in enumerate(names):
+        if position == roles.label or position in roles.dropped:
+            yield Column(name, "unused")  # unread, since it may hold anything
+        elif position in roles.text or position in sheet.categorical:
+            yield _learn_text(sheet, position, name, rows, forced=True)
         elif _holds_dates(sheet, position):
-            column = Column(name, "date", day_first=sheet.date_order(position))
-            column = measured(column, position, sheet.as_dates(position, column.day_first))
+            days, order = as_dates(sheet, position, day_first)
+            yield measured(Column(name, "date", day_first=order), position, days)
         elif _holds_numbers(sheet, position):
             column = Column(name, "number", decimal=decimal)
-            column = measured(column, position, sheet.as_numbers(position))
+            yield measured(column, position, as_numbers(sheet, position))
         else:
-            column = _learn_text(sheet, position, name, rows, forced=False)
-        columns.append(column)
-
-    learned = Columns(tuple(columns), sheet.names is not None, keep_gaps)
-    if not learned.features:
-        advice = "" if sheet.lines is None else " Is --delimiter right?"
-        raise ValueError(f"{sheet.source} has no columns to learn from.{advice}")
-    if dates := [column.name for column in columns if column.kind == "date"]:
-        warn(f"{sheet.source}: turned the dates in {listed(dates, 10)} into days since 1970.")
-    sizes = [f"{c.name!r} ({len(c.categories)})" for c in columns if c.categories]
-    if sizes and not keep_gaps:  # a tabular model treats a category as one column, so it is no news
-        names = ", ".join(sizes[:10]) + (", ..." if len(sizes) > 10 else ".")
-        warn(f"{sheet.source}: one-hot encoded {len(sizes)} text column(s): {names}")
-    return learned
+            yield _learn_text(sheet, position, name, rows, forced=False)
 
 
 def _holds_dates(sheet: Sheet, position: int) -> bool:

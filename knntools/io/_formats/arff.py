@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from .._numbers import Notation
-from .._sheet import Sheet, TextPositions
+from .._request import Request
+from .._sheet import Sheet
 from .delimited import read_rows
-from .layout import Layout, Options
+from .layout import Layout
 from .skipped_lines import Skipped
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -26,7 +27,7 @@ def is_arff(head: str) -> bool:
     return any(lines) if first is None else first.lower().startswith("@relation")
 
 
-def read_arff(source: str, file: TextIO, known: bool, as_text: TextPositions) -> Sheet:
+def read_arff(source: str, file: TextIO, request: Request) -> Sheet:
     names: list[str] = []
     types, lines = [], enumerate(file, 1)
     for number, line in lines:
@@ -47,8 +48,7 @@ def read_arff(source: str, file: TextIO, known: bool, as_text: TextPositions) ->
     numeric = [i for i, kind in enumerate(types) if kind in _NUMERIC]
     layout = Layout(",", len(names), names, 0, number + 1, numeric, Notation(thousands=False))
     skipped: Skipped = {}
-    rows, texts = _as_csv(source, lines, skipped), as_text(names, len(names))
-    sheet = read_rows(source, rows, layout, Options(known=known), texts, skipped)
+    sheet = read_rows(source, _as_csv(source, lines, skipped), layout, request, skipped)
     sheet.categorical = frozenset(i for i, kind in enumerate(types) if kind == "{")
     return sheet
 

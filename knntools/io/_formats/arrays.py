@@ -17,7 +17,8 @@ from ..._utils.arrays import Array, Matrix
 from ..._utils.checks import check_memory, listed
 from ..._utils.sparse import is_sparse
 from .._npy import DAMAGE, read_archive, read_header, read_member, read_npy
-from .._sheet import NameOrPosition, Sheet, Text, key, made_dense
+from .._request import Request
+from .._sheet import Sheet, Text, key, made_dense
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DATA_NAMES = {"x", "data", "features"}
@@ -138,14 +139,9 @@ def _read_idx(file: IO[bytes], size: int) -> Array:
     return np.frombuffer(file.read(), dtype).reshape(shape).astype(dtype.newbyteorder("="))
 
 
-def to_sheet(
-    source: str,
-    arrays: dict[str, Stored],
-    kind: str,
-    variable: str | None,
-    label: NameOrPosition | None,
-) -> Sheet:
+def read_arrays(source: str, file: IO[bytes], kind: str, request: Request) -> Sheet:
     """Choose the array of rows and, if the label is not one of its columns, that of the labels."""
+    arrays, variable, label = list_arrays(source, file, kind), request.variable, request.label
     label_name = label if isinstance(label, str) and label in arrays else None
     if label is None:
         label_name = next((name for name in arrays if key(name) in _LABEL_NAMES), None)
@@ -184,7 +180,7 @@ def to_sheet(
             raise ValueError(
                 f"{source}, row {row}, column {column}: {X[row, column]} is not a finite number."
             )
-    return Sheet(source, X, labels=y, label_name=label_name)
+    return Sheet(source, X, labels=y)
 
 
 def as_label_array(source: str, labels: Array) -> Array:

@@ -16,39 +16,27 @@ import numpy as np
 
 from ..._utils.arrays import Array
 from ..._utils.checks import warn
-from .._sheet import Sheet, Text, TextPositions, key, locate, not_a_number
-from .layout import (
-    SPACES,
-    Layout,
-    Options,
-    filled_rows,
-    find_layout,
-    fitted,
-    notation_of,
-    split_rows,
-)
+from .._request import Request
+from .._sheet import Sheet, Text, locate, not_a_number
+from .layout import SPACES, Layout, filled_rows, find_layout, fitted, notation_of, split_rows
 from .skipped_lines import Skipped, data_lines, name_rows, warn_of_skipped
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
 _SINGLE_QUOTED = re.compile(r"""(?<![^,;\t|\n]) *'([^'"\n]*)' *(?![^,;\t|\n])""")
 
-Codes = dict[int, dict[str, int]]  # for each column of text, a number for each of its values
+ValueNumbers = dict[int, dict[str, int]]  # for each column of text, a number for each of its values
 
 
-def read_delimited(source: str, file: TextIO, options: Options, as_text: TextPositions) -> Sheet:
+def read_delimited(source: str, file: TextIO, request: Request) -> Sheet:
     head = file.readlines(_SAMPLE)
     head += itertools.islice(file, max(0, 30 - len(head)))
     rest: Iterator[str] = file
     if _needs_single_quotes("".join(head)):
         head, rest = list(map(_double_quoted, head)), map(_double_quoted, file)
-    layout = find_layout(source, head, options)
-    texts = as_text(layout.names, layout.width)
+    layout = find_layout(source, head, request)
     skipped: Skipped = {}
-    is_sure = options.header or set(map(key, layout.names or ())) & set(map(key, options.names))
-    if options.known and layout.names and not is_sure:  # so the header could be a row of data
-        skipped[layout.header_line] = head[layout.header_line - 1]
-    first, lines = data_lines(source, head, rest, layout, texts if options.known else None, skipped)
-    return read_rows(source, lines, layout._replace(first_line=first), options, texts, skipped)
+    first, lines = data_lines(source, head, rest, layout, request, skipped)
+    return read_rows(source, lines, layout._replace(first_line=first), request, skipped)
 
 
 def _needs_single_quotes(text: str) -> bool:
@@ -61,16 +49,12 @@ def _double_quoted(line: str) -> str:
 
 
 def read_rows(
-    source: str,
-    lines: Iterator[str],
-    layout: Layout,
-    options: Options,
-    as_text: set[int],
-    skipped: Skipped,
+    source: str, lines: Iterator[str], layout: Layout, request: Request, skipped: Skipped
 ) -> Sheet:
     """Parse the lines of data. Any that are not data join `skipped`, which is then reported."""
+    as_text = request.roles(source, layout.names, layout.width).not_numbers
     numeric, first = set(layout.numeric) - as_text, layout.first_line
-    codes: Codes = {
+    codes: ValueNumbers = {
         i: defaultdict(itertools.count().__next__) for i in range(layout.width) if i not in numeric
     }
     numbers = bytearray()  # it grows in place, where joining parts would need twice the memory
@@ -82,10 +66,10 @@ def read_rows(
         # The first number with a point or a comma may come after any number of whole ones.
         if not layout.notation.settled and layout.delimiter != "," and re.search(r"[.,]\d", text):
             rows = filled_rows(source, chunk, layout.delimiter, first)
-            notation = notation_of(source, rows, layout.width, layout.delimiter, options)
+            notation = notation_of(source, rows, layout.width, layout.delimiter, request)
             layout = layout._replace(notation=notation)
         cells, where = _parse_quickly(chunk, text, first, layout, codes) or _parse_slowly(
-            source, chunk, lines, first, layout, codes, skipped, empty if options.known else None
+            source, chunk, lines, first, layout, codes, skipped, empty if request.columns else None
         )
         numbers += cells.take(sorted(numeric), axis=1).tobytes()
         texts.append(cells[:, list(codes)].astype(np.int32))
@@ -104,7 +88,7 @@ def read_rows(
 
 
 def _parse_quickly(
-    lines: list[str], text: str, first: int, layout: Layout, codes: Codes
+    lines: list[str], text: str, first: int, layout: Layout, codes: ValueNumbers
 ) -> tuple[Array, Array] | None:
     # NumPy takes a quote after a space as it stands, and keeps rows of empty cells.
     if len(codes) == layout.width or not text.strip(f"{layout.delimiter} \t\n"):
@@ -146,7 +130,7 @@ def _parse_slowly(
     rest: Iterator[str],
     first: int,
     layout: Layout,
-    codes: Codes,
+    codes: ValueNumbers,
     skipped: Skipped,
     empty: list[int] | None,
 ) -> tuple[Array, Array]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ..._utils.checks import warn
 from .._dates import is_date
-from .._numbers import Notation, find_notation, is_blank, looks_like_number
+from .._numbers import Notation, find_notation, is_blank, looks_like_number, mostly_numbers
+from .._request import Request
 from .._sheet import key, unquoted
 
 SPACES = " "  # as a delimiter, any run of spaces and tabs
@@ -24,17 +25,6 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
-
-
-class Options(NamedTuple):
-    """What the user has settled. None leaves it to be found."""
-
-    delimiter: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    names: tuple[str, ...] = ()  # that a header is expected to hold
-    known: bool = False  # whether a model has settled what the columns are
-    trained_decimal: str | None = None
 
 
 class Layout(NamedTuple):
@@ -76,8 +66,8 @@ def fitted(cells: list[str], width: int, delimiter: str) -> list[str]:
     return cells
 
 
-def find_layout(source: str, lines: list[str], options: Options) -> Layout:
-    delimiter = options.delimiter or _find_delimiter(source, lines[:200])
+def find_layout(source: str, lines: list[str], request: Request) -> Layout:
+    delimiter = request.delimiter or _find_delimiter(source, lines[:200])
     rows = filled_rows(source, lines, delimiter)
     if not rows:
         raise ValueError(f"{source} is empty.")
@@ -90,17 +80,16 @@ def find_layout(source: str, lines: list[str], options: Options) -> Layout:
     whole = [row for row in rows if len(row.cells) == width]
     # The later rows are the least likely to be titles.
     numeric = _numeric_columns(whole[min(len(whole) // 2, 20) :], width)
-    wanted = {key(name) for name in options.names}
 
-    start = _find_start(rows, width, numeric, wanted)
+    start = _find_start(rows, width, numeric, request.expected_names)
     names = None
     # If the table starts with a row of numbers, its header may be above it, with another width.
-    if start and options.header and not _tally(rows[start], numeric)[0]:
-        names = _uneven_header(source, lines, rows, start, delimiter, options)
-    if names is None and (names := _find_header(source, rows[start:], width, numeric, options)):
+    if start and request.header and not _tally(rows[start], numeric)[0]:
+        names = _uneven_header(source, lines, rows, start, delimiter, request)
+    if names is None and (names := _find_header(source, rows[start:], width, numeric, request)):
         start += 1
-    elif names is None and start and options.header is not False:
-        names = _uneven_header(source, lines, rows, start, delimiter, options)
+    elif names is None and start and request.header is not False:
+        names = _uneven_header(source, lines, rows, start, delimiter, request)
     data, header_line = rows[start:], rows[start - 1].line if names else 0
     if names is not None and len(data) > 1 and _holds_units(data[0], numeric):
         data = data[1:]
@@ -108,21 +97,21 @@ def find_layout(source: str, lines: list[str], options: Options) -> Layout:
         raise ValueError(f"{source} has a header, but no rows of data.")
 
     whole = [row for row in data if len(row.cells) == width]
-    notation = notation_of(source, whole, width, delimiter, options)
+    notation = notation_of(source, whole, width, delimiter, request)
     numeric = _numeric_columns(whole, width)
     pure = [i for i in numeric if all(notation.parse(row.cells[i]) is not None for row in whole)]
     return Layout(delimiter, width, names, header_line, data[0].line, pure, notation)
 
 
 def notation_of(
-    source: str, rows: list[Row], width: int, delimiter: str, options: Options
+    source: str, rows: list[Row], width: int, delimiter: str, request: Request
 ) -> Notation:
-    if options.decimal:
-        return Notation(options.decimal, unusual=True)
+    if request.decimal:
+        return Notation(request.decimal, unusual=True)
     rows = [row for row in rows if len(row.cells) >= width]
     numeric = _numeric_columns(rows, width)
     cells = ((row.line, row.cells[i]) for row in rows for i in numeric)
-    return find_notation(source, cells, delimiter, options.trained_decimal)
+    return find_notation(source, cells, delimiter, request.trained_decimal)
 
 
 def _find_delimiter(source: str, lines: list[str]) -> str:
@@ -153,19 +142,14 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _numeric_columns(rows: list[Row], width: int) -> list[int]:
-    columns = ([row.cells[i] for row in rows if not is_blank(row.cells[i])] for i in range(width))
-    return [
-        i for i, cells in enumerate(columns) if 2 * sum(map(looks_like_number, cells)) > len(cells)
-    ]
+    return [i for i in range(width) if mostly_numbers(row.cells[i] for row in rows)]
 
 
 def _tally(row: Row, numeric: list[int]) -> tuple[int, int]:
     """How many of the row's cells in the numeric columns are words, and how many are numbers."""
     cells = [row.cells[i] for i in numeric if i < len(row.cells)]
-    numbers = sum(map(looks_like_number, cells))
-    return sum(
-        Notation().parse(cell) is None and not looks_like_number(cell) for cell in cells
-    ), numbers
+    others = [cell for cell in cells if not looks_like_number(cell)]
+    return sum(Notation().parse(cell) is None for cell in others), len(cells) - len(others)
 
 
 def _find_start(rows: list[Row], width: int, numeric: list[int], wanted: set[str]) -> int:
@@ -201,15 +185,15 @@ def _holds_units(row: Row, numeric: list[int]) -> bool:
 
 
 def _find_header(
-    source: str, rows: list[Row], width: int, numeric: list[int], options: Options
+    source: str, rows: list[Row], width: int, numeric: list[int], request: Request
 ) -> list[str] | None:
     """The names in the first row, or None if that is data."""
     first, rest = rows[0].cells, [row.cells for row in rows[1:] if len(row.cells) == width]
-    if options.header is False or len(first) != width:
+    if request.header is False or len(first) != width:
         return None
     names = [first[0].removeprefix("#").strip() or first[0], *first[1:]]
-    wanted = {key(name) for name in options.names if not looks_like_number(name)}
-    if options.header or wanted & set(map(key, names)):
+    wanted = {name for name in request.expected_names if not looks_like_number(name)}
+    if request.header or wanted & set(map(key, names)):
         return names
 
     words, numbers = _tally(rows[0], numeric)
@@ -246,12 +230,12 @@ def _numbers_fit_in(first: list[str], rest: list[list[str]], numeric: list[int])
 
 
 def _uneven_header(
-    source: str, lines: list[str], rows: list[Row], start: int, delimiter: str, options: Options
+    source: str, lines: list[str], rows: list[Row], start: int, delimiter: str, request: Request
 ) -> list[str] | None:
     """The names in the row above the data, if that row is a header that lacks some names."""
     above, width = rows[start - 1], len(rows[start].cells)
     if len(above.cells) == width:  # a title starts in the first column
-        return above.cells if not above.cells[0] and (options.header or above.cells[-1]) else None
+        return above.cells if not above.cells[0] and (request.header or above.cells[-1]) else None
     if delimiter == SPACES:
         aligned = re.split(r"\s{2,}|\t", lines[above.line - 1].strip("# \t\n"))
         if above.cells[0] == "#" and len(above.cells) == width + 1:  # from numpy.savetxt
@@ -261,16 +245,16 @@ def _uneven_header(
     firsts = [row.cells[0] for row in rows[start:]]
     # R quotes its names, and gives none to its column of row names.
     is_from_r = lines[above.line - 1].startswith('"') and len(set(firsts)) == len(firsts)
-    if len(above.cells) == width - 1 > 1 and (is_from_r or options.header):
+    if len(above.cells) == width - 1 > 1 and (is_from_r or request.header):
         return ["", *above.cells]
-    if set(map(key, options.names)) & set(map(key, above.cells)) or (
+    if request.expected_names & set(map(key, above.cells)) or (
         delimiter != SPACES and len(above.filled) > max(2, width / 3)
     ):
-        is_one_short = len(above.cells) == width - 1
+        advice = "Correct it, or skip it with --header no."
+        if len(above.cells) == width - 1:
+            advice += " If only the first column has no name, use --header yes."
         raise ValueError(
             f"{source}, row {above.line}: this looks like a header, but it has {len(above.cells)} "
-            f"cells and the rows below have {width}. Correct it, or skip it with --header no."
-            + " If only the first column has no name, use --header yes."
-            * is_one_short
+            f"cells and the rows below have {width}. {advice}"
         )
     return None

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._dates import is_date
 from .._numbers import Notation
-from .._sheet import Sheet, Text
+from .._request import Request
+from .._sheet import Sheet, tidy_cells
 
 _LABELS = r"[^\s:,;]+|[0-9]+(?:, ?[0-9]+)+"  # several are recognised, to be refused by name
 _LINE = re.compile(rf"(?:(?:{_LABELS}) )?(?:(?:qid|[0-9]+):[^\s:,;]+(?: |$))+")
@@ -22,9 +23,11 @@ def is_libsvm(head: str) -> bool:
     return 2 * sum(bool(_LINE.fullmatch(line)) and not is_date(line) for line in lines) > len(lines)
 
 
-def read_libsvm(source: str, file: TextIO) -> Sheet:
+def read_libsvm(source: str, file: TextIO, request: Request) -> Sheet:
     from scipy.sparse import csr_array
 
+    if request.label not in (None, "label", 0, "0"):
+        raise ValueError(f"{source} is a LIBSVM file, whose labels come first. Leave out --label.")
     labels, lines, notation = [], [], Notation(thousands=False)
     rows, indices, values = array("i"), array("i"), array("d")
     for number, line in enumerate(file, 1):
@@ -58,9 +61,8 @@ def read_libsvm(source: str, file: TextIO) -> Sheet:
     names = [f"x{index}" for index in range(first, last + 1)]
     # These labels are numbers, so "+1" and "1.0" are one class. It keeps its first spelling.
     spellings: dict[object, str] = {}
-    labels = [spellings.setdefault(_class_of(label), label) for label in labels]
-    found = Text.tidy(labels, np.arange(len(labels))).cells()
-    return Sheet(source, numbers, {}, names, found, lines=np.array(lines), sparse=True)
+    y = tidy_cells([spellings.setdefault(_class_of(label), label) for label in labels])
+    return Sheet(source, numbers, {}, names, y, lines=np.array(lines), is_libsvm=True)
 
 
 def _class_of(label: str) -> float | str:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ..._utils.checks import warn
 from .._numbers import looks_like_number
+from .._request import Request
 from .._sheet import key
 from .layout import SPACES, Layout, fitted, split_rows
 
@@ -24,20 +25,23 @@ def data_lines(
     head: list[str],
     file: Iterator[str],
     layout: Layout,
-    known_texts: set[int] | None,
+    request: Request,
     skipped: Skipped,
 ) -> tuple[int, Iterator[str]]:
     """The number of the first line of data, and the lines from there to the last.
 
-    `head` has been read from the file already. `known_texts` are the positions at which a model
-    expects no number, or None if there is no model.
+    `head` has been read from the file already.
     """
+    texts = request.roles(source, layout.names, layout.width).not_numbers
+    is_sure = request.header or request.expected_names & set(map(key, layout.names or ()))
+    if request.columns and layout.names and not is_sure:  # so the header could be a row of data
+        skipped[layout.header_line] = head[layout.header_line - 1]
 
     def fits(cells: list[str]) -> bool:
         cells = fitted(cells, layout.width, layout.delimiter)
-        if known_texts is None or len(cells) != layout.width:
+        if request.columns is None or len(cells) != layout.width:
             return False
-        numeric = (cell for i, cell in enumerate(cells) if i not in known_texts)
+        numeric = (cell for i, cell in enumerate(cells) if i not in texts)
         return all(looks_like_number(c) or layout.notation.parse(c) is not None for c in numeric)
 
     first = layout.first_line

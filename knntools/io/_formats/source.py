@@ -1,4 +1,4 @@
-"""Open a data file, and tell its format from its content, never from its name."""
+"""Open a path, standard input or an open file: as bytes, and then as text."""
 
 import codecs
 import gzip
@@ -13,9 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TextIO
 
 from ..._utils.checks import warn
-from .._model_file import FilePath
-
-File = FilePath | IO[bytes] | IO[str]
+from .._request import File
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _EXPORT = "Export the table as CSV."
@@ -32,25 +30,9 @@ _FOREIGN = {
 }
 
 
-def describe(path: File) -> str:
-    if isinstance(path, str | bytes | os.PathLike):
-        return "standard input" if os.fspath(path) == "-" else os.fsdecode(path)
-    if not hasattr(path, "read"):
-        raise ValueError(
-            "Give a path, an open file, or a pandas, polars or Arrow table, not an object of "
-            f"type {type(path).__name__}."
-        )
-    return name if isinstance(name := getattr(path, "name", None), str) and name else "the file"
-
-
-def is_decoded(path: Any) -> bool:
-    """Whether it is a file that is open in text mode. `open_bytes` gives its text as UTF-8."""
-    return hasattr(path, "read") and isinstance(path.read(0), str)
-
-
 @contextmanager
-def open_bytes(path: File) -> Iterator[IO[bytes]]:
-    """The content, unzipped, in a file that can be read more than once."""
+def open_bytes(path: File, encoding: str | None) -> Iterator[tuple[str, IO[bytes], str | None]]:
+    """A name for messages, the unzipped content in a seekable file, and its encoding."""
     with ExitStack() as stack:
 
         def spooled(stream: Any) -> IO[bytes]:
@@ -60,19 +42,28 @@ def open_bytes(path: File) -> Iterator[IO[bytes]]:
             copy.seek(0)
             return copy
 
-        if not isinstance(path, str | bytes | os.PathLike):
-            file = spooled(path)
-        elif os.fspath(path) == "-":
-            file = spooled(sys.stdin.buffer)
+        if isinstance(path, str | bytes | os.PathLike):
+            if os.fspath(path) == "-":
+                source, file = "standard input", spooled(sys.stdin.buffer)
+            else:
+                source, file = os.fsdecode(path), stack.enter_context(open(path, "rb"))
+                file = file if file.seekable() else spooled(file)
+        elif hasattr(path, "read"):
+            name = getattr(path, "name", None)
+            source, file = name if name and isinstance(name, str) else "the file", spooled(path)
+            if isinstance(path.read(0), str):
+                encoding = "utf-8"  # as it was spooled
         else:
-            file = stack.enter_context(open(path, "rb"))
-            file = file if file.seekable() else spooled(file)
+            raise ValueError(
+                "Give a path, an open file, or a pandas, polars or Arrow table, not an object of "
+                f"type {type(path).__name__}."
+            )
         if peek(file).startswith(b"\x1f\x8b"):
             try:
                 file = spooled(gzip.GzipFile(fileobj=file, mode="rb"))
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                raise ValueError(f"{describe(path)} is a damaged gzip file: {error}.") from error
-        yield file
+                raise ValueError(f"{source} is a damaged gzip file: {error}.") from error
+        yield source, file, encoding
 
 
 def peek(file: IO[bytes]) -> bytes:
