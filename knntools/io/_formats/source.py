@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TextIO
 
-from ..._utils.checks import warn
+from ..._utils.checks import check_memory
 from .._request import File
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "cp1252", "utf-8", "utf-8-sig"]
+_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _EXPORT = "Export the table as CSV."
 _NOT_TEXT = f"is of no known format or encoding. {_EXPORT} If it is text, set --encoding."
 _FOREIGN = {
@@ -102,15 +103,13 @@ def open_text(source: str, file: IO[bytes], encoding: str | None) -> Iterator[tu
 
 
 def _find_encoding(source: str, file: IO[bytes]) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # A whole file may be too large to hold. Blocks of plain ASCII would add nothing.
-    sample = file.read(2**16)
-    while (len(sample) < 2**20 or not sample[-4:].isascii()) and (block := file.read(2**16)):
-        sample += b"" if block.isascii() else block
+    size = os.fstat(file.fileno()).st_size
+    check_memory(size, f"Finding the encoding of {source}", "Name it with --encoding.")
+    data = file.read()
     file.seek(0)
-    if not (match := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()):
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise ValueError(f"{source} {_NOT_TEXT}")
-    if match.encoding == "cp1252" and re.search(rb"[\xc2-\xf4][\x80-\xbf]", sample):
-        warn(f"{source} was read as Windows-1252, but seems to hold UTF-8. Check --encoding.")
-    return match.encoding
+    return found["encoding"]

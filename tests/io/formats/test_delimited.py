@@ -241,6 +241,7 @@ def test_a_named_encoding_is_used(read):
     assert read("x,y\n1,кот\n2,пёс\n".encode("cp1251"), "y", encoding="cp1251").y[0] == "кот"
 
 
-def test_a_mix_of_encodings_gets_a_notice(read):
-    with pytest.warns(UserWarning, match="seems to hold UTF-8"):
-        read(joined().encode() + joined(rows=ROWS).encode("cp1252"), "kind")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("word", ["°C", "µg/m³", "€", "½±¼"])
+def test_a_small_file_whose_only_odd_letters_are_symbols(read, encoding, word):
+    assert read(f"x,unit\n1,{word}\n2,g\n".encode(encoding), "unit").y.tolist() == [word, "g"]
