@@ -14,7 +14,7 @@ from ._encoding.cells import first_row, warn_of_look_alikes
 from ._encoding.learning import learn_columns
 from ._formats import read_file, read_labels
 from ._formats.arrays import as_label_array
-from ._formats.frames import column_names, frame_columns, read_frame
+from ._formats.frames import Frame, column_names, is_frame, read_frame
 from ._request import Request, Roles
 from ._sheet import Sheet, made_dense
 
@@ -69,10 +69,10 @@ class Data:
 
 def read_data(table: Any, request: Request, frame_name: str = "The table") -> Data:
     """`table` is a path, an open file or a frame. Messages call a frame by `frame_name`."""
-    if (columns := frame_columns(table)) is not None:
-        names = column_names(table) or None
-        roles = request.roles(frame_name, names, len(columns))
-        sheet = read_frame(frame_name, columns, names, len(table), request, roles)
+    if is_frame(table):
+        frame, names = Frame(table), column_names(table) or None
+        roles = request.roles(frame_name, names, len(frame.kinds))
+        sheet = read_frame(frame_name, frame, names, request, roles)
     else:
         sheet = read_file(table, request)
         if sheet.labels is not None:  # so `label` named none of the columns

@@ -7,8 +7,8 @@ from ._columns import Columns
 from ._data import read_data
 from ._encoding.applying import encode
 from ._encoding.learning import measure_columns
+from ._formats.frames import Frame, read_frame
 from ._formats.frames import column_names as column_names
-from ._formats.frames import frame_columns, read_frame
 from ._formats.frames import is_frame as is_frame
 from ._matching import unique_names
 from ._request import Request, Roles
@@ -26,7 +26,10 @@ def is_numeric(X: Any) -> bool:
 
     It is also true of anything that is not a pandas, polars or Arrow table.
     """
-    return all(c.kind != "other" and not c.has_gaps() for c in frame_columns(X) or ())
+    if not is_frame(X):
+        return True
+    frame = Frame(X)
+    return all(kind != "other" and not frame.has_gaps(i) for i, kind in enumerate(frame.kinds))
 
 
 def encode_frame(
@@ -45,7 +48,7 @@ def encode_same_columns(X: Any, columns: Columns, source: str) -> Array:
     unused = {i for column, i in positions.items() if column.kind == "unused"}
     text = {i for column, i in positions.items() if column.kind in ("text", "date")}
     names, roles = [column.name for column in columns.columns], Roles(None, unused, text, positions)
-    sheet = read_frame(source, frame_columns(X) or [], names, len(X), Request(None, columns), roles)
+    sheet = read_frame(source, Frame(X), names, Request(columns=columns), roles)
     return encode(sheet, columns, positions)
 
 

@@ -95,9 +95,10 @@ def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> Array:
 
 def _warn_if_far_out(source: str, features: list[Column], sample: Array) -> None:
     """It shows columns in other units, or in another order in a file without names."""
+    middles = sample[0] if len(sample) == 1 else np.median(sample.astype(float), axis=0)
     far = [
         c.name
-        for c, middle in zip(features, np.median(sample.astype(float), axis=0), strict=True)
+        for c, middle in zip(features, middles.tolist(), strict=True)
         if c.low is not None
         and c.high is not None
         and c.low < c.high

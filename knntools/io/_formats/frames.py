@@ -1,29 +1,19 @@
-"""The columns of a pandas, polars or Arrow table, behind one interface.
+"""Read a pandas, polars or Arrow table as the same table would be read from a CSV file."""
 
-None of those libraries is imported here: whoever holds one of their tables has done that.
-"""
-
-import sys
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..._utils.arrays import Array
-from ..._utils.checks import check_memory
+from ..._utils.checks import check_memory, is_missing
 from .._numbers import Notation, find_notation, mostly_numbers
 from .._request import Request, Roles
 from .._sheet import Sheet, Text, locate
 
 _FEW_ROWS = 8
-
-
-class FrameColumn(NamedTuple):
-    type: str  # as its library names it
-    kind: str  # "number", "boolean" or "other"
-    has_gaps: Callable[[], bool]
-    numbers: Callable[[], Array]  # with NaN for a gap; only for the kind "number"
-    cells: Callable[[], list[str | None]]  # as its library writes them in a CSV file
+_NUMPY_KINDS = {"i": "number", "u": "number", "f": "number", "b": "boolean"}
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -32,130 +22,129 @@ def column_names(X: Any) -> list[str] | None:
     # never encoded, but their names can still be checked.
     for attribute in ("column_names", "columns"):
         if hasattr(type(X), attribute):
-            names = list(getattr(X, attribute))
+            names = getattr(X, attribute)
+            names = names.tolist() if hasattr(names, "tolist") else names  # quicker for pandas
             return [str(name) for name in names] if any(isinstance(n, str) for n in names) else []
     return None
 
 
 def is_frame(X: Any) -> bool:
-    """Whether X is a table of one of the three libraries."""
-    kinds = (
-        ("pandas", "DataFrame"),
-        ("polars", "DataFrame"),
-        ("pyarrow", "Table"),
-        ("pyarrow", "RecordBatch"),
-    )
-    return any(isinstance(X, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
+    """Whether X is a pandas, polars or Arrow table."""
+    if not hasattr(type(X), "columns"):  # which spares an array the import
+        return False
+    from narwhals import dependencies as known
+
+    is_arrow = hasattr(type(X), "column_names") and hasattr(X, "__arrow_c_stream__")
+    return is_arrow or known.is_pandas_dataframe(X) or known.is_polars_dataframe(X)
 
 
-def frame_columns(X: Any) -> list[FrameColumn] | None:
-    """None if X is not a frame."""
-    if (pd := sys.modules.get("pandas")) and isinstance(X, pd.DataFrame):
-        if 0 < len(X) <= _FEW_ROWS:
-            return _from_few_pandas_rows(pd, X)
-        return [_from_pandas(series) for _, series in X.items()]
-    if (pl := sys.modules.get("polars")) and isinstance(X, pl.DataFrame):
-        return [_from_polars(pl, series) for series in X.get_columns()]
-    if (pa := sys.modules.get("pyarrow")) and isinstance(X, pa.Table | pa.RecordBatch):
-        return [_from_arrow(pa, array) for array in X.columns]
-    return None
+class Frame:
+    """The columns of a table, by position. Each is of the kind "number", "boolean" or "other"."""
+
+    def __init__(self, X: Any) -> None:
+        import narwhals as nw
+
+        self._nw, self._native, self.n_rows = nw, X, len(X)
+        self._is_pandas = nw.dependencies.is_pandas_dataframe(X)
+        # The cells of a few rows are listed at once. A Series for each column would take as long
+        # to make as the rows take to predict.
+        self._listed: list[Any] = []
+        is_short = 0 < self.n_rows <= _FEW_ROWS
+        if self._is_pandas:  # narwhals has no name for some of its types, such as sparse numbers
+            self.kinds = [_NUMPY_KINDS.get(dtype.kind, "other") for dtype in X.dtypes.tolist()]
+            if is_short:
+                table = X.to_numpy(object).T
+                gaps = nw.dependencies.get_pandas().isna(table)
+                self._listed = np.where(gaps, np.array(None), table).tolist()
+        else:
+            self._schema = list(self._frame.schema.items())
+            self.kinds = [_kind(dtype) for _, dtype in self._schema]
+            others = {type(dtype) for _, dtype in self._schema if _kind(dtype) == "other"}
+            if is_short and others <= {nw.String, nw.Categorical}:  # a date may be beyond Python's
+                self._listed = list(zip(*self._frame.rows(), strict=True))
+
+    @cached_property
+    def _frame(self) -> Any:
+        """narwhals takes neither two columns of one name, nor Arrow's RecordBatch."""
+        X, places = self._native, [str(i) for i in range(self._native.shape[1])]
+        if self._is_pandas and not X.columns.is_unique:
+            X = X.set_axis(places, axis=1)
+        elif hasattr(type(X), "column_names"):
+            X = self._nw.dependencies.get_pyarrow().table(X).rename_columns(places)
+        return self._nw.from_native(X, eager_only=True)
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        return list(self._frame.iter_columns())
+
+    def has_gaps(self, i: int) -> bool:
+        if self._listed:
+            return any(map(is_missing, self._listed[i]))
+        if self.kinds[i] == "number":  # polars and Arrow do not count NaN as null
+            return bool(np.isnan(self.numbers(i)).any())
+        return self._series[i].null_count() > 0
+
+    def numbers(self, i: int) -> Array:
+        """With NaN for a gap."""
+        if self._listed:
+            return np.array(self._listed[i], np.float64)
+        series = self._series[i]
+        if series.dtype in (self._nw.Int128, self._nw.UInt128):  # which NumPy lacks
+            series = series.cast(self._nw.Float64)
+        return np.asarray(series.to_numpy(), np.float64)
+
+    def cells(self, i: int) -> Sequence[str | None]:
+        """As the table's own library writes them in a CSV file, with None for a gap."""
+        if self._listed and all(isinstance(cell, str | None) for cell in self._listed[i]):
+            return self._listed[i]
+        if self._is_pandas:
+            return _pandas_cells(self._native.iloc[:, i])
+        name, dtype = self._schema[i]
+        _check_writable(dtype == self._nw.Duration, dtype.is_nested())
+        return self._frame.get_column(name).cast(self._nw.String).to_list()
 
 
-def _from_pandas(series: Any) -> FrameColumn:
-    def cells() -> list[str | None]:
-        if series.dtype.kind == "O" and any(
-            issubclass(kind, Collection) and not issubclass(kind, str)
-            for kind in set(map(type, series.tolist()))
-        ):
-            raise TypeError("a cell holds several values")
-        pairs = zip(series.astype(str).tolist(), series.isna().tolist(), strict=True)
-        return [None if is_gap else cell for cell, is_gap in pairs]
-
-    kind = series.dtype.kind
-    return FrameColumn(
-        str(series.dtype),
-        "number" if kind in "iuf" else "boolean" if kind == "b" else "other",
-        lambda: series.hasnans,
-        lambda: series.to_numpy(np.float64, na_value=np.nan),
-        cells,
-    )
+def _kind(dtype: Any) -> str:
+    if dtype.is_integer() or dtype.is_float():
+        return "number"
+    return "boolean" if dtype.is_boolean() else "other"
 
 
-def _from_few_pandas_rows(pd: Any, X: Any) -> list[FrameColumn]:
-    """The same, but quicker: making a Series of each column would take most of the time."""
-    table = X.to_numpy(object)
-
-    def column(i: int, dtype: Any, gaps: Array) -> FrameColumn:
-        values = [None if gap else cell for cell, gap in zip(table[:, i], gaps, strict=True)]
-        is_text = dtype.kind == "O" and all(isinstance(value, str | None) for value in values)
-        if not is_text and dtype.kind not in "iuf":
-            return _from_pandas(X.iloc[:, i])
-        return FrameColumn(
-            dtype.kind,
-            "other" if is_text else "number",
-            lambda: None in values,
-            lambda: np.array(values, np.float64),
-            lambda: values if is_text else _from_pandas(X.iloc[:, i]).cells(),
-        )
-
-    return list(map(column, range(X.shape[1]), X.dtypes.tolist(), pd.isna(table).T))
+def _pandas_cells(series: Any) -> list[str | None]:
+    """A cast by narwhals would write True as "true" wherever Arrow holds the column."""
+    types = set(map(type, series.tolist())) if series.dtype.kind == "O" else set()
+    is_nested = any(issubclass(each, Collection) and not issubclass(each, str) for each in types)
+    _check_writable(series.dtype.kind == "m", is_nested)
+    pairs = zip(series.astype(str).tolist(), series.isna().tolist(), strict=True)
+    return [None if is_gap else cell for cell, is_gap in pairs]
 
 
-def _from_polars(pl: Any, series: Any) -> FrameColumn:
-    def cells() -> list[str | None]:
-        if series.dtype.is_nested():
-            raise TypeError("a cell holds several values")
-        try:
-            return series.cast(pl.String).to_list()
-        except pl.exceptions.PolarsError as error:
-            raise TypeError(error) from error
-
-    dtype = series.dtype
-    is_number = dtype.is_integer() or dtype.is_float()
-    return FrameColumn(
-        str(dtype),
-        "number" if is_number else "boolean" if dtype == pl.Boolean else "other",
-        lambda: series.null_count() > 0 or (dtype.is_float() and series.is_nan().any()),
-        lambda: series.cast(pl.Float64).to_numpy(),
-        cells,
-    )
-
-
-def _from_arrow(pa: Any, array: Any) -> FrameColumn:
-    is_float = pa.types.is_floating(array.type)
-    is_number = is_float or pa.types.is_integer(array.type)
-    return FrameColumn(
-        str(array.type),
-        "number" if is_number else "boolean" if pa.types.is_boolean(array.type) else "other",
-        lambda: array.null_count > 0 or (is_float and bool(np.isnan(np.asarray(array)).any())),
-        lambda: np.asarray(array.cast("float64", safe=False)),
-        lambda: array.cast("large_string").to_pylist(),
-    )
+def _check_writable(is_duration: bool, is_nested: bool) -> None:
+    if is_duration:
+        raise TypeError("it holds durations, whose unit would be lost")
+    if is_nested:
+        raise TypeError("a cell holds several values")
 
 
 def read_frame(
-    source: str,
-    columns: list[FrameColumn],
-    names: list[str] | None,
-    n_rows: int,
-    request: Request,
-    roles: Roles,
+    source: str, frame: Frame, names: list[str] | None, request: Request, roles: Roles
 ) -> Sheet:
     """Dropped columns are not looked at, so they may hold anything."""
-    if not n_rows or not columns:
-        raise ValueError(f"{source} is empty: it has {n_rows} rows and {len(columns)} columns.")
+    n_rows, width = frame.n_rows, len(frame.kinds)
+    if not n_rows or not width:
+        raise ValueError(f"{source} is empty: it has {n_rows} rows and {width} columns.")
     texts, as_text = {}, roles.not_numbers
-    for i, column in enumerate(columns):
+    for i, kind in enumerate(frame.kinds):
         if i in roles.dropped and i != roles.label:
             texts[i] = Text([""], np.zeros(n_rows, dtype=np.uint8))
-        elif i in as_text or column.kind != "number":
-            texts[i] = _as_text(source, names[i] if names else i, column)
+        elif i in as_text or kind != "number":
+            texts[i] = _as_text(source, names[i] if names else i, frame, i)
 
-    numeric = [i for i in range(len(columns)) if i not in texts]
+    numeric = [i for i in range(width) if i not in texts]
     check_memory(8 * n_rows * len(numeric), f"Reading {source}", "Use fewer rows or columns.")
     numbers = np.empty((n_rows, len(numeric)))
     for slot, i in enumerate(numeric):
-        numbers[:, slot] = columns[i].numbers()
+        numbers[:, slot] = frame.numbers(i)
     for row, slot in np.argwhere((numbers > 1e150) | (numbers < -1e150))[:1]:
         raise ValueError(
             f"{locate(source, row, names, numeric[slot])}: {numbers[row, slot]} is not a finite "
@@ -171,15 +160,13 @@ def read_frame(
     return Sheet(source, numbers, texts, names, notation=notation)
 
 
-def _as_text(source: str, name: str | int, column: FrameColumn) -> Text:
+def _as_text(source: str, name: str | int, frame: Frame, i: int) -> Text:
     try:
-        if column.type.lower().startswith(("duration", "timedelta")):
-            raise TypeError("its unit would be lost")
-        cells = column.cells()
-    except (NotImplementedError, TypeError, ValueError) as error:
+        cells = frame.cells(i)
+    except Exception as error:  # each library has its own errors
         raise ValueError(
-            f"{source}: the column {name!r}, of type {column.type}, cannot be encoded: {error}. "
-            "Convert it to numbers, text or dates, or drop it."
+            f"{source}: the column {name!r} cannot be encoded: {error}. Convert it to numbers, "
+            "text or dates, or drop it."
         ) from error
     number: dict[str, int] = {}
     codes = np.array([number.setdefault(cell or "", len(number)) for cell in cells])

@@ -16,6 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from knntools import read_table
 from knntools.io._frames import column_names, encode_frame, is_numeric, numeric_columns
 
+from support import run_python
+
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 MAKERS = [pd.DataFrame, pl.DataFrame, pa.table]
@@ -110,16 +112,15 @@ def test_names():
     assert column_names(np.ones((2, 2))) is column_names([[1]]) is column_names(numbered[0]) is None
     X, columns = encode_frame(numbered, None)
     assert (X.tolist(), columns.named) == ([[1, 1], [1, 1]], False)
-    assert encode_frame(pd.DataFrame([[1, 2]], columns=["a", "a"]), None)[0].tolist() == [[1, 2]]
 
 
 @each_library
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([[1], [2, 3]], "column 'odd', of type .* cannot be encoded"),
-        ([{"k": 1}, {"k": 2}], "column 'odd', of type .* cannot be encoded"),
-        ([timedelta(1), timedelta(2)], "column 'odd'.*its unit would be lost"),
+        ([[1], [2, 3]], "column 'odd' cannot be encoded: a cell holds several"),
+        ([{"k": 1}, {"k": 2}], "column 'odd' cannot be encoded: a cell holds several"),
+        ([timedelta(1), timedelta(2)], "column 'odd'.*unit would be lost"),
         ([1.0, np.inf], "X, row 1, column 'odd': inf"),
         ([], "X is empty"),
     ],
@@ -127,6 +128,24 @@ def test_names():
 def test_a_bad_column_is_named(make, cells, message):
     with pytest.raises(ValueError, match=message):
         encode_frame(make({"odd": cells}), None)
+
+
+@pytest.mark.parametrize("repeats", [1, 5], ids=["few rows", "many rows"])
+@pytest.mark.parametrize(
+    ("frame", "names"),
+    [
+        (pd.DataFrame({"b": [True, False]}, dtype="bool[pyarrow]"), ["b=False", "b=True"]),
+        (pl.DataFrame({"b": [True, False]}), ["b=false", "b=true"]),
+        (pd.DataFrame({"n": [0.0, 2.0]}, dtype="Sparse[float]"), ["n"]),
+        (pl.DataFrame({"n": [1, 2]}).cast(pl.Int128), ["n"]),
+        (pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), ["a", "a (2)"]),
+        (pa.table([[1, 2], [3, 4]], names=["a", "a"]), ["a", "a (2)"]),
+    ],
+)
+def test_each_librarys_own_types_and_spellings(frame, names, repeats):
+    rows = [0, 1] * repeats
+    table = read_table(frame[rows] if isinstance(frame, pl.DataFrame) else frame.take(rows))
+    assert table.feature_names == names
 
 
 def test_mixed_types_are_read_as_they_would_be_written():
@@ -150,3 +169,12 @@ assert read_table(DataFrame(cells)).X.shape == (2, 4)
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_an_array_needs_none_of_the_readers_libraries():
+    run_python("""
+        import sys
+        sys.modules.update(dict.fromkeys(["chardet", "narwhals", "tqdm"]))
+        from knntools import KNNRegressor
+        KNNRegressor(1).fit([[0], [1]], [0, 1])
+    """)
