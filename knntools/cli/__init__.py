@@ -38,8 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (MemoryError, OSError, ValueError) as error:
-        has_file = isinstance(error, OSError) and error.filename
-        _say(f"error: {error.filename}: {error.strerror}" if has_file else f"error: {error}")  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename:
+            _say(f"error: {error.filename}: {error.strerror}")
+        else:
+            _say(f"error: {error}")
         return 2
     return 0
 

@@ -38,14 +38,10 @@ def predict(options: Namespace) -> None:
         extra.append(("score", model.score_samples(X)))
     if options.neighbors:
         why = model.explain(X, options.neighbors)
-        parts = {
-            "row": why.indices,
-            "label": why.targets,
-            "distance": why.distances,
-            "weight": why.weights,
-        }
+        parts = why.indices, why.targets, why.distances, why.weights
         for i in range(options.neighbors):
-            extra += [(f"neighbor{i + 1}_{name}", part[:, i]) for name, part in parts.items()]
+            for name, part in zip(("row", "label", "distance", "weight"), parts, strict=True):
+                extra.append((f"neighbor{i + 1}_{name}", part[:, i]))
 
     results = [("prediction", predicted), *extra]
     if options.id:
@@ -68,7 +64,14 @@ def _score(model: Any, data: Data, y: Array, predicted: Array) -> dict[str, Any]
         rmse = float(np.sqrt(np.mean((predicted - data.targets()[data.labelled]) ** 2)))
         _outputs.say(f"RMSE {rmse:.6g}, on {n:,} labelled rows")
         return {"labelled": n, "rmse": rmse}
-    truth = _class_numbers(data, y[data.labelled], model.classes_)
+    values, inverse = np.unique(y[data.labelled], return_inverse=True)
+    found = places_among(model.classes_.tolist(), values.tolist())
+    truth = found[inverse]
+    if (found < 0).any():
+        warn(
+            f"{data.sheet.source}: {np.sum(truth < 0):,} row(s) have a label that the model does "
+            f"not know, and count as wrong: {listed(values[found < 0].tolist())}."
+        )
     right = (truth >= 0) & (predicted == model.classes_[truth])
     _outputs.say(f"accuracy {right.mean():.4f}: {right.sum():,} of {n:,} labelled rows")
     return {"labelled": n, "accuracy": float(right.mean())}
@@ -104,11 +107,7 @@ def describe(model: Any) -> dict[str, Any]:
     if hasattr(model, "predict"):
         report["rows"] = len(model._weights)
     if hasattr(model, "history_"):
-        report |= {
-            "n_components": model.n_components_,
-            "scale": model.scale_,
-            "n_iter": model.n_iter_,
-        }
+        report.update(n_components=model.n_components_, scale=model.scale_, n_iter=model.n_iter_)
     return report
 
 
@@ -136,20 +135,5 @@ def _columns(model: Any) -> Columns:
     if model.columns_ is not None:
         return model.columns_
     names = model._column_names or [f"column {i}" for i in range(model.n_features_in_)]
-    return Columns(
-        tuple(Column(name, "number") for name in names),
-        bool(model._column_names),
-        model._takes_gaps,
-    )
-
-
-def _class_numbers(data: Data, labels: Array, classes: Array) -> Array:
-    """Each label's place among the classes, or -1."""
-    values, inverse = np.unique(labels, return_inverse=True)
-    found = places_among(classes.tolist(), values.tolist())
-    if (found < 0).any():
-        warn(
-            f"{data.sheet.source}: {np.sum(found[inverse] < 0):,} row(s) have a label that the "
-            f"model does not know, and count as wrong: {listed(values[found < 0].tolist())}."
-        )
-    return found[inverse]
+    columns = tuple(Column(name, "number") for name in names)
+    return Columns(columns, bool(model._column_names), model._takes_gaps)

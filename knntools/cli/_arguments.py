@@ -2,11 +2,13 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._version import __version__
 
 _METHODS = "knn", "knca", "lmnn", "dnet", "dnet-improved", "tabular"
+_TASKS = "classification", "regression"
+_FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,81 +36,53 @@ def parser() -> argparse.ArgumentParser:
             sub.add_argument("--json", action="store_true", help="print a report as JSON")
         return sub
 
-    fit = command(
-        "fit", "._fitting", "learn to predict a column of a table, and save the model", "data"
-    )
+    about = "learn to predict a column of a table, and save the model"
+    fit = command("fit", "._fitting", about, "data")
     fit.add_argument(
         "--method", choices=_METHODS, help="(default: knca, or tabular for regression)"
     )
-    fit.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the model")
-    predict = command(
-        "predict",
-        "._applying",
-        "answer for each row; score the answers if labels are there",
-        "model",
-        "data",
-    )
-    predict.add_argument("--proba", action="store_true", help="add each class's probability")
-    predict.add_argument(
-        "--neighbors", type=int, metavar="N", help="add the N training rows that count most"
-    )
-    predict.add_argument(
-        "--score", action="store_true", help="add how much each row is like the reference rows"
-    )
-    predict.add_argument("--id", metavar="COL", help="copy this column of DATA to the result")
-    add = command(
-        "add", "._fitting", "add labelled rows to a model, without training", "model", "data"
-    )
-    add.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FILE", help="the new model"
-    )
-    transform = command("transform", "._applying", "give each row's codes", "model", "data")
-    embed = command("embed", "._fitting", "make a kt-SNE embedding of the rows", "data")
-    embed.add_argument("--plot", type=Path, metavar="FILE", help="draw it as .png, .pdf or .svg")
-    embed.add_argument(
-        "--save", type=Path, metavar="MODEL", help="keep the model, to place new rows"
-    )
-    compare = command("compare", "._comparing", "cross-validate each method, and time it", "data")
-    compare.add_argument(
-        "--method",
-        choices=[*_METHODS, "knn-standardised"],
-        action="append",
-        help="(default: all but dnet-improved)",
-    )
-    compare.add_argument("--folds", type=int, default=5, metavar="N", help="(default: 5)")
-    command("info", "._applying", "describe a saved model", "model")
-    for sub in fit, compare:
-        sub.add_argument(
-            "--task",
-            choices=["classification", "regression"],
-            default="classification",
-            help="whether the label is a class (the default) or a number",
-        )
-    for sub in fit, embed:
-        sub.add_argument(
-            "--checkpoint",
-            type=Path,
-            metavar="FILE",
-            help="keep the progress here, and resume from it",
-        )
-    for sub in predict, transform, embed, compare:
-        sub.add_argument(
-            "-o", "--output", type=Path, metavar="FILE", help="the CSV (default: standard output)"
-        )
+    fit.add_argument("-o", "--output", **_FILE, required=True, help="the model")
 
-    demo = command(
-        "demo", "._demo", "compare learned distances with plain kNN on digits, and draw them"
-    )
-    demo.add_argument(
-        "--data",
-        choices=["digits", "usps"],
-        default="digits",
-        help="digits (the default) is bundled and quick; usps is the paper's, and takes minutes",
-    )
-    demo.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="the picture (default: knntools-DATA.png)"
-    )
-    demo.add_argument("--seed", type=int, default=0, help="for the split and the fit (default: 0)")
+    about = "answer for each row; score the answers if labels are there"
+    predict = command("predict", "._applying", about, "model", "data")
+    option = predict.add_argument
+    option("--proba", action="store_true", help="add each class's probability")
+    option("--neighbors", type=int, metavar="N", help="add the N training rows that count most")
+    option("--score", action="store_true", help="add how much each row is like the reference rows")
+    option("--id", metavar="COL", help="copy this column of DATA to the result")
+
+    about = "add labelled rows to a model, without training"
+    add = command("add", "._fitting", about, "model", "data")
+    add.add_argument("-o", "--output", **_FILE, required=True, help="the new model")
+
+    transform = command("transform", "._applying", "give each row's codes", "model", "data")
+
+    embed = command("embed", "._fitting", "make a kt-SNE embedding of the rows", "data")
+    option = embed.add_argument
+    option("--plot", **_FILE, help="draw it as .png, .pdf or .svg")
+    option("--save", type=Path, metavar="MODEL", help="keep the model, to place new rows")
+
+    compare = command("compare", "._comparing", "cross-validate each method, and time it", "data")
+    option, methods = compare.add_argument, [*_METHODS, "knn-standardised"]
+    option("--method", choices=methods, action="append", help="(default: all but dnet-improved)")
+    option("--folds", type=int, default=5, metavar="N", help="(default: 5)")
+
+    command("info", "._applying", "describe a saved model", "model")
+
+    about = "compare learned distances with plain kNN on digits, and draw them"
+    option = command("demo", "._demo", about).add_argument
+    about = "digits (the default) is bundled and quick; usps is the paper's, and takes minutes"
+    option("--data", choices=["digits", "usps"], default="digits", help=about)
+    option("-o", "--output", **_FILE, help="the picture (default: knntools-DATA.png)")
+    option("--seed", type=int, default=0, help="for the split and the fit (default: 0)")
+
+    about = "whether the label is a class (the default) or a number"
+    for sub in fit, compare:
+        sub.add_argument("--task", choices=_TASKS, default="classification", help=about)
+    for sub in fit, embed:
+        sub.add_argument("--checkpoint", **_FILE, help="keep the progress here, and resume from it")
+    for sub in predict, transform, embed, compare:
+        sub.add_argument("-o", "--output", **_FILE, help="the CSV (default: standard output)")
     return root
 
 

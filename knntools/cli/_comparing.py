@@ -13,8 +13,7 @@ from .._utils.sparse import is_sparse, with_values
 from ..io._data import Data
 from ..io._frames import Encoded
 from . import _outputs
-from ._inputs import parameters, read_input
-from ._methods import METHODS, configure, new_estimator, training_targets
+from ._inputs import METHODS, configure, new_estimator, parameters, read_input, training_targets
 
 
 def compare(options: Namespace) -> None:
@@ -29,9 +28,7 @@ def compare(options: Namespace) -> None:
     rows = np.random.default_rng(options.seed).permutation(np.flatnonzero(data.labelled))
     if len(rows) < options.folds:
         raise ValueError(f"{options.folds} folds need more than the {len(rows)} labelled rows.")
-    rows = group_by_class(
-        rows, y
-    )  # so that each fold has its share of each class, or of each range
+    rows = group_by_class(rows, y)  # so that each fold has its share of each class or range
     folds = [rows[first :: options.folds] for first in range(options.folds)]
     errors, losses, seconds = np.zeros((3, len(models), len(folds)))
     for number, test in enumerate(folds):
@@ -42,24 +39,22 @@ def compare(options: Namespace) -> None:
             model.fit(X_train, y[train])
             if classifies:
                 errors[i, number], losses[i, number] = _error_and_log_loss(model, X_test, y[test])
+                score = f"error {errors[i, number]:.2%}"
             else:
                 errors[i, number] = np.sqrt(np.mean((model.predict(X_test) - y[test]) ** 2))
+                score = f"RMSE {errors[i, number]:.4g}"
             seconds[i, number] = time.perf_counter() - start
-            score = (
-                f"error {errors[i, number]:.2%}" if classifies else f"RMSE {errors[i, number]:.4g}"
-            )
             _outputs.say(f"fold {number + 1}/{len(folds)}: {method}, {score}")
 
-    sizes, name = [len(test) for test in folds], "error" if classifies else "rmse"
+    sizes = [len(test) for test in folds]
     mean, spread = np.average(errors, axis=1, weights=sizes), errors.std(axis=1, ddof=1)
-    results = [
-        ("method", np.array(list(models))),
-        (name, mean.round(6) if classifies else mean),
-        (f"{name}_sd", spread.round(6) if classifies else spread),
-        ("seconds", np.median(seconds, axis=1).round(4)),  # the first fold may also compile
-    ]
+    typical = np.median(seconds, axis=1).round(4)  # the first fold may also compile
     if classifies:
-        results.append(("log_loss", np.average(losses, axis=1, weights=sizes).round(6)))
+        scores = {"error": mean.round(6), "error_sd": spread.round(6), "seconds": typical}
+        scores["log_loss"] = np.average(losses, axis=1, weights=sizes).round(6)
+    else:
+        scores = {"rmse": mean, "rmse_sd": spread, "seconds": typical}
+    results = [("method", np.array(list(models))), *scores.items()]
     _outputs.write_results(options, results, {"rows": len(rows), "folds": len(folds)})
 
 

@@ -18,8 +18,14 @@ from ..io._frames import Encoded
 from ..models import KTSNE, DNetKNN
 from . import _outputs
 from ._applying import describe, prepare
-from ._inputs import parameters, read_input
-from ._methods import configure, continuous_labels, new_estimator, training_targets
+from ._inputs import (
+    configure,
+    continuous_labels,
+    new_estimator,
+    parameters,
+    read_input,
+    training_targets,
+)
 
 
 def fit(options: Namespace) -> None:

@@ -5,8 +5,8 @@ import io
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -64,23 +64,16 @@ def write_results(
 ) -> None:
     """The columns as CSV. With --json, the report too, which holds them if no file does."""
     names = [name for name, _ in columns]
-    to_stdout = options.output is None or str(options.output) == "-"
-    if options.json and to_stdout:
-        report = report | {
-            "results": [dict(zip(names, row, strict=True)) for row in _rows(columns)]
-        }
+    path = options.output or Path("-")
+    if options.json and str(path) == "-":
+        rows = zip(*(values.tolist() for _, values in columns), strict=True)
+        report = report | {"results": [dict(zip(names, row, strict=True)) for row in rows]}
     else:
-        with (
-            naming_errors("standard output" if to_stdout else options.output),
-            ExitStack() as stack,
-        ):
-            file: IO[bytes] = sys.stdout.buffer
-            if not to_stdout:
-                opener = _open_stream if _is_stream(options.output) else atomic_write
-                file = stack.enter_context(opener(options.output))
+        with naming_errors("standard output" if str(path) == "-" else path), _open(path) as file:
             _write_csv(file, [names])
-            for rows in blocks(len(columns[0][1])):
-                _write_csv(file, _rows([(name, values[rows]) for name, values in columns]))
+            for part in blocks(len(columns[0][1])):
+                cells = (values[part].tolist() for _, values in columns)
+                _write_csv(file, zip(*cells, strict=True))
             file.flush()
     if options.json:
         print_json(report)
@@ -88,10 +81,6 @@ def write_results(
 
 def print_json(report: dict[str, Any]) -> None:
     print(to_json(report))
-
-
-def _rows(columns: Sequence[tuple[str, Array]]) -> Iterator[tuple[Any, ...]]:
-    return zip(*(values.tolist() for _, values in columns), strict=True)
 
 
 def _write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
@@ -102,17 +91,16 @@ def _write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
 
 def _defused(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return (
-        f"'{cell}"
-        if is_formula and len(str(cell)) > 1 and not looks_like_number(str(cell))
-        else cell
-    )
+    if isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell if looks_like_number(cell) else f"'{cell}"
+    return cell
 
 
 def _is_stream(path: Path) -> bool:
     return str(path) in ("-", "/dev/stdout") or path.is_fifo() or path.is_char_device()
 
 
-def _open_stream(path: Path) -> IO[bytes]:
-    return open(path, "ab")
+def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
+    if str(path) == "-":
+        return nullcontext(sys.stdout.buffer)
+    return open(path, "ab") if _is_stream(path) else atomic_write(path)
