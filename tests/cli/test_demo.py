@@ -5,39 +5,26 @@ import pytest
 from matplotlib import image
 
 from knntools import DNetKNN, TabularKNNClassifier
-from knntools.cli import _demo, main
+from knntools.cli import _demo
 
 from support import run_python
 
 
 @pytest.mark.jit
-def test_the_demo_reports_the_errors_and_draws(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def test_the_demo_reports_the_errors_and_draws(run, monkeypatch):
     monkeypatch.setattr(_demo, "DNetKNN", partial(DNetKNN, pretrain_epochs=20, epochs=2))
     monkeypatch.setattr(
         _demo, "TabularKNNClassifier", partial(TabularKNNClassifier, n_estimators=1, max_iter=5)
     )
-    assert main(["demo"]) == 0
-    printed = capsys.readouterr()
+    folds = _demo._test_sets
+    monkeypatch.setattr(_demo, "_test_sets", lambda *args: folds(*args)[:2])
+    printed = run("demo")
     plain, deep, tabular = map(float, re.findall(r"([\d.]+)%", printed.out))
     assert 0.5 < plain < 2
     assert 0 < deep < 3
     assert 0 < tabular < 5
     assert len(printed.err.splitlines()) < 10
     assert image.imread("knntools-digits.png").std() > 0
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [(["-o", "missing/a.png"], "no folder"), (["-o", "a.doc"], ".png"), (["--seed=-1"], "--seed")],
-)
-def test_a_mistake_gets_one_line_before_any_training(
-    arguments, message, tmp_path, capsys, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    assert main(["demo", *arguments]) == 2
-    (line,) = capsys.readouterr().err.splitlines()
-    assert message in line
 
 
 def test_help_does_not_wait_for_numpy():

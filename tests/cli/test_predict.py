@@ -5,20 +5,16 @@ import os
 import pytest
 
 from knntools import KNNClassifier
-from knntools.cli import main
 
 
 @pytest.fixture
-def predict(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def predict(run, tmp_path):
     (tmp_path / "train.csv").write_text("day;y\n" + "01/02/2024;winter\n01/08/2024;summer\n" * 2)
-    options = "--label", "y", "--day-first", "yes", "--method", "knn", "-k", "1", "-o", "m.npz"
-    assert main(["fit", "train.csv", *options]) == 0
+    run("fit train.csv --label y --day-first yes --method knn -k 1 -o m.npz")
 
-    def predict(content, *options, status=0):
+    def predict(content, options="", status=0):
         (tmp_path / "new.csv").write_text(content)
-        assert main(["predict", "m.npz", "new.csv", *options]) == status
-        return capsys.readouterr()
+        return run(f"predict m.npz new.csv {options}", status)
 
     return predict
 
@@ -38,4 +34,4 @@ def test_probabilities_are_computed_only_on_request(predict, monkeypatch):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
 def test_a_failed_write_names_the_file(predict):
-    assert "/dev/full: No space" in predict("day\n2024-02-01\n", "-o", "/dev/full", status=2).err
+    assert "/dev/full: No space" in predict("day\n2024-02-01\n", "-o /dev/full", status=2).err

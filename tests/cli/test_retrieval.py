@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from knntools import KNNClassifier, load, read_table
-from knntools.cli import main
 from knntools.io import _sheet
 
 pytestmark = pytest.mark.jit
@@ -24,20 +23,13 @@ def words(classes, seed, width=300):
     return sparse.csr_matrix(X), y
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def files(run):
     dump_svmlight_file(*words([0, 1, 2], 0), "train.svm", zero_based=False)
     dump_svmlight_file(*words([2, 3], 1, width=200), "more.svm", zero_based=False)
     dump_svmlight_file(*words([1, 3], 2), "test.svm", zero_based=False)
     sparse.save_npz("train.npz", words([0, 1, 2], 0)[0].tocsc())
     np.save("labels.npy", words([0, 1, 2], 0)[1])
-
-    def run(line, status=0):
-        assert main(line.split()) == status
-        return capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import load
-from knntools.cli import main
 
 pytestmark = pytest.mark.jit
 QUICK = "--set n_estimators=2 --set max_iter=5"
@@ -22,17 +21,10 @@ def houses(n, seed):
     return pd.DataFrame({"ref": ids, "area": area, "town": town, "price": price})
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def files(run):
     houses(200, 0).to_csv("train.csv", index=False)
     houses(30, 1).to_csv("new.csv", index=False)
-
-    def run(line, status=0):
-        assert main(line.split()) == status
-        return capsys.readouterr()
-
-    return run
 
 
 def test_a_number_is_predicted_and_explained(run):

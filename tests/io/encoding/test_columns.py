@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from knntools.io._columns import Columns
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings(r"ignore:.*t\.csv")  # the reader's notices
 
 MOMENTS = [datetime(2023, 12, 2, 0, 30) + timedelta(days=4 * i, hours=2 * i) for i in range(10)]
 
@@ -107,10 +107,10 @@ def test_a_point_between_commas_is_doubtful_after_decimal_commas(read):
 
 @pytest.mark.parametrize("first", ["7", ""])
 def test_the_first_mark_may_come_far_down(read, first):
-    rows = "a;b\n" + f"{first};12\n" * 40_000
+    rows = "a;b\n" + f"{first};{10**60}\n" * 1500
     assert read(rows + "2,5;1\n").X[-1, 0] == 2.5
     for cell in ("2.500", "2,500"):
-        with pytest.raises(ValueError, match=r"row 40002.*--decimal"):
+        with pytest.raises(ValueError, match=r"row 1502.*--decimal"):
             read(rows + f"{cell};1\n")
 
 

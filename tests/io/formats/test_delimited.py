@@ -12,7 +12,7 @@ from knntools.io._formats import delimited
 
 from support import needs_data
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings(r"ignore:.*t\.csv")  # the reader's notices
 
 NAMES = ["größe", "weight", "count", "kind"]
 X = np.array([[1.5 + i, -0.25 * i, 1000 + 7 * i] for i in range(12)])
@@ -96,10 +96,10 @@ def test_the_quick_parser_matches_the_slow_one_across_chunks(read, form, monkeyp
         assert table.y.tolist() == Y * 20
 
 
-@pytest.mark.parametrize("row", [2, 7, 13, 40_000])
+@pytest.mark.parametrize("row", [2, 7, 13, 5000])  # the last is past the rows that show the layout
 @pytest.mark.parametrize("slip", ["1.5.2", "l.5", "inf", "1_0", '"1,234"'])
 def test_a_mistyped_number_is_named(read, row, slip):
-    rows = [NAMES, *(ROWS * (1 if row < 14 else 4000))]
+    rows = [NAMES, *(ROWS * (1 if row < 14 else 420))]
     rows[row - 1] = ["1.5", slip, "3", "b"]
     with pytest.raises(ValueError, match=f"t.csv, row {row}, column 'weight': .* not a finite"):
         read(joined(rows=rows), "kind")
@@ -233,7 +233,7 @@ def test_published_files(name, label, shape, n_classes):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("filler", ["tea", "thé"])
 def test_an_accent_far_down_a_long_file(read, encoding, filler):
-    content = "x,y\n" + f"1.5,{filler}\n" * 150_000 + "2.5,café\n"
+    content = "x,y\n" + f"1.{5:0100},{filler}\n" * 12_000 + "2.5,café\n"
     assert read(content.encode(encoding), "y").y[-2:].tolist() == [filler, "café"]
 
 

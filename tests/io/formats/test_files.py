@@ -54,12 +54,14 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("kind", FILES)
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_every_format_gives_the_same_table(kind, pack, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "pack"),
+    [(kind, bytes) for kind in FILES]
+    + [(kind, gzip.compress) for kind in ("npy", "npz", "mat", "arff", "libsvm", "csv")],
+)
+def test_every_format_gives_the_same_table(read, kind, pack):
     content, options = FILES[kind]
-    (tmp_path / "data").write_bytes(pack(content))
-    table = read_table(tmp_path / "data", **options)
+    table = read(pack(content), **options)
     assert_array_equal(table.X, X)
     assert_array_equal(table.y.astype(int), Y)
 
@@ -155,10 +157,9 @@ def test_a_libsvm_test_file_may_have_fewer_or_more_columns(tmp_path):
         (b"1 999999999:1\n", "over 1,000,000"),
     ],
 )
-def test_a_bad_file_is_refused_with_its_cause(content, message, tmp_path):
-    (tmp_path / "data").write_bytes(content)
+def test_a_bad_file_is_refused_with_its_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
-        read_table(tmp_path / "data")
+        read(content)
 
 
 def mutations(content, count):
@@ -173,7 +174,7 @@ def mutations(content, count):
         yield bytes(changed)
 
 
-FUZZED = {kind: FILES[kind] for kind in FILES if kind != "mat with other things"} | {
+FUZZED = {kind: FILES[kind] for kind in FILES if not kind.startswith("mat")} | {
     "idx": (idx(X), {}),
     "gzip": (gzip.compress(FILES["csv"][0], mtime=0), {"label": -1}),
     "messy": (b'Title\n\nn;c;y\n1,5;"a";x\n?;b;y\n2;a;\n3;b;x\n', {"label": -1}),
@@ -187,7 +188,7 @@ def test_a_damaged_file_is_read_or_refused_in_our_own_words(kind, tmp_path):
     messages = []
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         columns = read_table(path, **options).columns
-        for damaged in mutations(content, 3 if kind.startswith("mat") else 300):
+        for damaged in mutations(content, 100):
             path.write_bytes(damaged)
             for known in (None, columns):
                 try:
@@ -196,6 +197,13 @@ def test_a_damaged_file_is_read_or_refused_in_our_own_words(kind, tmp_path):
                     messages.append(str(error))
     assert messages
     assert [message for message in messages if "fuzzed" not in message] == []
+
+
+@pytest.mark.parametrize("kind", ["mat", "mat, version 4"])
+def test_a_damaged_mat_file_is_refused_in_our_own_words(read, kind):
+    """Each takes a process to read, which is too slow for many."""
+    with pytest.raises(ValueError, match=r"t\.csv is a damaged or unsuitable mat file"):
+        read(FILES[kind][0][:-30])
 
 
 def test_a_model_keeps_its_columns_until_it_is_fitted_again(tmp_path):

@@ -18,7 +18,7 @@ from knntools.io._frames import column_names, encode_frame, is_numeric, numeric_
 
 from support import run_python
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings(r"ignore:X|The table|queries|.*t\.csv")  # its notices
 
 MAKERS = [pd.DataFrame, pl.DataFrame, pa.table]
 each_library = pytest.mark.parametrize("make", MAKERS, ids=["pandas", "polars", "arrow"])

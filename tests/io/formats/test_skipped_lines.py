@@ -80,10 +80,10 @@ def test_a_header_that_the_model_cannot_confirm_is_named(noticed):
 
 
 def test_rows_keep_their_numbers_in_a_long_file(noticed):
-    rows = ['1.5,"two\nlines",u'] * 30_000 + ["# a comment", "2.5,x,v", "Source: us"]
+    rows = [f'1.5,"two{" long" * 60}\nlines",u'] * 4000 + ["# a comment", "2.5,x,v", "Source: us"]
     table, notices = noticed("\n".join(["a,note,y", *rows]), "y", drop="note")
-    assert len(table.X) == 30_001
-    assert re.findall(r"row (\d+)", notices) == ["60002", "60004"]
+    assert len(table.X) == 4001
+    assert re.findall(r"row (\d+)", notices) == ["8002", "8004"]
 
 
 @pytest.mark.parametrize("cell", ['"a,b,c,d\ne"', '"\n\n,,,\n"', '"say ""a,b""\n,c"', '5" nail'])
