@@ -1,4 +1,4 @@
-"""Find the training table's columns in another table, by name or else by position."""
+"""Find columns in a table, by name or by position: the user's, and those of training."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,6 +6,32 @@ from collections import Counter, defaultdict
 from .._utils.checks import listed
 from ._columns import Column, Columns
 from ._sheet import key, unquoted
+
+NameOrPosition = str | int  # of a column
+
+
+def is_position(column: NameOrPosition) -> bool:
+    return not isinstance(column, str) or bool(re.fullmatch(r"\s*-?[0-9]{1,9}\s*", column))
+
+
+def find_column(source: str, column: NameOrPosition, names: list[str] | None, width: int) -> int:
+    places = []
+    if isinstance(column, str) and names:
+        places = [i for i, name in enumerate(names) if name == column]
+        places = places or [i for i, name in enumerate(names) if key(name) == key(column)]
+    if is_position(column) and -width <= int(column) < width:
+        places.append(int(column) % width)
+    if len(found := sorted(set(places))) == 1:
+        return found[0]
+    if found:
+        raise ValueError(
+            f"{source}: {column!r} could mean more than one column. Give its position from the "
+            f"end: {' or '.join(str(i - width) for i in found)}."
+        )
+    known = f"Its columns are {listed(names, 30)}" if names else "It has no header"
+    raise ValueError(
+        f"{source} has no column {column!r}. {known}; positions run from 0 to {width - 1}."
+    )
 
 
 def unique_names(names: list[str] | None, width: int) -> list[str]:
@@ -19,13 +45,16 @@ def unique_names(names: list[str] | None, width: int) -> list[str]:
 
 
 def match_columns(
-    source: str, known: Columns, names: list[str] | None, width: int, sparse: bool = False
+    source: str, known: Columns, names: list[str] | None, width: int, is_libsvm: bool
 ) -> dict[Column, int]:
-    """Where a file has the known columns. The label and unused ones may be absent."""
+    """Where a file has the known columns. The label and unused ones may be absent.
+
+    So may any column of a LIBSVM file, which leaves out those that are all zeros.
+    """
     if known.named and names:
         given = unique_names(names, width)
         matched = _match_names(source, known, given)
-        if absent := [c.name for c in known.features if c not in matched and not sparse]:
+        if absent := [c.name for c in known.features if c not in matched and not is_libsvm]:
             raise ValueError(
                 f"{source} lacks the column(s) {listed(absent)}. It has {listed(given, 30)}."
             )
@@ -47,15 +76,8 @@ def match_columns(
 
 def _match_names(source: str, known: Columns, given: list[str]) -> dict[Column, int]:
     """Exact names first. Only what is left on both sides is matched more loosely."""
-    keys = {key(column.name) for column in known.columns}
-
-    def unnumbered(name: str) -> str:
-        # Older models hold the names "t" and "T" as "t" and "T (2)".
-        stem = re.sub(r" \([0-9]+\)$", "", name)
-        return stem if key(stem) in keys else name
-
     matched: dict[Column, int] = {}
-    for form in str, key, _without_punctuation, unnumbered:
+    for form in str, key, _without_punctuation:
         free, wanted = defaultdict(list), defaultdict(list)
         for position in sorted(set(range(len(given))) - set(matched.values())):
             free[form(given[position])].append(position)

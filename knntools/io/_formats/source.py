@@ -1,4 +1,4 @@
-"""Open a data file, and tell its format from its content, never from its name."""
+"""Open a path, standard input or an open file: as bytes, and then as text."""
 
 import codecs
 import gzip
@@ -12,12 +12,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TextIO
 
-from .._utils.checks import warn
-from ._model_file import FilePath
+from ..._utils.checks import check_memory
+from .._request import File
 
-File = FilePath | IO[bytes] | IO[str]
-
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "cp1252", "utf-8", "utf-8-sig"]
+_ENCODINGS += [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
 _EXPORT = "Export the table as CSV."
 _NOT_TEXT = f"is of no known format or encoding. {_EXPORT} If it is text, set --encoding."
 _FOREIGN = {
@@ -32,25 +31,9 @@ _FOREIGN = {
 }
 
 
-def describe(path: File) -> str:
-    if isinstance(path, str | bytes | os.PathLike):
-        return "standard input" if os.fspath(path) == "-" else os.fsdecode(path)
-    if not hasattr(path, "read"):
-        raise ValueError(
-            "Give a path, an open file, or a pandas, polars or Arrow table, not an object of "
-            f"type {type(path).__name__}."
-        )
-    return name if isinstance(name := getattr(path, "name", None), str) and name else "the file"
-
-
-def is_decoded(path: Any) -> bool:
-    """Whether it is a file that is open in text mode. `open_bytes` gives its text as UTF-8."""
-    return hasattr(path, "read") and isinstance(path.read(0), str)
-
-
 @contextmanager
-def open_bytes(path: File) -> Iterator[IO[bytes]]:
-    """The content, unzipped, in a file that can be read more than once."""
+def open_bytes(path: File, encoding: str | None) -> Iterator[tuple[str, IO[bytes], str | None]]:
+    """A name for messages, the unzipped content in a seekable file, and its encoding."""
     with ExitStack() as stack:
 
         def spooled(stream: Any) -> IO[bytes]:
@@ -60,19 +43,28 @@ def open_bytes(path: File) -> Iterator[IO[bytes]]:
             copy.seek(0)
             return copy
 
-        if not isinstance(path, str | bytes | os.PathLike):
-            file = spooled(path)
-        elif os.fspath(path) == "-":
-            file = spooled(sys.stdin.buffer)
+        if isinstance(path, str | bytes | os.PathLike):
+            if os.fspath(path) == "-":
+                source, file = "standard input", spooled(sys.stdin.buffer)
+            else:
+                source, file = os.fsdecode(path), stack.enter_context(open(path, "rb"))
+                file = file if file.seekable() else spooled(file)
+        elif hasattr(path, "read"):
+            name = getattr(path, "name", None)
+            source, file = name if name and isinstance(name, str) else "the file", spooled(path)
+            if isinstance(path.read(0), str):
+                encoding = "utf-8"  # as it was spooled
         else:
-            file = stack.enter_context(open(path, "rb"))
-            file = file if file.seekable() else spooled(file)
+            raise ValueError(
+                "Give a path, an open file, or a pandas, polars or Arrow table, not an object of "
+                f"type {type(path).__name__}."
+            )
         if peek(file).startswith(b"\x1f\x8b"):
             try:
                 file = spooled(gzip.GzipFile(fileobj=file, mode="rb"))
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                raise ValueError(f"{describe(path)} is a damaged gzip file: {error}.") from error
-        yield file
+                raise ValueError(f"{source} is a damaged gzip file: {error}.") from error
+        yield source, file, encoding
 
 
 def peek(file: IO[bytes]) -> bytes:
@@ -111,15 +103,13 @@ def open_text(source: str, file: IO[bytes], encoding: str | None) -> Iterator[tu
 
 
 def _find_encoding(source: str, file: IO[bytes]) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # A whole file may be too large to hold. Blocks of plain ASCII would add nothing.
-    sample = file.read(2**16)
-    while (len(sample) < 2**20 or not sample[-4:].isascii()) and (block := file.read(2**16)):
-        sample += b"" if block.isascii() else block
+    size = os.fstat(file.fileno()).st_size
+    check_memory(size, f"Finding the encoding of {source}", "Name it with --encoding.")
+    data = file.read()
     file.seek(0)
-    if not (match := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()):
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise ValueError(f"{source} {_NOT_TEXT}")
-    if match.encoding == "cp1252" and re.search(rb"[\xc2-\xf4][\x80-\xbf]", sample):
-        warn(f"{source} was read as Windows-1252, but seems to hold UTF-8. Check --encoding.")
-    return match.encoding
+    return found["encoding"]
