@@ -22,6 +22,7 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 class Learner(Estimator):
+    _transforms = True
     scale: str | None
     random_state: Seed
     verbose: bool
@@ -146,13 +147,6 @@ class Learner(Estimator):
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{i}" for i in range(self.n_components_)], dtype=object)
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import TransformerTags
-
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags = TransformerTags(["float64", "float32"])
-        return tags
-
     def _check_enough_rows(self, count: float) -> None:
         """A learner makes do with fewer than k rows to vote, since its fit has warned of them."""
 
@@ -186,7 +180,7 @@ class Learner(Estimator):
                 run.use_checkpoint(file, saved)
             run.codes = lambda: self._encode(X)
             yield run
-            run.save()
+            run.finish()
         self._seed, self.history_ = run.seed, run.history
         self.n_iter_ = run.history[-1]["iteration"] if run.history else 1
 

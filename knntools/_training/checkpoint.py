@@ -19,7 +19,7 @@ _INCIDENTAL = {"callback", "class_weight", "decision", "device", "n_jobs", "verb
 
 
 class WeightsDoNotFit(Exception):
-    """The weights in a checkpoint are for a model of another shape."""
+    """The weights in a checkpoint are for a model of another shape, or other stages."""
 
 
 class Checkpoint:

@@ -115,12 +115,17 @@ class Run:
                 self.stopped |= bool(self._callback(step))
         return self.stopped
 
+    def finish(self) -> None:
+        if self._has_stages_to_resume() and not self.stopped:
+            raise WeightsDoNotFit
+        self.save()
+
     def save(self) -> None:
         """Write the checkpoint, unless the callback has left a step half done.
 
         Nor is a file replaced while it holds a stage that this run has yet to take up.
         """
-        if self._checkpoint and not self.stopped and not self._unclaimed.keys() & self._done:
+        if self._checkpoint and not self.stopped and not self._has_stages_to_resume():
             progress = {
                 "seed": self.seed,
                 "done": self._done,
@@ -134,6 +139,9 @@ class Run:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
+
+    def _has_stages_to_resume(self) -> bool:
+        return bool(self._unclaimed.keys() & self._done)
 
 
 def _progress_bar(stage: str, done: int, total: int) -> Any:

@@ -75,7 +75,8 @@ def test_training_goes_on_from_a_checkpoint(name, tmp_path):
     path, expected = shutil.copy(FOLDER / f"{name}.checkpoint.npz", tmp_path), losses_of(old)
     model = type(old)(**old.get_params() | {"callback": steps.append}).fit(X, y, checkpoint=path)
     assert 0 < len(steps) < len(model.history_)
-    assert losses_of(model)[-1] == pytest.approx(expected[-1], rel=0.1)
+    assert losses_of(model)[0] == expected[0]
+    assert losses_of(model)[-1] < 1.1 * expected[-1]
 
 
 @pytest.mark.parametrize("command", [["predict", "--proba"], ["transform"]], ids=lambda c: c[0])

@@ -102,7 +102,7 @@ def test_weights_of_another_shape_are_kept_and_the_fit_starts_again(cls, tmp_pat
         with pytest.warns(UserWarning, match="starts again.*checkpoint.again.npz"):
             model.fit(data["X"], data["y"], checkpoint=path)
         assert_allclose(model.components_, fresh.components_)
-        assert ("fit" in {step.stage for step in steps}) != resumes
+        assert (len(steps) >= len(fresh.history_)) != resumes
     assert Path(path).read_bytes() == original.read_bytes()
 
 

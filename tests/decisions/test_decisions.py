@@ -24,6 +24,7 @@ def test_the_soft_vote_matches_a_loop():
 
 
 @each([*VOTERS, DNetKNN.improved])
+@pytest.mark.filterwarnings("ignore:On held-out")  # these classes overlap
 @pytest.mark.jit
 def test_soft_probabilities_beat_the_votes_and_need_no_new_fit(cls, tmp_path):
     train, (X, y) = blobs(200, apart=0.6), blobs(1000, seed=1, apart=0.6)
