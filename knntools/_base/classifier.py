@@ -31,6 +31,7 @@ from .scikit_learn import flattened
 
 
 class ClassifierMixin(NeighborsMixin):
+    _predicts_as = "classifier"
     _DECISIONS: tuple[str, ...] = ("vote", "soft", "energy")
     _MEMORISES = False  # whether the encoder fits its training rows too well to calibrate on them
     _push_weight = 1.0  # the energy's share of push. The rest is pull.
@@ -139,14 +140,6 @@ class ClassifierMixin(NeighborsMixin):
                 "strings cannot be compared with numbers."
             )
         return float(np.average(predicted == y, weights=as_weights(sample_weight, len(y))))
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        tags.target_tags.required = True
-        return tags
 
     def _decide(self, queries: Array, left_out: Array, shares: Array | None = None) -> Array:
         voters, class_weights = self._reference(), self._class_weights()

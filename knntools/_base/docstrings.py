@@ -56,8 +56,37 @@ n_iter_ : int
 {_INPUT}""",
 }
 
+# For `fit`.
+_ENTRIES |= {
+    "X": """\
+X : array-like or sparse matrix of shape (n_samples, n_features)
+    The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which are
+    encoded as by `read_table`.""",
+    "X_with_gaps": """\
+X : array-like of shape (n_samples, n_features)
+    The training rows, with NaN for gaps. A pandas, polars or Arrow table may also hold text,
+    categories, booleans and dates.""",
+    "y_classes": """\
+y : array-like of shape (n_samples,)
+    Their classes: integers, booleans or strings.""",
+    "y_numbers": """\
+y : array-like of shape (n_samples,)
+    The number to predict for each.""",
+    "sample_weight": """\
+sample_weight : array-like of shape (n_samples,), default=None
+    A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills two of a
+    query's k places.""",
+    "checkpoint": """\
+checkpoint : str or path-like, default=None
+    A file in which to keep the progress. If it exists, the fit resumes from it.""",
+    "returns_self": "Returns\n-------\nself\n    The fitted estimator.",
+}
+
 
 def with_shared_entries(cls: T) -> T:
-    """Fill in each $name in the class's docstring."""
-    cls.__doc__ = Template(inspect.cleandoc(cls.__doc__ or "")).substitute(_ENTRIES)
+    """Fill in each $name in the docstrings of the class and of its methods."""
+    for item in cls, *filter(inspect.isfunction, vars(cls).values()):
+        item.__doc__ = item.__doc__ and Template(inspect.cleandoc(item.__doc__)).substitute(
+            _ENTRIES
+        )
     return cls

@@ -32,11 +32,11 @@ from ..io._model_file import FORMAT_VERSION, FilePath, Header
 from .migrate import migrate
 from .saving import Saved, as_attributes, as_state, fields, for_a_file
 from .scikit_learn import (
-    change_request,
     describe_mismatch,
     metadata_request,
     not_fitted_error,
-    plain_tags,
+    request_setter,
+    tags,
 )
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -113,6 +113,8 @@ class Estimator:
     __slots__ = ("__dict__", "__weakref__", "_between_calls")  # which keeps the last out of vars()
     _between_calls: _Shared
 
+    _predicts_as: str | None = None  # "classifier" or "regressor"
+    _transforms = False
     _takes_gaps = False  # whether X may hold NaN
     device: str
     n_jobs: int | None
@@ -187,29 +189,7 @@ class Estimator:
         """
         return metadata_request(self)
 
-    def set_fit_request(self, **aliases: bool | str | None) -> Self:
-        """Tell scikit-learn's router which optional arguments to pass to `fit`.
-
-        Parameters
-        ----------
-        **aliases : bool, str or None
-            For each argument: True to pass it, which is the default, False not to, None to refuse
-            it, or the name under which the router is given it.
-
-        Returns
-        -------
-        self
-            The estimator.
-
-        Examples
-        --------
-        >>> from knntools import KNNClassifier
-        >>> model = KNNClassifier().set_fit_request(sample_weight=False)
-        >>> model.get_metadata_routing().fit.requests
-        {'sample_weight': False}
-        """
-        change_request(self, "fit", aliases)
-        return self
+    set_fit_request = request_setter("fit")
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one .npz file, which `knntools.load` reads.
@@ -275,7 +255,7 @@ class Estimator:
         return "n_features_in_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        return plain_tags(self._takes_gaps)
+        return tags(self._predicts_as, self._transforms, self._takes_gaps)
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:

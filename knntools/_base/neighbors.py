@@ -18,7 +18,7 @@ from ..neighbors._explanation import Explanation
 from ..neighbors._factory import make_index
 from ..neighbors._index import FixedIndex
 from .estimator import Estimator, all_or_nothing, uses_fitted_model
-from .scikit_learn import change_request
+from .scikit_learn import request_setter
 
 T = TypeVar("T")
 
@@ -174,29 +174,7 @@ class NeighborsMixin(Estimator):
         self._add_rows(rows)
         return self
 
-    def set_score_request(self, **aliases: bool | str | None) -> Self:
-        """Tell scikit-learn's router which optional arguments to pass to `score`.
-
-        Parameters
-        ----------
-        **aliases : bool, str or None
-            For each argument: True to pass it, which is the default, False not to, None to refuse
-            it, or the name under which the router is given it.
-
-        Returns
-        -------
-        self
-            The estimator.
-
-        Examples
-        --------
-        >>> from knntools import KNNClassifier
-        >>> model = KNNClassifier().set_score_request(sample_weight=False)
-        >>> model.get_metadata_routing().score.requests
-        {'sample_weight': False}
-        """
-        change_request(self, "score", aliases)
-        return self
+    set_score_request = request_setter("score")
 
     def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
         """Their codes, and the reference row that each must leave out, or -1."""

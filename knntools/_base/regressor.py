@@ -15,6 +15,7 @@ from .scikit_learn import flattened
 
 
 class RegressorMixin(NeighborsMixin):
+    _predicts_as = "regressor"
     _targets: Annotated[Array, "f rows"]
 
     @uses_fitted_model
@@ -116,14 +117,6 @@ class RegressorMixin(NeighborsMixin):
             weights @ (y - guess) ** 2 for guess in (predicted, np.average(y, 0, weights))
         )
         return float(1 - error / spread if np.ptp(y[weights > 0]) else error == 0)
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        tags.target_tags.required = True
-        return tags
 
     def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any = None) -> None:
         self._targets = as_targets(flattened(y, n_rows), n_rows)

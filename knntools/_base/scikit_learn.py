@@ -7,6 +7,7 @@ import copy
 import importlib
 import inspect
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -47,11 +48,17 @@ def flattened(y: Any, n_rows: int) -> Any:
     return column.ravel()
 
 
-def plain_tags(allow_nan: bool) -> Any:
-    from sklearn.utils import InputTags, Tags, TargetTags
+def tags(predicts_as: str | None, transforms: bool, allow_nan: bool) -> Any:
+    from sklearn import utils
 
-    inputs = InputTags(sparse=True, allow_nan=allow_nan)
-    return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=inputs)
+    return utils.Tags(
+        estimator_type=predicts_as,
+        target_tags=utils.TargetTags(required=predicts_as is not None),
+        transformer_tags=utils.TransformerTags(["float64", "float32"]) if transforms else None,
+        classifier_tags=utils.ClassifierTags() if predicts_as == "classifier" else None,
+        regressor_tags=utils.RegressorTags() if predicts_as == "regressor" else None,
+        input_tags=utils.InputTags(sparse=True, allow_nan=allow_nan),
+    )
 
 
 def metadata_request(estimator: Any) -> Any:
@@ -67,14 +74,40 @@ def metadata_request(estimator: Any) -> Any:
     return request
 
 
-def change_request(estimator: Any, method: str, aliases: dict[str, bool | str | None]) -> None:
-    request = metadata_request(estimator)
-    known = getattr(request, method).requests
-    if unknown := aliases.keys() - known:
-        raise TypeError(f"{method} has no argument {min(unknown)!r}. It has {sorted(known)}.")
-    for name, alias in aliases.items():
-        getattr(request, method).add_request(param=name, alias=alias)
-    estimator._metadata_request = request
+def request_setter(method: str) -> Callable[..., Any]:
+    """The method `set_fit_request` or `set_score_request`."""
+
+    def set_request(self: Any, **aliases: bool | str | None) -> Any:
+        """Tell scikit-learn's router which optional arguments to pass to this method.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For each argument: True to pass it, which is the default, False not to, None to refuse
+            it, or the name under which the router is given it.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier().set_fit_request(sample_weight=False)
+        >>> model.get_metadata_routing().fit.requests
+        {'sample_weight': False}
+        """
+        request = metadata_request(self)
+        known = getattr(request, method).requests
+        if unknown := aliases.keys() - known:
+            raise TypeError(f"{method} has no argument {min(unknown)!r}. It has {sorted(known)}.")
+        for name, alias in aliases.items():
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self
+
+    return set_request
 
 
 def as_output(kind: str | None, codes: Array, names: Array, X: Any) -> Any:

@@ -6,6 +6,7 @@ lower the cross-entropy of the reconstruction.
 """
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache, partial
 from typing import Annotated, Self
 
@@ -31,6 +32,7 @@ _LINE_SEARCHES = 3  # for each batch in each epoch
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class DeepAutoencoder(Learner):
     """Codes that keep what is needed to rebuild each row. No labels are used.
 
@@ -75,36 +77,22 @@ class DeepAutoencoder(Learner):
     True
     """
 
-    hidden_layers_: Saved[tuple[int, ...]]
-    _encoder_parameters: Annotated[Array, "f encoder"]
-    _decoder_parameters: Annotated[Array, "f decoder"]
+    n_components: int = 30
+    _: KW_ONLY
+    hidden_layers: Sequence[int] | str = "auto"
+    pretrain_epochs: int | str = "auto"
+    epochs: int | str = "auto"
+    batch_size: int = 1000
+    scale: str | None = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        n_components: int = 30,
-        *,
-        hidden_layers: Sequence[int] | str = "auto",
-        pretrain_epochs: int | str = "auto",
-        epochs: int | str = "auto",
-        batch_size: int = 1000,
-        scale: str | None = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.hidden_layers = hidden_layers
-        self.pretrain_epochs = pretrain_epochs
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    hidden_layers_: Saved[tuple[int, ...]] = field(init=False)
+    _encoder_parameters: Annotated[Array, "f encoder"] = field(init=False)
+    _decoder_parameters: Annotated[Array, "f decoder"] = field(init=False)
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: FilePath | None = None) -> Self:
@@ -112,18 +100,12 @@ class DeepAutoencoder(Learner):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
+        $X
         y : object, default=None
             Ignored.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------

@@ -21,6 +21,7 @@ With `regularization=None` that is all. By default, step 4 adds a penalty on A
 
 import math
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -48,6 +49,7 @@ _PER_BATCH = 3  # line searches, for each mini-batch
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class KNCA(LinearClassifier):
     """A linear encoder under which k random neighbours are likely to vote for the right class.
 
@@ -111,44 +113,26 @@ class KNCA(LinearClassifier):
     ((2, 13), True)
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_neighbors: int = 5,
-        objective: str = "all",
-        decision: str = "vote",
-        class_weight: dict[Any, float] | str | None = None,
-        init: str | ArrayLike = "pca",
-        regularization: str | None = "auto",
-        weight_decay: float = 0.0,
-        max_iter: int | str = "auto",
-        tol: float = 1e-5,
-        batch_size: int | str = "auto",
-        scale: str | None = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.objective = objective
-        self.decision = decision
-        self.class_weight = class_weight
-        self.init = init
-        self.regularization = regularization
-        self.weight_decay = weight_decay
-        self.max_iter = max_iter
-        self.tol = tol
-        self.batch_size = batch_size
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    n_components: int | None = None
+    _: KW_ONLY
+    n_neighbors: int = 5
+    objective: str = "all"
+    decision: str = "vote"
+    class_weight: dict[Any, float] | str | None = None
+    init: str | ArrayLike = "pca"
+    regularization: str | None = "auto"
+    weight_decay: float = 0.0
+    max_iter: int | str = "auto"
+    tol: float = 1e-5
+    batch_size: int | str = "auto"
+    scale: str | None = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
+
+    _encodes_sparse = True
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
@@ -156,18 +140,11 @@ class KNCA(LinearClassifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
-        y : array-like of shape (n_samples,)
-            Their classes: integers, booleans or strings.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $X
+        $y_classes
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------
@@ -233,10 +210,6 @@ class KNCA(LinearClassifier):
     @property
     def _takes_sparse(self) -> bool:
         return self.n_components is not None  # or else the encoder alone is columns x columns
-
-    @property
-    def _encodes_sparse(self) -> bool:
-        return True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

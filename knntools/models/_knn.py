@@ -1,5 +1,6 @@
 """Plain k-nearest neighbours."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from ..neighbors._factory import METRICS
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class KNNClassifier(ClassifierMixin):
     """Classify by the k nearest training rows, in exact distance, without rescaling.
 
@@ -45,24 +47,16 @@ class KNNClassifier(ClassifierMixin):
     ['b']
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str = "uniform",
-        metric: str = "euclidean",
-        decision: str = "vote",
-        class_weight: dict[Any, float] | str | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.metric = metric
-        self.decision = decision
-        self.class_weight = class_weight
-        self.device = device
-        self.n_jobs = n_jobs
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: str = "uniform"
+    metric: str = "euclidean"
+    decision: str = "vote"
+    class_weight: dict[Any, float] | str | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
+
+    _takes_sparse = True
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -70,19 +64,11 @@ class KNNClassifier(ClassifierMixin):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows, dense or sparse. A pandas, polars or Arrow table may hold text, dates
-            and gaps, which are encoded as by `read_table`.
-        y : array-like of shape (n_samples,)
-            Their classes: integers, booleans or strings.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills
-            two of a query's k places.
+        $X
+        $y_classes
+        $sample_weight
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------
@@ -95,10 +81,6 @@ class KNNClassifier(ClassifierMixin):
         self._index_copy(X)
         self._keep_peers(up_to=0)
         return self
-
-    @property
-    def _takes_sparse(self) -> bool:
-        return True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

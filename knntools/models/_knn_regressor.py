@@ -1,5 +1,6 @@
 """Plain k-nearest-neighbour regression."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from ..neighbors._factory import METRICS
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class KNNRegressor(RegressorMixin):
     """Predict the mean target of the k nearest training rows, in exact distance, without rescaling.
 
@@ -36,20 +38,14 @@ class KNNRegressor(RegressorMixin):
     array([4.])
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str = "uniform",
-        metric: str = "euclidean",
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.metric = metric
-        self.device = device
-        self.n_jobs = n_jobs
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: str = "uniform"
+    metric: str = "euclidean"
+    device: str = "cpu"
+    n_jobs: int | None = None
+
+    _takes_sparse = True
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -57,19 +53,11 @@ class KNNRegressor(RegressorMixin):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows, dense or sparse. A pandas, polars or Arrow table may hold text, dates
-            and gaps, which are encoded as by `read_table`.
-        y : array-like of shape (n_samples,)
-            The number to predict for each.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills
-            two of a query's k places.
+        $X
+        $y_numbers
+        $sample_weight
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------
@@ -80,10 +68,6 @@ class KNNRegressor(RegressorMixin):
         self._learn_targets(y, X.shape[0], sample_weight)
         self._index_copy(X)
         return self
-
-    @property
-    def _takes_sparse(self) -> bool:
-        return True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -7,6 +7,7 @@ added to it (_linear/regularization.py).
 """
 
 import math
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ from ._linear.starts import discriminant_axes
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class LMNN(LinearClassifier):
     """A linear encoder under which each row's own class is nearer than any other, by a margin.
 
@@ -87,42 +89,24 @@ class LMNN(LinearClassifier):
     True
     """
 
-    _push_weight: Saved[float]  # as it was at the fit
+    n_components: int | None = None
+    _: KW_ONLY
+    n_neighbors: int = 3
+    push_weight: float = 0.5
+    decision: str = "vote"
+    class_weight: dict[Any, float] | str | None = None
+    init: str | ArrayLike = "pca"
+    regularization: str | None = "auto"
+    max_iter: int | str = "auto"
+    tol: float = 1e-5
+    scale: str | None = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_neighbors: int = 3,
-        push_weight: float = 0.5,
-        decision: str = "vote",
-        class_weight: dict[Any, float] | str | None = None,
-        init: str | ArrayLike = "pca",
-        regularization: str | None = "auto",
-        max_iter: int | str = "auto",
-        tol: float = 1e-5,
-        scale: str | None = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.push_weight = push_weight
-        self.decision = decision
-        self.class_weight = class_weight
-        self.init = init
-        self.regularization = regularization
-        self.max_iter = max_iter
-        self.tol = tol
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    _push_weight: Saved[float] = field(init=False)  # as it was at the fit
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
@@ -130,18 +114,11 @@ class LMNN(LinearClassifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
-        y : array-like of shape (n_samples,)
-            Their classes: integers, booleans or strings.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $X
+        $y_classes
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------

@@ -1,6 +1,7 @@
 """The restricted Boltzmann machine as an estimator. The mathematics is in `knntools.rbm`."""
 
 import math
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..rbm import RBMLayer
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class RBM(Learner):
     """A restricted Boltzmann machine, trained by contrastive divergence.
 
@@ -77,43 +79,25 @@ class RBM(Learner):
     ((1797, 32), (3, 64))
     """
 
-    _state: Annotated[Array, "f halves state"]
-    _binary: Saved[tuple[bool, bool]]
+    n_components: int = 256
+    _: KW_ONLY
+    visible: str = "binary"
+    hidden: str = "binary"
+    epochs: int | str = "auto"
+    batch_size: int = 100
+    learning_rate: float | str = "auto"
+    momentum: float = 0.9
+    weight_decay: float = 0.0002
+    cd_steps: int = 1
+    scale: str | None = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        n_components: int = 256,
-        *,
-        visible: str = "binary",
-        hidden: str = "binary",
-        epochs: int | str = "auto",
-        batch_size: int = 100,
-        learning_rate: float | str = "auto",
-        momentum: float = 0.9,
-        weight_decay: float = 0.0002,
-        cd_steps: int = 1,
-        scale: str | None = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.visible = visible
-        self.hidden = hidden
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.cd_steps = cd_steps
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    _state: Annotated[Array, "f halves state"] = field(init=False)
+    _binary: Saved[tuple[bool, bool]] = field(init=False)
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: FilePath | None = None) -> Self:
@@ -121,18 +105,12 @@ class RBM(Learner):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
+        $X
         y : object, default=None
             Ignored.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------
@@ -163,16 +141,11 @@ class RBM(Learner):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
+        $X
         y : object, default=None
             Ignored.
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------

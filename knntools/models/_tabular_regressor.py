@@ -1,5 +1,6 @@
 """Tabular kNN for numbers. The method is in _tabular/."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from ._tabular import TabularKNN
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class TabularKNNRegressor(TabularKNN, RegressorMixin):
     """Predict a number from the rows of a table by a learned distance, with no tuning.
 
@@ -51,26 +53,15 @@ class TabularKNNRegressor(TabularKNN, RegressorMixin):
     (True, True)
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        n_estimators: int | str = "auto",
-        max_iter: int | str = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_estimators = n_estimators
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    n_estimators: int | str = "auto"
+    max_iter: int | str = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
@@ -78,18 +69,11 @@ class TabularKNNRegressor(TabularKNN, RegressorMixin):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows, with NaN for gaps. A pandas, polars or Arrow table may also hold
-            text, categories, booleans and dates.
-        y : array-like of shape (n_samples,)
-            The number to predict for each.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $X_with_gaps
+        $y_numbers
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------

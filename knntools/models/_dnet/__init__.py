@@ -12,7 +12,7 @@ of another class as an impostor, and drops the margin from one of its two hinges
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -39,6 +39,7 @@ from .settings import Facts, Settings, can_move_unlabeled, choose_settings
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class DNetKNN(Learner, ClassifierMixin):
     """A deep encoder that learns the distance for kNN. It is both a transformer and a classifier.
 
@@ -149,81 +150,50 @@ class DNetKNN(Learner, ClassifierMixin):
     ((178, 2), True)
     """
 
+    n_components: int | str = 30
+    _: KW_ONLY
+    hidden_layers: Sequence[int] | str = "auto"
+    activation: str = "logistic"
+    n_neighbors: int = 5
+    n_impostors: int = 30
+    objective: str = "margin"
+    decision: str = "vote"
+    class_weight: dict[Any, float] | str | None = None
+    mining: str = "input"
+    pretrain_epochs: int | str = "auto"
+    epochs: int | str = "auto"
+    batch_size: int = 10_000
+    redraw_batches: bool = False
+    optimizer: str = "cg"
+    learning_rate: float | str = "auto"
+    weight_decay: float | str = 1.0
+    adversarial: float = 0.0
+    augment: bool = False
+    tsne_weight: float = 0.0
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 5
+    warm_start: bool = False
+    scale: str | None = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
+
     _DECISIONS = (*ClassifierMixin._DECISIONS, "auto")
     _MEMORISES = True
+    _encodes_sparse = True
 
-    hidden_layers_: Saved[tuple[int, ...]]
-    settings_: Saved[dict[str, Any]]
-    noisy_labels_: Saved[bool]
-    augmented_: Saved[bool]
-    validation_scores_: Saved[tuple[float, ...]]
-    _encoder_parameters: Annotated[Array, "f encoder"]
-    _activation: Saved[str]  # as it was at the fit
-    _sketch_slots: Annotated[Array, "i sketched"]  # see unseen_classes.py
-    _sketch_factors: Annotated[Array, "f sketched"]
-
-    def __init__(
-        self,
-        n_components: int | str = 30,
-        *,
-        hidden_layers: Sequence[int] | str = "auto",
-        activation: str = "logistic",
-        n_neighbors: int = 5,
-        n_impostors: int = 30,
-        objective: str = "margin",
-        decision: str = "vote",
-        class_weight: dict[Any, float] | str | None = None,
-        mining: str = "input",
-        pretrain_epochs: int | str = "auto",
-        epochs: int | str = "auto",
-        batch_size: int = 10_000,
-        redraw_batches: bool = False,
-        optimizer: str = "cg",
-        learning_rate: float | str = "auto",
-        weight_decay: float | str = 1.0,
-        adversarial: float = 0.0,
-        augment: bool = False,
-        tsne_weight: float = 0.0,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 5,
-        warm_start: bool = False,
-        scale: str | None = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.hidden_layers = hidden_layers
-        self.activation = activation
-        self.n_neighbors = n_neighbors
-        self.n_impostors = n_impostors
-        self.objective = objective
-        self.decision = decision
-        self.class_weight = class_weight
-        self.mining = mining
-        self.pretrain_epochs = pretrain_epochs
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.redraw_batches = redraw_batches
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.adversarial = adversarial
-        self.augment = augment
-        self.tsne_weight = tsne_weight
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.warm_start = warm_start
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    hidden_layers_: Saved[tuple[int, ...]] = field(init=False)
+    settings_: Saved[dict[str, Any]] = field(init=False)
+    noisy_labels_: Saved[bool] = field(init=False)
+    augmented_: Saved[bool] = field(init=False)
+    validation_scores_: Saved[tuple[float, ...]] = field(init=False)
+    _encoder_parameters: Annotated[Array, "f encoder"] = field(init=False)
+    _activation: Saved[str] = field(init=False)  # as it was at the fit
+    _sketch_slots: Annotated[Array, "i sketched"] = field(init=False)  # see unseen_classes.py
+    _sketch_factors: Annotated[Array, "f sketched"] = field(init=False)
 
     @all_or_nothing
     def fit(
@@ -238,21 +208,14 @@ class DNetKNN(Learner, ClassifierMixin):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows. A pandas, polars or Arrow table may hold text, dates and gaps, which
-            are encoded as by `read_table`.
-        y : array-like of shape (n_samples,)
-            Their classes: integers, booleans or strings.
+        $X
+        $y_classes
         X_unlabeled : array-like of shape (n_unlabeled, n_features), default=None
             More rows, without labels. Pretraining uses them. So does `improved()`, unless X is
             sparse: it asks that their votes stay the same under its `adversarial` moves.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------
@@ -443,10 +406,6 @@ class DNetKNN(Learner, ClassifierMixin):
         """RBMs and line searches would touch every weight at each step, and so gain little."""
         is_mined_in_codes = self.objective == "margin" and self.mining == "code"
         return self.activation == "relu" and self.optimizer == "adam" and not is_mined_in_codes
-
-    @property
-    def _encodes_sparse(self) -> bool:
-        return True
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

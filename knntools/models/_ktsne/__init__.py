@@ -18,6 +18,7 @@ kt-SNE matches the choice of k neighbours at once.
 """
 
 import math
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -44,6 +45,7 @@ _PLACING_PERPLEXITY = 5  # a new row has no repulsion to sharpen its place, so i
 
 
 @with_shared_entries
+@dataclass(eq=False, repr=False)
 class KTSNE(Learner):
     """An embedding of the rows, to look at. With n_neighbors=1 it is t-SNE.
 
@@ -111,53 +113,36 @@ class KTSNE(Learner):
     True
     """
 
-    embedding_: Annotated[Array, "f rows code"]
-    kl_divergence_: Saved[float]
-    method_: Saved[str]
-    perplexity_: Saved[float]
-    n_neighbors_: Saved[int]
-    _metric: Saved[str]
+    n_components: int = 2
+    _: KW_ONLY
+    n_neighbors: int = 5
+    perplexity: float = 30
+    method: str = "auto"
+    metric: str = "euclidean"
+    neighbors: str | tuple[ArrayLike, ArrayLike] = "auto"
+    init: str | ArrayLike = "pca"
+    max_iter: int = 750
+    early_exaggeration: float = 12
+    learning_rate: float | str = "auto"
+    scale: str | None = "auto"
+    random_state: Seed = None
+    verbose: bool = False
+    callback: Callback | None = None
+    device: str = "cpu"
+    n_jobs: int | None = None
+
+    _takes_sparse = True
+
+    embedding_: Annotated[Array, "f rows code"] = field(init=False)
+    kl_divergence_: Saved[float] = field(init=False)
+    method_: Saved[str] = field(init=False)
+    perplexity_: Saved[float] = field(init=False)
+    n_neighbors_: Saved[int] = field(init=False)
+    _metric: Saved[str] = field(init=False)
     # In the space where distances are measured, or with no columns if those were precomputed.
     # Sparse rows are kept as they came.
-    _rows: Annotated[Matrix, "f rows kept"]
-    _supplied: Saved[Arrays]  # a property, below
-
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        n_neighbors: int = 5,
-        perplexity: float = 30,
-        method: str = "auto",
-        metric: str = "euclidean",
-        neighbors: str | tuple[ArrayLike, ArrayLike] = "auto",
-        init: str | ArrayLike = "pca",
-        max_iter: int = 750,
-        early_exaggeration: float = 12,
-        learning_rate: float | str = "auto",
-        scale: str | None = "auto",
-        random_state: Seed = None,
-        verbose: bool = False,
-        callback: Callback | None = None,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.perplexity = perplexity
-        self.method = method
-        self.metric = metric
-        self.neighbors = neighbors
-        self.init = init
-        self.max_iter = max_iter
-        self.early_exaggeration = early_exaggeration
-        self.learning_rate = learning_rate
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callback = callback
-        self.device = device
-        self.n_jobs = n_jobs
+    _rows: Annotated[Matrix, "f rows kept"] = field(init=False)
+    _supplied: Saved[Arrays] = field(init=False, default=graph.SUPPLIED)
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: object = None, *, checkpoint: FilePath | None = None) -> Self:
@@ -170,13 +155,9 @@ class KTSNE(Learner):
             unless over a tenth of their cells are filled, and are searched exactly.
         y : object, default=None
             Ignored.
-        checkpoint : str or path-like, default=None
-            A file in which to keep the progress. If it exists, the fit resumes from it.
+        $checkpoint
 
-        Returns
-        -------
-        self
-            The fitted estimator.
+        $returns_self
 
         Examples
         --------
@@ -285,10 +266,6 @@ class KTSNE(Learner):
         return super().transform(X)
 
     @property
-    def _takes_sparse(self) -> bool:
-        return True
-
-    @property
     def _encodes_sparse(self) -> bool:
         return is_sparse(self._rows)
 
@@ -374,18 +351,6 @@ class KTSNE(Learner):
         if not isinstance(self.neighbors, str):
             description["parameters"]["neighbors"] = "supplied"
         return description
-
-    @property  # type: ignore[no-redef]
-    def _supplied(self) -> dict[str, Array]:
-        if isinstance(self.neighbors, str):
-            return {}
-        distances, indices = (checks.as_matrix(part, "neighbors") for part in self.neighbors)
-        return {"distances": distances, "indices": indices}
-
-    @_supplied.setter
-    def _supplied(self, arrays: dict[str, Array]) -> None:
-        if arrays:
-            self.neighbors = arrays["distances"], arrays["indices"]
 
     def _check_loaded(self) -> None:
         checks.check_choice("metric", self._metric, *distances.METRICS)

@@ -17,6 +17,21 @@ from ...neighbors._index import FixedIndex, PrecomputedIndex
 Graph = tuple[Array, Array]
 
 
+def _get_supplied(model: Any) -> dict[str, Array]:
+    if isinstance(model.neighbors, str):
+        return {}
+    distances, indices = (checks.as_matrix(part, "neighbors") for part in model.neighbors)
+    return {"distances": distances, "indices": indices}
+
+
+def _set_supplied(model: Any, arrays: dict[str, Array]) -> None:
+    if arrays:
+        model.neighbors = arrays["distances"], arrays["indices"]
+
+
+SUPPLIED: Any = property(_get_supplied, _set_supplied)  # `neighbors`, as a model file holds it
+
+
 def check_parameter(neighbors: Any) -> None:
     is_pair = isinstance(neighbors, tuple | list) and len(neighbors) == 2
     if not (is_pair or (isinstance(neighbors, str) and neighbors in METHODS)):
