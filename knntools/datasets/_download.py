@@ -17,7 +17,7 @@ class RemoteFile(NamedTuple):
     path: str
     sha256: str
     size: int
-    urls: tuple[str, ...]
+    urls: list[str]
 
     def matches(self, content: bytes) -> bool:
         return hashlib.sha256(content).hexdigest() == self.sha256

@@ -39,12 +39,12 @@ def server(tmp_path, monkeypatch):
 
 
 def remote(server, *paths):
-    urls = tuple(f"http://127.0.0.1:{server.server_port}/{path}" for path in paths)
+    urls = [f"http://127.0.0.1:{server.server_port}/{path}" for path in paths]
     return RemoteFile("uci/tiny.data", hashlib.sha256(CONTENT).hexdigest(), len(CONTENT), urls)
 
 
 def test_a_data_set_is_downloaded_once(server, tmp_path, monkeypatch):
-    monkeypatch.setitem(_catalogue.FILES, "balance", remote(server, "good"))
+    monkeypatch.setitem(_catalogue.FILES, "uci/balance-scale.data", remote(server, "good"))
     for _ in range(2):
         assert datasets.load("balance").y.tolist() == ["B", "R"]
     assert server.requests == ["/good"]
