@@ -52,10 +52,9 @@ def filters(
         raise ValueError(f"{type(model).__name__} has no components_ to draw.")
     weights = model.components_[:count]
     weights = weights / np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-30)
-    ax, across = axes_or_new(ax), math.ceil(math.sqrt(len(weights)))
-    ax.imshow(
-        _mosaic(weights, shape, across), cmap="gray", vmin=-1, vmax=1, interpolation="nearest"
-    )
+    image = _mosaic(weights, shape, across=math.ceil(math.sqrt(len(weights))))
+    ax = axes_or_new(ax)
+    ax.imshow(image, cmap="gray", vmin=-1, vmax=1, interpolation="nearest")
     ax.set_axis_off()
     return ax
 
@@ -106,10 +105,8 @@ def neighbors(
         raise ValueError(
             f"X must be the {len(model._codes)} training rows, not of shape {X.shape}."
         )
-    ax, image = (
-        axes_or_new(ax, (9, 2.5)),
-        _mosaic(np.vstack([query, X[rows]]), shape, len(rows) + 1),
-    )
+    image = _mosaic(np.vstack([query, X[rows]]), shape, len(rows) + 1)
+    ax = axes_or_new(ax, (9, 2.5))
     ax.imshow(image, cmap="gray", interpolation="nearest")
     classes = model.classes_[model._labels[rows]]
     words = [f"query\npredicted {model.predict(query)[0]}"]
