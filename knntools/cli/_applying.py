@@ -12,6 +12,7 @@ from ..io._columns import Column, Columns
 from ..io._data import Data
 from ..io._encoding.cells import places_among
 from ..io._matching import find_column
+from ..io._model_file import to_json
 from . import _outputs
 from ._inputs import parameters, read_input
 
@@ -87,7 +88,7 @@ def transform(options: Namespace) -> None:
 def info(options: Namespace) -> None:
     report = describe(load(options.model))
     if options.json:
-        _outputs.print_json(report)
+        print(to_json(report))
         return
     for name, value in report.items():
         if isinstance(value, dict):

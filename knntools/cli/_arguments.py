@@ -104,9 +104,9 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
 
 def _add_estimator(command: argparse.ArgumentParser, fits: bool) -> None:
     add = command.add_argument_group("the estimator").add_argument
-    add("-k", type=int, metavar="K", help="the number of neighbours")
+    add("-k", dest="n_neighbors", type=int, metavar="K", help="the number of neighbours")
     if fits:
-        add("--dim", type=int, metavar="N", help="the width of the codes")
+        add("--dim", dest="n_components", type=int, metavar="N", help="the width of the codes")
         add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     add("--device", choices=["cpu", "cuda", "auto"])
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="any other parameter")

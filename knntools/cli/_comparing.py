@@ -61,12 +61,11 @@ def compare(options: Namespace) -> None:
 def _estimators(options: Namespace) -> dict[str, Any]:
     """Each parameter goes to the methods that have it."""
     methods = options.method or [m for m in METHODS[options.task] if m != "dnet-improved"]
-    models, given = {m: new_estimator(options.task, m) for m in methods}, parameters(options)
-    if unknown := given.keys() - {name for model in models.values() for name in model.get_params()}:
+    models = {m: new_estimator(options.task, m) for m in methods}
+    known = {name for model in models.values() for name in model.get_params()}
+    if unknown := parameters(options).keys() - known:
         raise ValueError(f"None of {', '.join(models)} has a parameter {min(unknown)!r}.")
-    for model in models.values():
-        configure(model, options, {n: given[n] for n in given.keys() & model.get_params()}, False)
-    return models
+    return {m: configure(model, options, among_others=True) for m, model in models.items()}
 
 
 def _encode(data: Data, train: Array, test: Array, method: str) -> tuple[Encoded, Matrix]:

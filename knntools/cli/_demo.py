@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import datasets, plot
+from .. import datasets
 from .._utils.arrays import Array, random_ranks
 from .._utils.checks import check_integer
 from ..models import DNetKNN, KNNClassifier, TabularKNNClassifier
-from ._outputs import check_picture, new_axes, save_picture, say
+from ._outputs import check_picture, save_embedding, say
 
 
 def demo(options: Namespace) -> None:
@@ -41,9 +41,8 @@ def demo(options: Namespace) -> None:
     for method, count in mistakes.items():
         print(f"  {method:<12}{count / tested:7.2%}")
 
-    ax = plot.embedding(flat.transform(X[test]), y[test], ax=new_axes())
-    ax.set_title(f"DNet-kNN's 2-D codes of held-out rows of {name}")
-    save_picture(ax, picture)
+    title = f"DNet-kNN's 2-D codes of held-out rows of {name}"
+    save_embedding(picture, flat.transform(X[test]), y[test], title)
     print(f"Saved the picture as {picture}", flush=True)
 
 

@@ -8,29 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from .. import plot
 from .._utils.arrays import Array, sample_rows
 from .._utils.checks import listed, warn
 from .._utils.sparse import is_sparse
 from ..io._columns import Columns
 from ..io._encoding.cells import places_among
 from ..io._frames import Encoded
+from ..io._model_file import to_json
 from ..models import KTSNE, DNetKNN
 from . import _outputs
 from ._applying import describe, prepare
-from ._inputs import (
-    configure,
-    continuous_labels,
-    new_estimator,
-    parameters,
-    read_input,
-    training_targets,
-)
+from ._inputs import configure, continuous_labels, new_estimator, read_input, training_targets
 
 
 def fit(options: Namespace) -> None:
     method = options.method or ("knca" if options.task == "classification" else "tabular")
-    model = configure(new_estimator(options.task, method), options, parameters(options))
+    model = configure(new_estimator(options.task, method), options)
     _outputs.check_outputs(options)
     data = read_input(options)
     y, labelled = training_targets(data, options.task), data.labelled
@@ -39,7 +32,7 @@ def fit(options: Namespace) -> None:
     extras: dict[str, Any] = {}
     if options.checkpoint and method != "knn":  # which has no progress to keep
         extras["checkpoint"] = options.checkpoint
-    if isinstance(model, DNetKNN) and (model._uses_unlabeled(X)):
+    if isinstance(model, DNetKNN) and model._uses_unlabeled(X):
         extras["X_unlabeled"] = X[~labelled]
     rows, start = X if labelled.all() else X[labelled], time.perf_counter()
     # Only the tabular method needs to know which features came from one column.
@@ -47,12 +40,12 @@ def fit(options: Namespace) -> None:
     seconds = time.perf_counter() - start
 
     _save(model, columns, options.output)
-    sizes = f"{labelled.sum():,} rows and {X.shape[1]:,} features"
+    sizes = f"{labelled.sum():,} rows of {X.shape[1]:,} features"
     if options.task == "classification":
-        sizes = f"{sizes.replace(' and', ',')} and {len(model.classes_):,} classes"
+        sizes += f", in {len(model.classes_):,} classes"
     _outputs.say(f"Saved {options.output}: {type(model).__name__} on {sizes}.")
     if options.json:
-        _outputs.print_json(describe(model) | {"seconds": seconds})
+        print(to_json(describe(model) | {"seconds": seconds}))
 
 
 def add(options: Namespace) -> None:
@@ -67,7 +60,7 @@ def add(options: Namespace) -> None:
         report += f", with {len(new):,} new class(es): {listed(new.tolist())}"
     _outputs.say(f"{report}.")
     if options.json:
-        _outputs.print_json(describe(model))
+        print(to_json(describe(model)))
 
 
 def _spelt_like(classes: Array, labels: Array) -> Array:
@@ -85,7 +78,7 @@ def _spelt_like(classes: Array, labels: Array) -> Array:
 
 
 def embed(options: Namespace) -> None:
-    model = configure(KTSNE(), options, parameters(options))
+    model = configure(KTSNE(), options)
     _outputs.check_outputs(options)
     if options.plot:
         _outputs.check_picture(options.plot)
@@ -107,7 +100,7 @@ def embed(options: Namespace) -> None:
         y = None if data.y is None else continuous_labels(data)
         if y is None and data.y is not None:
             y = np.where(data.labelled, data.y.astype(str), "(no label)")
-        _outputs.save_picture(plot.embedding(places, y, ax=_outputs.new_axes()), options.plot)
+        _outputs.save_embedding(options.plot, places, y)
     results = list(zip(model.get_feature_names_out(), places.T, strict=True))
     if data.y is not None:
         names = [c.name for c in columns.columns if c.kind == "label" and columns.named]

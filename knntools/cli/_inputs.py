@@ -2,6 +2,7 @@
 
 import ast
 from argparse import Namespace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -37,21 +38,21 @@ def new_estimator(task: str, method: str) -> Any:
     return METHODS[task][method]()
 
 
-def configure(model: Any, options: Namespace, given: dict[str, Any], verbose: bool = True) -> Any:
+def configure(model: Any, options: Namespace, among_others: bool = False) -> Any:
+    """One of several models keeps quiet, and takes only the parameters that it has."""
     if hasattr(model, "random_state"):
-        model.set_params(random_state=options.seed, verbose=verbose)
+        model.set_params(random_state=options.seed, verbose=not among_others)
+    given = parameters(options)
+    if among_others:
+        given = {name: value for name, value in given.items() if name in model.get_params()}
     model.set_params(**given)._check_parameters()
     return model
 
 
 def parameters(options: Namespace) -> dict[str, Any]:
     """Those that the user has asked for."""
-    given = {
-        "n_neighbors": options.k,
-        "n_components": getattr(options, "dim", None),
-        "device": options.device,
-    }
-    given = {name: value for name, value in given.items() if value is not None}
+    names = "n_neighbors", "n_components", "device"
+    given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
     for setting in options.set:
         name, equals, value = map(str.strip, setting.partition("="))
         if not equals:
@@ -69,22 +70,13 @@ def _value(name: str, text: str) -> object:
 
 
 def read_input(options: Namespace, columns: Columns | None = None) -> Data:
-    drop = [*options.drop, options.id] if getattr(options, "id", None) else options.drop
-    request = Request(
-        label=options.label,
-        columns=columns,
-        label_file=options.label_file,
-        drop=drop,
-        text=options.text,
-        delimiter=options.delimiter,
-        decimal=options.decimal,
-        header={"yes": True, "no": False}.get(options.header),
-        encoding=options.encoding,
-        variable=options.variable,
-        day_first={"yes": True, "no": False}.get(options.day_first),
-        sparse=True,
-    )
-    return read_data(options.data, request)
+    """Each option for reading has the name of its field in `Request`."""
+    given = {f.name: getattr(options, f.name) for f in fields(Request) if f.name in options}
+    for name in ("header", "day_first"):
+        given[name] = {"yes": True, "no": False}.get(given[name])
+    if getattr(options, "id", None):
+        given["drop"] = [*options.drop, options.id]
+    return read_data(options.data, Request(**given, columns=columns, sparse=True))
 
 
 def training_targets(data: Data, task: str) -> Array:

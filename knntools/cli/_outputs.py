@@ -8,15 +8,13 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
+from .. import plot
 from .._utils.arrays import Array, blocks
 from ..io._atomic import atomic_write, check_destination, naming_errors
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def say(message: str) -> None:
@@ -45,16 +43,11 @@ def check_picture(path: Path) -> None:
     check_destination(path)
 
 
-def new_axes() -> "Axes":
-    """Without pyplot, so that no display is ever asked for."""
-    from matplotlib.figure import Figure
+def save_embedding(path: Path, codes: Array, y: Array | None, title: str = "") -> None:
+    from matplotlib.figure import Figure  # and not pyplot, so that no display is ever asked for
 
-    return Figure(figsize=(8, 7), layout="constrained").subplots()
-
-
-def save_picture(ax: "Axes", path: Path) -> None:
-    figure = ax.get_figure(root=True)
-    assert figure is not None
+    figure = Figure(figsize=(8, 7), layout="constrained")
+    plot.embedding(codes, y, ax=figure.subplots()).set_title(title)
     with atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
@@ -76,11 +69,7 @@ def write_results(
                 _write_csv(file, zip(*cells, strict=True))
             file.flush()
     if options.json:
-        print_json(report)
-
-
-def print_json(report: dict[str, Any]) -> None:
-    print(to_json(report))
+        print(to_json(report))
 
 
 def _write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
