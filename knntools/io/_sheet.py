@@ -1,7 +1,7 @@
 """A table's cells, read but not yet encoded."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from unicodedata import normalize
@@ -34,7 +34,13 @@ class Text(NamedTuple):
         return cls(list(number), new_codes[codes])
 
     @classmethod
-    def of(cls, column: Array) -> "Text":
+    def of(cls, cells: Iterable[str | None]) -> "Text":
+        number: dict[str, int] = {}
+        codes = np.array([number.setdefault(cell or "", len(number)) for cell in cells], np.intp)
+        return cls.tidy(list(number), codes)
+
+    @classmethod
+    def of_array(cls, column: Array) -> "Text":
         values, codes = np.unique(column, return_inverse=True)
         words = [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values.tolist()]
         whole = ".0" if column.dtype.kind == "f" else ""
@@ -75,11 +81,7 @@ class Sheet:
         return made_dense(self.source, self.numbers[:, slot : slot + 1])[:, 0]
 
     def as_text(self, position: int) -> Text:
-        return self.texts.get(position) or Text.of(self.column(position))
-
-
-def tidy_cells(cells: list[str]) -> Array:
-    return Text.tidy(cells, np.arange(len(cells))).cells()
+        return self.texts.get(position) or Text.of_array(self.column(position))
 
 
 def made_dense(source: str, X: Matrix) -> Array:

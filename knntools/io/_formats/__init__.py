@@ -3,7 +3,7 @@
 from ..._utils.arrays import Array
 from ..._utils.checks import listed
 from .._request import File, Request
-from .._sheet import Sheet, tidy_cells
+from .._sheet import Sheet, Text
 from .arff import is_arff, read_arff
 from .arrays import array_format, as_label_array, list_arrays, read_arrays
 from .delimited import read_delimited
@@ -47,4 +47,4 @@ def _split_labels(source: str, text: str, n_rows: int) -> Array:
         cells = cells[0].replace(",", " ").split()
     if 2 * sum(bool(set(c) & set(",;\t")) and not c.startswith('"') for c in cells) > len(cells):
         raise ValueError(f"{source} has several columns, but should have one label a line.")
-    return tidy_cells([cell.strip().strip('"') for cell in cells])
+    return Text.of(cell.strip().strip('"') for cell in cells).cells()

@@ -13,7 +13,6 @@ from .._request import Request
 from .._sheet import Sheet
 from .delimited import read_rows
 from .layout import Layout
-from .skipped_lines import Skipped
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{|\w+)", re.IGNORECASE)
@@ -46,14 +45,15 @@ def read_arff(source: str, file: TextIO, request: Request) -> Sheet:
         raise ValueError(f"{source} looks like ARFF, but lacks its @attribute or @data lines.")
 
     numeric = [i for i, kind in enumerate(types) if kind in _NUMERIC]
-    layout = Layout(",", len(names), names, 0, number + 1, numeric, Notation(thousands=False))
-    skipped: Skipped = {}
-    sheet = read_rows(source, _as_csv(source, lines, skipped), layout, request, skipped)
+    layout = Layout(
+        source, ",", len(names), names, numeric, 0, number + 1, Notation(thousands=False)
+    )
+    sheet = read_rows(_as_csv(lines, layout), layout, request)
     sheet.categorical = frozenset(i for i, kind in enumerate(types) if kind == "{")
     return sheet
 
 
-def _as_csv(source: str, lines: Iterator[tuple[int, str]], skipped: Skipped) -> Iterator[str]:
+def _as_csv(lines: Iterator[tuple[int, str]], layout: Layout) -> Iterator[str]:
     def rewritten(match: re.Match[str]) -> str:
         return "" if match[0][0] == "%" else '"' + _unescaped(match[0]).replace('"', '""') + '"'
 
@@ -61,11 +61,11 @@ def _as_csv(source: str, lines: Iterator[tuple[int, str]], skipped: Skipped) -> 
     for number, line in lines:
         if line.lstrip().startswith("{"):
             raise ValueError(
-                f"{source}, row {number}: sparse ARFF is not supported. Save it as dense ARFF, "
-                "or as LIBSVM."
+                f"{layout.source}, row {number}: sparse ARFF is not supported. Save it as dense "
+                "ARFF, or as LIBSVM."
             )
         if line.lstrip().startswith("%"):
-            skipped[number] = line
+            layout.skipped[number] = line
         yield quoted_or_comment.sub(rewritten, line).strip() + "\n"
 
 

@@ -194,4 +194,4 @@ def as_label_array(source: str, labels: Array) -> Array:
     labels = labels.ravel()
     if labels.dtype.kind == "f" and (np.abs(labels) <= 2.0**15).all() and not (labels % 1).any():
         return labels.astype(np.int64)
-    return labels if labels.dtype.kind in "biu" else Text.of(labels).cells()
+    return labels if labels.dtype.kind in "biu" else Text.of_array(labels).cells()

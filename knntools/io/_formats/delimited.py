@@ -5,8 +5,8 @@ again, and either makes sense of it or names the cell that is at fault.
 """
 
 import csv
+import functools
 import itertools
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from ..._utils.checks import warn
 from .._request import Request
 from .._sheet import Sheet, Text, locate, not_a_number
 from .layout import SPACES, Layout, filled_rows, find_layout, fitted, notation_of, split_rows
-from .skipped_lines import Skipped, data_lines, name_rows, warn_of_skipped
+from .skipped_lines import data_lines, name_rows, warn_of_skipped
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
 _SINGLE_QUOTED = re.compile(r"""(?<![^,;\t|\n]) *'([^'"\n]*)' *(?![^,;\t|\n])""")
@@ -34,9 +34,7 @@ def read_delimited(source: str, file: TextIO, request: Request) -> Sheet:
     if _needs_single_quotes("".join(head)):
         head, rest = list(map(_double_quoted, head)), map(_double_quoted, file)
     layout = find_layout(source, head, request)
-    skipped: Skipped = {}
-    first, lines = data_lines(source, head, rest, layout, request, skipped)
-    return read_rows(source, lines, layout._replace(first_line=first), request, skipped)
+    return read_rows(data_lines(head, rest, layout, request), layout, request)
 
 
 def _needs_single_quotes(text: str) -> bool:
@@ -48,12 +46,10 @@ def _double_quoted(line: str) -> str:
     return _SINGLE_QUOTED.sub(r'"\1"', line)
 
 
-def read_rows(
-    source: str, lines: Iterator[str], layout: Layout, request: Request, skipped: Skipped
-) -> Sheet:
-    """Parse the lines of data. Any that are not data join `skipped`, which is then reported."""
-    as_text = request.roles(source, layout.names, layout.width).not_numbers
-    numeric, first = set(layout.numeric) - as_text, layout.first_line
+def read_rows(lines: Iterator[str], layout: Layout, request: Request) -> Sheet:
+    """Parse the lines of data, and report every line that has been skipped."""
+    source, first = layout.source, layout.first_line
+    numeric = set(layout.numeric) - request.roles(source, layout.names, layout.width).not_numbers
     codes: ValueNumbers = {
         i: defaultdict(itertools.count().__next__) for i in range(layout.width) if i not in numeric
     }
@@ -66,10 +62,9 @@ def read_rows(
         # The first number with a point or a comma may come after any number of whole ones.
         if not layout.notation.settled and layout.delimiter != "," and re.search(r"[.,]\d", text):
             rows = filled_rows(source, chunk, layout.delimiter, first)
-            notation = notation_of(source, rows, layout.width, layout.delimiter, request)
-            layout = layout._replace(notation=notation)
+            layout.notation = notation_of(source, rows, layout.width, layout.delimiter, request)
         cells, where = _parse_quickly(chunk, text, first, layout, codes) or _parse_slowly(
-            source, chunk, lines, first, layout, codes, skipped, empty if request.columns else None
+            chunk, lines, first, layout, codes, empty if request.columns else None
         )
         numbers += cells.take(sorted(numeric), axis=1).tobytes()
         texts.append(cells[:, list(codes)].astype(np.int32))
@@ -77,7 +72,7 @@ def read_rows(
         first += len(chunk)
     if not sum(map(len, row_lines)):
         raise ValueError(f"{source} has no rows of data.")
-    warn_of_skipped(source, skipped)
+    warn_of_skipped(source, layout.skipped)
     if empty:
         warn(f"{source}: every cell is empty in {name_rows(empty)}. Each still counts as a row.")
     columns = zip(codes.items(), np.vstack(texts).T, strict=True)
@@ -125,13 +120,11 @@ def _has_quote_after_space(text: str, delimiter: str) -> bool:
 
 
 def _parse_slowly(
-    source: str,
     lines: list[str],
     rest: Iterator[str],
     first: int,
     layout: Layout,
     codes: ValueNumbers,
-    skipped: Skipped,
     empty: list[int] | None,
 ) -> tuple[Array, Array]:
     """If the lines end within quotes, more are moved to them from `rest`.
@@ -145,47 +138,41 @@ def _parse_slowly(
             lines.append(line)
             yield line
 
-    rows, where = [], []
-    known: dict[str, float | None] = {}
+    source, rows, where = layout.source, [], []
+    parse = functools.cache(layout.notation.parse)
     reader, end = split_rows(source, continued(), layout.delimiter, first), first - 1
     while end < first + len(lines) - 1:
         line, cells, end = next(reader)
         cells = fitted(cells, layout.width, layout.delimiter)
         if end > line:
-            _check_quotes(source, line, lines[line - first : end + 1 - first], layout)
+            _check_quotes(line, lines[line - first : end + 1 - first], layout)
         if not any(cells):
             if len(cells) < 2 and not lines[line - first].strip():
                 continue  # a blank line
             if empty is None or len(cells) != layout.width:
-                skipped[line] = lines[line - first]
+                layout.skipped[line] = lines[line - first]
                 continue
             empty.append(line)
         if cells[0].startswith("#") and (
             len(cells) != layout.width or (cells[0][1:2] == " " and 0 not in codes)
         ):
-            skipped[line] = lines[line - first]  # a comment
+            layout.skipped[line] = lines[line - first]  # a comment
             continue
         if len(cells) != layout.width:
             raise ValueError(
                 f"{source}, row {line}: it has {len(cells)} cell(s), but the table has "
                 f"{layout.width} columns. Correct it, or set --delimiter if that was misjudged."
             )
-        row = [math.nan] * len(cells)
-        for i, cell in enumerate(cells):
-            if i in codes:
-                row[i] = codes[i][cell]
-                continue
-            if cell not in known:
-                known[cell] = layout.notation.parse(cell)
-            if (number := known[cell]) is None:
-                raise not_a_number(locate(source, line, layout.names, i), cell, layout.notation)
-            row[i] = number
+        row = [codes[i][cell] if i in codes else parse(cell) for i, cell in enumerate(cells)]
+        if None in row:
+            i = row.index(None)
+            raise not_a_number(locate(source, line, layout.names, i), cells[i], layout.notation)
         rows.append(row)
         where.append(line)
     return np.array(rows).reshape(-1, layout.width), np.array(where, dtype=np.intp)
 
 
-def _check_quotes(source: str, line: int, lines: list[str], layout: Layout) -> None:
+def _check_quotes(line: int, lines: list[str], layout: Layout) -> None:
     """A row of several lines has either a cell with line breaks, or a quote that is a slip."""
     # The strict reader would also object to a space after a closing quote.
     tight = [re.sub(f'" +(?={re.escape(layout.delimiter)}|$)', '"', text) for text in lines]
@@ -193,10 +180,10 @@ def _check_quotes(source: str, line: int, lines: list[str], layout: Layout) -> N
         list(csv.reader(tight, delimiter=layout.delimiter, skipinitialspace=True, strict=True))
     except csv.Error:
         raise ValueError(
-            f"{source}, row {line}: a quote is left open, and takes in later rows."
+            f"{layout.source}, row {line}: a quote is left open, and takes in later rows."
         ) from None
     if all(text.count(layout.delimiter) == layout.width - 1 for text in lines):
         warn(
-            f"{source}: quotes join {name_rows(range(line, line + len(lines)))} into one row, "
-            "though each looks like a row of its own. Is a quote left open?"
+            f"{layout.source}: quotes join {name_rows(range(line, line + len(lines)))} into one "
+            "row, though each looks like a row of its own. Is a quote left open?"
         )

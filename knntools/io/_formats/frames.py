@@ -162,15 +162,12 @@ def read_frame(
 
 def _as_text(source: str, name: str | int, frame: Frame, i: int) -> Text:
     try:
-        cells = frame.cells(i)
+        return Text.of(frame.cells(i))
     except Exception as error:  # each library has its own errors
         raise ValueError(
             f"{source}: the column {name!r} cannot be encoded: {error}. Convert it to numbers, "
             "text or dates, or drop it."
         ) from error
-    number: dict[str, int] = {}
-    codes = np.array([number.setdefault(cell or "", len(number)) for cell in cells])
-    return Text.tidy(list(number), codes)
 
 
 def _written_numbers(text: Text) -> list[tuple[int, str]]:

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..._utils.checks import warn
@@ -27,14 +28,19 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell]
 
 
-class Layout(NamedTuple):
+@dataclass
+class Layout:
+    """What is known of a file so far. The last three fields may change as more of it is read."""
+
+    source: str
     delimiter: str
     width: int
     names: list[str] | None
+    numeric: list[int]  # columns whose first rows hold nothing but numbers
     header_line: int  # 0 if there is none
     first_line: int  # of the data
-    numeric: list[int]  # columns whose first rows hold nothing but numbers
     notation: Notation
+    skipped: dict[int, str] = field(default_factory=dict)  # lines that are not data, by number
 
 
 def split_rows(source: str, lines: Iterable[str], delimiter: str, first: int = 1) -> Iterator[Row]:
@@ -100,7 +106,7 @@ def find_layout(source: str, lines: list[str], request: Request) -> Layout:
     notation = notation_of(source, whole, width, delimiter, request)
     numeric = _numeric_columns(whole, width)
     pure = [i for i in numeric if all(notation.parse(row.cells[i]) is not None for row in whole)]
-    return Layout(delimiter, width, names, header_line, data[0].line, pure, notation)
+    return Layout(source, delimiter, width, names, pure, header_line, data[0].line, notation)
 
 
 def notation_of(

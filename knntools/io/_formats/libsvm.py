@@ -10,7 +10,7 @@ import numpy as np
 from .._dates import is_date
 from .._numbers import Notation
 from .._request import Request
-from .._sheet import Sheet, tidy_cells
+from .._sheet import Sheet, Text
 
 _LABELS = r"[^\s:,;]+|[0-9]+(?:, ?[0-9]+)+"  # several are recognised, to be refused by name
 _LINE = re.compile(rf"(?:(?:{_LABELS}) )?(?:(?:qid|[0-9]+):[^\s:,;]+(?: |$))+")
@@ -61,7 +61,7 @@ def read_libsvm(source: str, file: TextIO, request: Request) -> Sheet:
     names = [f"x{index}" for index in range(first, last + 1)]
     # These labels are numbers, so "+1" and "1.0" are one class. It keeps its first spelling.
     spellings: dict[object, str] = {}
-    y = tidy_cells([spellings.setdefault(_class_of(label), label) for label in labels])
+    y = Text.of(spellings.setdefault(_class_of(label), label) for label in labels).cells()
     return Sheet(source, numbers, {}, names, y, lines=np.array(lines), is_libsvm=True)
 
 

@@ -17,25 +17,15 @@ _FOOTER = 10  # lines at the end that may be notes
 _CONTEXT = 500  # lines above them in which a value may show that it is no note
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
-Skipped = dict[int, str]  # lines, by their numbers
-
 
 def data_lines(
-    source: str,
-    head: list[str],
-    file: Iterator[str],
-    layout: Layout,
-    request: Request,
-    skipped: Skipped,
-) -> tuple[int, Iterator[str]]:
-    """The number of the first line of data, and the lines from there to the last.
-
-    `head` has been read from the file already.
-    """
-    texts = request.roles(source, layout.names, layout.width).not_numbers
+    head: list[str], file: Iterator[str], layout: Layout, request: Request
+) -> Iterator[str]:
+    """From the first line of data to the last. `head` has been read from the file already."""
+    texts = request.roles(layout.source, layout.names, layout.width).not_numbers
     is_sure = request.header or request.expected_names & set(map(key, layout.names or ()))
     if request.columns and layout.names and not is_sure:  # so the header could be a row of data
-        skipped[layout.header_line] = head[layout.header_line - 1]
+        layout.skipped[layout.header_line] = head[layout.header_line - 1]
 
     def fits(cells: list[str]) -> bool:
         cells = fitted(cells, layout.width, layout.delimiter)
@@ -44,25 +34,19 @@ def data_lines(
         numeric = (cell for i, cell in enumerate(cells) if i not in texts)
         return all(looks_like_number(c) or layout.notation.parse(c) is not None for c in numeric)
 
-    first = layout.first_line
-    rows = split_rows(source, head[: first - 1], layout.delimiter)
+    rows = split_rows(layout.source, head[: layout.first_line - 1], layout.delimiter)
     above = [row for row in rows if len(row.cells) > 1 or head[row.line - 1].strip()]
     while above and above[-1].line > layout.header_line and fits(above[-1].cells):
-        first = above.pop().line
-    skipped |= {row.line: head[row.line - 1] for row in above if row.line != layout.header_line}
-    parts = _without_notes(source, head[first - 1 :], file, first, layout, fits, skipped)
-    return first, itertools.chain.from_iterable(parts)
+        layout.first_line = above.pop().line
+    layout.skipped |= {r.line: head[r.line - 1] for r in above if r.line != layout.header_line}
+    parts = _without_notes(head[layout.first_line - 1 :], file, layout, fits)
+    return itertools.chain.from_iterable(parts)
 
 
 def _without_notes(
-    source: str,
-    lines: list[str],
-    file: Iterator[str],
-    first: int,
-    layout: Layout,
-    fits: Callable[[list[str]], bool],
-    skipped: Skipped,
+    lines: list[str], file: Iterator[str], layout: Layout, fits: Callable[[list[str]], bool]
 ) -> Iterator[list[str]]:
+    source, first = layout.source, layout.first_line
     while more := list(itertools.islice(file, _CONTEXT)):
         # The last lines are held back, with enough others to judge them by.
         part, lines = lines[:-_CONTEXT], lines[-_CONTEXT:] + more
@@ -82,7 +66,7 @@ def _without_notes(
             break
         notes += any(cells)
         if (line := lines.pop()).strip() or len(cells) > 1:
-            skipped[first + len(lines)] = line
+            layout.skipped[first + len(lines)] = line
     yield lines
 
 
@@ -99,7 +83,7 @@ def _is_note(cells: list[str], lines: list[str], layout: Layout) -> bool:
     return is_sparse and not any(cells[1:]) and not looks_like_number(word)
 
 
-def warn_of_skipped(source: str, skipped: Skipped) -> None:
+def warn_of_skipped(source: str, skipped: dict[int, str]) -> None:
     if numbers := sorted(skipped):
         named = [f"row {number} ({skipped[number].strip()[:30]!r})" for number in numbers[:5]]
         named += [name_rows(numbers[5:])] if numbers[5:] else []

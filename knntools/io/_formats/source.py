@@ -87,8 +87,6 @@ def open_text(source: str, file: IO[bytes], encoding: str | None) -> Iterator[tu
         if control := re.search(r"[\x00-\x08]", head):
             row = head.count("\n", 0, control.start()) + 1
             raise ValueError(f"{source} {_NOT_TEXT} Row {row} has the control code {control[0]!r}.")
-        if re.fullmatch(r"[^\0-~]{4,}", head):  # not even a delimiter or a line break
-            raise ValueError(f"{source} {_NOT_TEXT}")
         if re.match(r"""\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|<table)""", head, re.IGNORECASE):
             raise ValueError(f"{source} is JSON, XML or HTML. {_EXPORT}")
     except LookupError:
