@@ -46,62 +46,66 @@ class Frame:
 
         self._nw, self._native, self.n_rows = nw, X, len(X)
         self._is_pandas = nw.dependencies.is_pandas_dataframe(X)
-        # The cells of a few rows are listed at once. A Series for each column would take as long
-        # to make as the rows take to predict.
-        self._listed: list[Any] = []
-        is_short = 0 < self.n_rows <= _FEW_ROWS
         if self._is_pandas:  # narwhals has no name for some of its types, such as sparse numbers
             self.kinds = [_NUMPY_KINDS.get(dtype.kind, "other") for dtype in X.dtypes.tolist()]
-            if is_short:
-                table = X.to_numpy(object).T
-                gaps = nw.dependencies.get_pandas().isna(table)
-                self._listed = np.where(gaps, np.array(None), table).tolist()
         else:
-            self._schema = list(self._frame.schema.items())
-            self.kinds = [_kind(dtype) for _, dtype in self._schema]
-            others = {type(dtype) for _, dtype in self._schema if _kind(dtype) == "other"}
-            if is_short and others <= {nw.String, nw.Categorical}:  # a date may be beyond Python's
-                self._listed = list(zip(*self._frame.rows(), strict=True))
+            self._types = self._frame.schema.dtypes()
+            self.kinds = [_kind(dtype) for dtype in self._types]
+        self._listed = self._list_cells() if 0 < self.n_rows <= _FEW_ROWS else {}
 
     @cached_property
     def _frame(self) -> Any:
-        """narwhals takes neither two columns of one name, nor Arrow's RecordBatch."""
-        X, places = self._native, [str(i) for i in range(self._native.shape[1])]
-        if self._is_pandas and not X.columns.is_unique:
-            X = X.set_axis(places, axis=1)
-        elif hasattr(type(X), "column_names"):
-            X = self._nw.dependencies.get_pyarrow().table(X).rename_columns(places)
+        """narwhals takes neither Arrow's RecordBatch, nor two columns of one name."""
+        X = self._native
+        if type(X).__name__ == "RecordBatch":
+            X = self._nw.dependencies.get_pyarrow().table(X)
+        if len(set(column_names(X) or ())) < X.shape[1]:
+            places = [str(i) for i in range(X.shape[1])]
+            X = X.set_axis(places, axis=1) if self._is_pandas else X.rename_columns(places)
         return self._nw.from_native(X, eager_only=True)
 
     @cached_property
-    def _series(self) -> list[Any]:
-        return list(self._frame.iter_columns())
+    def _names(self) -> list[Any]:
+        return self._frame.columns
+
+    def _series(self, i: int) -> Any:
+        return self._frame.get_column(self._names[i])
+
+    def _list_cells(self) -> dict[int, Sequence[Any]]:
+        """For a few rows, a Series of each column would take longer to make than to predict."""
+        if self._is_pandas:
+            table = self._native.to_numpy(object).T
+            table = np.where(self._nw.dependencies.get_pandas().isna(table), np.array(None), table)
+            return dict(enumerate(table.tolist()))
+        words = self._nw.String, self._nw.Categorical  # but no dates, which may be beyond Python's
+        plain = [i for i, k in enumerate(self.kinds) if k != "other" or self._types[i] in words]
+        part = self._frame if len(plain) == len(self.kinds) else self._frame[:, plain]
+        return dict(zip(plain, zip(*part.rows(), strict=True), strict=True))
 
     def has_gaps(self, i: int) -> bool:
-        if self._listed:
+        if i in self._listed:
             return any(map(is_missing, self._listed[i]))
         if self.kinds[i] == "number":  # polars and Arrow do not count NaN as null
             return bool(np.isnan(self.numbers(i)).any())
-        return self._series[i].null_count() > 0
+        return self._series(i).null_count() > 0
 
     def numbers(self, i: int) -> Array:
         """With NaN for a gap."""
-        if self._listed:
+        if i in self._listed:
             return np.array(self._listed[i], np.float64)
-        series = self._series[i]
+        series = self._series(i)
         if series.dtype in (self._nw.Int128, self._nw.UInt128):  # which NumPy lacks
             series = series.cast(self._nw.Float64)
         return np.asarray(series.to_numpy(), np.float64)
 
     def cells(self, i: int) -> Sequence[str | None]:
         """As the table's own library writes them in a CSV file, with None for a gap."""
-        if self._listed and all(isinstance(cell, str | None) for cell in self._listed[i]):
+        if i in self._listed and all(isinstance(cell, str | None) for cell in self._listed[i]):
             return self._listed[i]
         if self._is_pandas:
             return _pandas_cells(self._native.iloc[:, i])
-        name, dtype = self._schema[i]
-        _check_writable(dtype == self._nw.Duration, dtype.is_nested())
-        return self._frame.get_column(name).cast(self._nw.String).to_list()
+        _check_writable(self._types[i] == self._nw.Duration, self._types[i].is_nested())
+        return self._series(i).cast(self._nw.String).to_list()
 
 
 def _kind(dtype: Any) -> str:
