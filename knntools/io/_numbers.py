@@ -46,7 +46,7 @@ class Notation(NamedTuple):
 
 
 def looks_like_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(cell.strip()) or _NUMBER[","].fullmatch(cell.strip()))
 
 
 def mostly_numbers(cells: Iterable[str]) -> bool:

@@ -18,7 +18,7 @@ from ..._utils.arrays import Array
 from ..._utils.checks import warn
 from .._request import Request
 from .._sheet import Sheet, Text, locate, not_a_number
-from .layout import SPACES, Layout, filled_rows, find_layout, fitted, notation_of, split_rows
+from .layout import SPACES, Layout, filled_rows, find_layout, find_numbers, fitted, split_rows
 from .skipped_lines import data_lines, name_rows, warn_of_skipped
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
@@ -62,7 +62,7 @@ def read_rows(lines: Iterator[str], layout: Layout, request: Request) -> Sheet:
         # The first number with a point or a comma may come after any number of whole ones.
         if not layout.notation.settled and layout.delimiter != "," and re.search(r"[.,]\d", text):
             rows = filled_rows(source, chunk, layout.delimiter, first)
-            layout.notation = notation_of(source, rows, layout.width, layout.delimiter, request)
+            _, layout.notation = find_numbers(source, rows, layout.width, layout.delimiter, request)
         cells, where = _parse_quickly(chunk, text, first, layout, codes) or _parse_slowly(
             chunk, lines, first, layout, codes, empty if request.columns else None
         )

@@ -103,21 +103,21 @@ def find_layout(source: str, lines: list[str], request: Request) -> Layout:
         raise ValueError(f"{source} has a header, but no rows of data.")
 
     whole = [row for row in data if len(row.cells) == width]
-    notation = notation_of(source, whole, width, delimiter, request)
-    numeric = _numeric_columns(whole, width)
+    numeric, notation = find_numbers(source, whole, width, delimiter, request)
     pure = [i for i in numeric if all(notation.parse(row.cells[i]) is not None for row in whole)]
     return Layout(source, delimiter, width, names, pure, header_line, data[0].line, notation)
 
 
-def notation_of(
+def find_numbers(
     source: str, rows: list[Row], width: int, delimiter: str, request: Request
-) -> Notation:
-    if request.decimal:
-        return Notation(request.decimal, unusual=True)
+) -> tuple[list[int], Notation]:
+    """The columns that are mostly numbers, and how those are written."""
     rows = [row for row in rows if len(row.cells) >= width]
     numeric = _numeric_columns(rows, width)
+    if request.decimal:
+        return numeric, Notation(request.decimal, unusual=True)
     cells = ((row.line, row.cells[i]) for row in rows for i in numeric)
-    return find_notation(source, cells, delimiter, request.trained_decimal)
+    return numeric, find_notation(source, cells, delimiter, request.trained_decimal)
 
 
 def _find_delimiter(source: str, lines: list[str]) -> str:
