@@ -1,6 +1,7 @@
 """A table's cells, read but not yet encoded."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -70,7 +71,7 @@ class Sheet:
 
     def slot(self, position: int) -> int:
         """Where that column is in `numbers`."""
-        return position - sum(other < position for other in self.texts)
+        return position - bisect_left(sorted(self.texts), position)
 
     def where(self, row: int, position: int) -> str:
         line = row if self.lines is None else int(self.lines[row])

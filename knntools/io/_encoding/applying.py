@@ -31,41 +31,36 @@ def encode(
         check_memory(8 * n * sum(widths), f"Encoding {sheet.source}", "Use --drop on some columns.")
         X = np.zeros((n, sum(widths)))
 
-    starts, gaps = np.cumsum(widths) - widths, {}
-    for column, start in zip(features, starts, strict=True):
+    starts = np.cumsum(widths) - widths
+    for column, start in zip(features, starts.tolist(), strict=True):
         if column.kind == "text":
-            out = X[:, start : start + column.width]
-            gaps[column.name] = len(holes := _one_hot(sheet, column, positions[column], out))
-            if columns.keeps_gaps:
-                out[holes] = np.nan
+            _one_hot(sheet, column, positions[column], X[:, start : start + column.width])
         elif column.kind == "date":
             X[:, start] = _days(sheet, column, positions[column], day_first)
         elif not plain and column in positions:
             X[:, start] = as_numbers(sheet, positions[column])
-    if not columns.keeps_gaps:
-        _fill(sheet, {c: positions.get(c, 0) for c in features}, starts, X, gaps)
+    if not columns.keeps_gaps and np.isnan(X.min()):
+        _fill(sheet, features, positions, starts, X)
     _warn_if_far_out(sheet.source, features, X[sample_rows(n, 200)][:, starts])
     return X
 
 
 def _fill(
-    sheet: Sheet, positions: dict[Column, int], starts: Array, X: Array, gaps: dict[str, int]
+    sheet: Sheet, features: list[Column], positions: dict[Column, int], starts: Array, X: Array
 ) -> None:
-    """In place: fill the gaps among the numbers, and report them with the `gaps` in text."""
-    missing = np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1])
-    for column, start in zip(positions, starts, strict=True):
-        if missing[start]:
-            holes = np.flatnonzero(np.isnan(X[:, start]))
-            if column.fill is None:
-                where = sheet.where(holes[0], positions[column])
-                raise ValueError(f"{where}: a value is missing, and the model has none to fill in.")
-            X[holes, start], gaps[column.name] = column.fill, len(holes)
-    if counts := [f"{name!r} ({count:,})" for name, count in gaps.items() if count]:
-        shown = ", ".join(counts[:10]) + (", ..." if len(counts) > 10 else "")
-        warn(
-            f"{sheet.source}: filled {sum(gaps.values()):,} missing value(s) from the training "
-            f"rows, in {shown}."
-        )
+    """In place: give each gap the training rows' median, or their commonest category."""
+    missing, counts = np.isnan(X).sum(axis=0)[starts], []
+    for i in np.flatnonzero(missing):
+        column, start, holes = features[i], starts[i], np.isnan(X[:, starts[i]])
+        if column.fill is None:
+            where = sheet.where(int(holes.argmax()), positions[column])
+            raise ValueError(f"{where}: a value is missing, and the model has none to fill in.")
+        one_hot = [category == column.fill for category in column.categories]
+        X[holes, start : start + column.width] = one_hot or column.fill
+        counts.append(f"{column.name!r} ({missing[i]:,})")
+    shown = ", ".join(counts[:10]) + (", ..." if len(counts) > 10 else "")
+    total = missing.sum()
+    warn(f"{sheet.source}: filled {total:,} missing value(s) from the training rows, in {shown}.")
 
 
 def _days(sheet: Sheet, column: Column, position: int, asked: bool | None) -> Array:
@@ -78,19 +73,20 @@ def _days(sheet: Sheet, column: Column, position: int, asked: bool | None) -> Ar
     return days
 
 
-def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> Array:
-    """Returns the rows whose value is missing. They get the commonest category."""
+def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> None:
+    """A missing value is NaN in every category."""
     values, codes = sheet.as_text(position)
-    words = [value or str(column.fill) for value in values]
-    slot = places_among(column.categories, words)
-    rows = np.flatnonzero(slot[codes] >= 0)
-    out[rows, slot[codes[rows]]] = 1
-    if unseen := [word for word, number in zip(words, slot, strict=True) if number < 0]:
+    places = places_among(column.categories, [value or column.fill for value in values])
+    rows = np.flatnonzero(places[codes] >= 0)
+    out[rows, places[codes[rows]]] = 1
+    if "" in values:
+        out[codes == values.index("")] = np.nan
+    if len(rows) < len(codes):
+        unseen = [value for value, place in zip(values, places, strict=True) if place < 0]
         warn(
             f"{sheet.source}: in {len(codes) - len(rows):,} row(s), {column.name!r} has a value "
             f"that training did not see, which counts as none of its categories: {listed(unseen)}."
         )
-    return np.flatnonzero(codes == (values.index("") if "" in values else -1))
 
 
 def _warn_if_far_out(source: str, features: list[Column], sample: Array) -> None:
