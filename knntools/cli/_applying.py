@@ -109,6 +109,8 @@ def describe(model: Any) -> dict[str, Any]:
         report["rows"] = len(model._weights)
     if hasattr(model, "history_"):
         report.update(n_components=model.n_components_, scale=model.scale_, n_iter=model.n_iter_)
+    if settings := getattr(model, "settings_", None):
+        report["settings"] = settings
     return report
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from knntools import KNCA, RBM, load
 
-from support import blobs, quick
+from support import ROOT, blobs, quick
 
 NAMES = ["=1+1", "$a^$", "-1"]
 
@@ -57,6 +57,14 @@ def test_columns_may_come_in_any_order_and_without_the_label(run, tmp_path):
     report = json.loads(run("predict m.npz t.csv --json --set decision=energy").out)
     assert (report["accuracy"], report["results"][0]) == (1, {"prediction": "=1+1"})
     assert "label: y" in run("info m.npz").out
+
+
+def test_info_shows_what_each_auto_became(run):
+    run("fit t.csv --label y -o m.npz")
+    settings = load("m.npz").settings_
+    assert json.loads(run("info m.npz --json").out)["settings"] == settings
+    assert f"settings: max_iter={settings['max_iter']}, penalty=" in run("info m.npz").out
+    assert "settings" not in run(f"info '{ROOT}/tests/io/release_4880590/KNCA.npz'").out
 
 
 def test_embed(run, tmp_path):
