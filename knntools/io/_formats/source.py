@@ -24,7 +24,7 @@ _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Export the sheet as CSV.",
     b"MATLAB 7.3": "a version 7.3 MAT-file. Save it again with -v7.",
     b"\x89HDF": f"an HDF5 file. {_EXPORT}",
-    b"PAR1": f"a Parquet file. {_EXPORT}",
+    b"PAR1\x15": f"a Parquet file. {_EXPORT}",
     b"%PDF": f"a PDF file. {_EXPORT}",
     b"BZh9": "compressed with bzip2. Unpack it, or use gzip.",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip.",

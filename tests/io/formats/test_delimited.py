@@ -134,6 +134,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         (joined().replace("kind", "sort"), "no column 'kind'. Its columns are 'größe'"),
         (b"PK\x03\x04[Content_Types].xml", "workbook.*Export"),
         (b"\xd0\xcf\x11\xe0", "workbook.*Export"),
+        (b"PAR1\x15\x04", "Parquet.*Export"),
         (bytes(range(1, 200)), "Export"),
         (joined().replace(",b\n", ",b\0\n", 1), "Row 3 has the control code"),
         ('[{"a": 1}]', "JSON.*Export"),
@@ -235,6 +236,11 @@ def test_published_files(name, label, shape, n_classes):
 def test_an_accent_far_down_a_long_file(read, encoding, filler):
     content = "x,y\n" + f"1.{5:0100},{filler}\n" * 12_000 + "2.5,café\n"
     assert read(content.encode(encoding), "y").y[-2:].tolist() == [filler, "café"]
+
+
+@pytest.mark.parametrize("name", ["PAR1", "BMI", "MZ", "ID3"])
+def test_a_header_may_start_like_a_binary_format(read, name):
+    assert read(f"{name},y\n1,a\n2,b\n", "y").feature_names == [name]
 
 
 def test_a_named_encoding_is_used(read):
