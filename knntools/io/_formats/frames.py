@@ -119,8 +119,9 @@ def _pandas_cells(series: Any) -> list[str | None]:
     types = set(map(type, series.tolist())) if series.dtype.kind == "O" else set()
     is_nested = any(issubclass(each, Collection) and not issubclass(each, str) for each in types)
     _check_writable(series.dtype.kind == "m", is_nested)
-    pairs = zip(series.astype(str).tolist(), series.isna().tolist(), strict=True)
-    return [None if is_gap else cell for cell, is_gap in pairs]
+    words = series.astype(str)
+    gaps = series.isna().to_numpy() | words.isna().to_numpy()  # Arrow's NaN is only in the second
+    return [None if gap else word for word, gap in zip(words.tolist(), gaps.tolist(), strict=True)]
 
 
 def _check_writable(is_duration: bool, is_nested: bool) -> None:

@@ -148,6 +148,20 @@ def test_each_librarys_own_types_and_spellings(frame, names, repeats):
     assert table.feature_names == names
 
 
+def test_a_nan_that_is_not_a_null_is_a_missing_label():
+    table = pa.table({"x": range(3), "y": [1.5, float("nan"), None]})
+    found = read_table(table.to_pandas(types_mapper=pd.ArrowDtype), "y")
+    assert (found.y.tolist(), len(found.X_unlabeled)) == (["1.5"], 2)
+
+
+@each_library
+def test_one_row_is_encoded_as_it_is_among_many(make):
+    frame = make({name: cells * 2 for name, cells in CELLS.items()})
+    X, columns = encode_frame(frame, None)
+    for row in range(8):
+        assert_array_equal(encode_frame(frame[row : row + 1], columns)[0], X[[row]])
+
+
 def test_mixed_types_are_read_as_they_would_be_written():
     frame = pd.DataFrame({"a": [1, "2.5", None, 4.0], "b": ["u", 1, "u", "v"]})
     X, columns = encode_frame(frame, None)
