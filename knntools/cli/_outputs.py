@@ -1,11 +1,11 @@
 """Results as CSV, reports as JSON, and pictures."""
 
+import codecs
 import csv
-import io
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -56,26 +56,20 @@ def write_results(
     options: Namespace, columns: Sequence[tuple[str, Array]], report: dict[str, Any]
 ) -> None:
     """The columns as CSV. With --json, the report too, which holds them if no file does."""
-    names = [name for name, _ in columns]
+    names, arrays = zip(*columns, strict=True)
+    parts = ([values[part].tolist() for values in arrays] for part in blocks(len(arrays[0])))
+    rows = (row for part in parts for row in zip(*part, strict=True))
     path = options.output or Path("-")
     if options.json and str(path) == "-":
-        rows = zip(*(values.tolist() for _, values in columns), strict=True)
         report = report | {"results": [dict(zip(names, row, strict=True)) for row in rows]}
     else:
         with naming_errors("standard output" if str(path) == "-" else path), _open(path) as file:
-            _write_csv(file, [names])
-            for part in blocks(len(columns[0][1])):
-                cells = (values[part].tolist() for _, values in columns)
-                _write_csv(file, zip(*cells, strict=True))
+            writer = csv.writer(codecs.getwriter("utf-8")(file, "replace"), lineterminator="\n")
+            writer.writerow(map(_defused, names))
+            writer.writerows(map(_defused, row) for row in rows)
             file.flush()
     if options.json:
         print(to_json(report))
-
-
-def _write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_defused, row) for row in rows)
-    file.write(text.getvalue().encode(errors="replace"))
 
 
 def _defused(cell: object) -> object:
