@@ -64,13 +64,10 @@ class Request:
                 raise ValueError(f"{name} must be True, False or None, not {flag!r}.")
         if self.label is not None and self.label_file is not None:
             raise ValueError("Give the labels by --label or by --label-file, not both.")
+        self._mentioned = [*_as_list(self.drop), *_as_list(self.text), *_as_list(self.label)]
         for column in self._mentioned:
             if not isinstance(column, str) and not is_integer(column):
                 raise ValueError(f"A column must be given by its name or position, not {column!r}.")
-
-    @property
-    def _mentioned(self) -> list[NameOrPosition]:
-        return [*_as_list(self.drop), *_as_list(self.text), *_as_list(self.label)]
 
     @cached_property
     def expected_names(self) -> set[str]:
