@@ -57,7 +57,9 @@ def test_an_install_from_a_wheel(tmp_path):
         "gzip < t.csv | knntools predict m.npz -",
         "{ knntools info t.csv; echo status $?; }",
     ]
-    result = shell(" && ".join(steps), tmp_path, install(tmp_path, "wheel"))
+    # A new copy would compile its kernels again. test_process.py checks that one can.
+    environment = install(tmp_path, "wheel") | {"NUMBA_DISABLE_JIT": "1"}
+    result = shell(" && ".join(steps), tmp_path, environment)
     assert result.stdout == "prediction\na\na\nb\nb\nstatus 2\n"
     assert "accuracy 1.0000" in result.stderr
     assert "Traceback" not in result.stderr
