@@ -1,22 +1,20 @@
 """Results as CSV, reports as JSON, and pictures."""
 
+import codecs
 import csv
-import io
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
+from .. import plot
 from .._utils.arrays import Array, blocks
 from ..io._atomic import atomic_write, check_destination, naming_errors
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def say(message: str) -> None:
@@ -45,16 +43,11 @@ def check_picture(path: Path) -> None:
     check_destination(path)
 
 
-def new_axes() -> "Axes":
-    """Without pyplot, so that no display is ever asked for."""
-    from matplotlib.figure import Figure
+def save_embedding(path: Path, codes: Array, y: Array | None, title: str = "") -> None:
+    from matplotlib.figure import Figure  # and not pyplot, so that no display is ever asked for
 
-    return Figure(figsize=(8, 7), layout="constrained").subplots()
-
-
-def save_picture(ax: "Axes", path: Path) -> None:
-    figure = ax.get_figure(root=True)
-    assert figure is not None
+    figure = Figure(figsize=(8, 7), layout="constrained")
+    plot.embedding(codes, y, ax=figure.subplots()).set_title(title)
     with atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
@@ -63,30 +56,20 @@ def write_results(
     options: Namespace, columns: Sequence[tuple[str, Array]], report: dict[str, Any]
 ) -> None:
     """The columns as CSV. With --json, the report too, which holds them if no file does."""
-    names = [name for name, _ in columns]
+    names, arrays = zip(*columns, strict=True)
+    parts = ([values[part].tolist() for values in arrays] for part in blocks(len(arrays[0])))
+    rows = (row for part in parts for row in zip(*part, strict=True))
     path = options.output or Path("-")
     if options.json and str(path) == "-":
-        rows = zip(*(values.tolist() for _, values in columns), strict=True)
         report = report | {"results": [dict(zip(names, row, strict=True)) for row in rows]}
     else:
         with naming_errors("standard output" if str(path) == "-" else path), _open(path) as file:
-            _write_csv(file, [names])
-            for part in blocks(len(columns[0][1])):
-                cells = (values[part].tolist() for _, values in columns)
-                _write_csv(file, zip(*cells, strict=True))
+            writer = csv.writer(codecs.getwriter("utf-8")(file, "replace"), lineterminator="\n")
+            writer.writerow(map(_defused, names))
+            writer.writerows(map(_defused, row) for row in rows)
             file.flush()
     if options.json:
-        print_json(report)
-
-
-def print_json(report: dict[str, Any]) -> None:
-    print(to_json(report))
-
-
-def _write_csv(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_defused, row) for row in rows)
-    file.write(text.getvalue().encode(errors="replace"))
+        print(to_json(report))
 
 
 def _defused(cell: object) -> object:

@@ -24,7 +24,7 @@ _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Export the sheet as CSV.",
     b"MATLAB 7.3": "a version 7.3 MAT-file. Save it again with -v7.",
     b"\x89HDF": f"an HDF5 file. {_EXPORT}",
-    b"PAR1": f"a Parquet file. {_EXPORT}",
+    b"PAR1\x15": f"a Parquet file. {_EXPORT}",
     b"%PDF": f"a PDF file. {_EXPORT}",
     b"BZh9": "compressed with bzip2. Unpack it, or use gzip.",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip.",
@@ -87,8 +87,6 @@ def open_text(source: str, file: IO[bytes], encoding: str | None) -> Iterator[tu
         if control := re.search(r"[\x00-\x08]", head):
             row = head.count("\n", 0, control.start()) + 1
             raise ValueError(f"{source} {_NOT_TEXT} Row {row} has the control code {control[0]!r}.")
-        if re.fullmatch(r"[^\0-~]{4,}", head):  # not even a delimiter or a line break
-            raise ValueError(f"{source} {_NOT_TEXT}")
         if re.match(r"""\s*(\{\s*"|\[\s*[\[{]|<[?!]|<html|<table)""", head, re.IGNORECASE):
             raise ValueError(f"{source} is JSON, XML or HTML. {_EXPORT}")
     except LookupError:
