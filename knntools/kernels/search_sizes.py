@@ -19,11 +19,6 @@ ROUNDS = 5
 SAMPLE_PER_CELL = 32
 
 
-def measuring_all_pays(n: int, m: int, d: int) -> bool:
-    """For one query among few points, listing the candidates would take longer."""
-    return m == 1 and n * (d + 8) <= 2**18
-
-
 def sweep_pays(n: int, m: int, d: int) -> bool:
     """Where it skips nothing, a sweep is slower than a product, and more so on longer rows."""
     return m == 1 and d <= 64 and n <= 2**17

@@ -27,7 +27,7 @@ from ._bounds import LowerBounds, largest_value, scale_for
 from ._cells import Cells, CellSearch
 from ._duplicates import first_equal_rows
 from ._graph import GraphSearch
-from ._listing import EveryPoint, Lister
+from ._listing import Lister
 from ._sweep import Sweep
 from ._tree import Tree
 
@@ -182,8 +182,6 @@ class FixedIndex:
         sizes = self._sizes(queries)
         if self._are_out_of_range(queries):
             return LowerBounds(*self._rows[:2], largest_value(queries))
-        if search_sizes.measuring_all_pays(*sizes):
-            return self._every_point
         if _on_cpu() and search_sizes.tree_pays(*sizes, "_tree" in vars(self)):
             return self._tree
         if _on_cpu() and search_sizes.sweep_pays(*sizes):
@@ -250,10 +248,6 @@ class FixedIndex:
         to_device = kernels.active().to_device
         X = to_device(self.X, exact_float_type(self.X))
         return X, to_device(self.points), largest_value(X)
-
-    @cached_property
-    def _every_point(self) -> EveryPoint:
-        return EveryPoint(len(self.points), scale_for(self._rows[2]))
 
     @cached_property
     def _bounds(self) -> LowerBounds:

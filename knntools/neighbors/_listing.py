@@ -1,10 +1,7 @@
-"""What the ways of listing candidates have in common, and the simplest of them."""
+"""What the ways of listing candidates have in common."""
 
 from typing import Protocol
 
-import numpy as np
-
-from .. import kernels
 from .._utils.arrays import Array, Matrix
 
 Pairs = tuple[Array, Array]  # queries and points, in order of query and then of point
@@ -20,16 +17,3 @@ class Lister(Protocol):
         None means that there are more than about `most`, so the queries must come in smaller
         blocks. A lone query always gets its pairs.
         """
-
-
-class EveryPoint:
-    """Lists all the points, for one query."""
-
-    block_size = 1
-
-    def __init__(self, n_points: int, scale: float) -> None:
-        xp, self.scale = kernels.active().xp, scale
-        self._pairs = xp.zeros(n_points, dtype=np.intp), xp.arange(n_points)
-
-    def candidates(self, queries: Matrix, k: int, most: int) -> Pairs | None:
-        return self._pairs

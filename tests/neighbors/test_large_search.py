@@ -51,7 +51,6 @@ def test_every_way_matches_sorting(way, kind, n, columns, k):
 @pytest.mark.parametrize("kind", HARD_DATA)
 @pytest.mark.parametrize(("n", "columns", "k"), [(400, 2, 4), (300, 1, 1), (12, 9, 12)])
 def test_a_lone_query_sweeps_to_the_same_rows(monkeypatch, kind, n, columns, k):
-    monkeypatch.setattr(search_sizes, "measuring_all_pays", lambda *_: False)
     monkeypatch.setattr(search_sizes, "SWEEP_LIST", 10)
     rng = np.random.default_rng(0)
     X = HARD_DATA[kind](rng, (n, columns))
@@ -61,8 +60,7 @@ def test_a_lone_query_sweeps_to_the_same_rows(monkeypatch, kind, n, columns, k):
     assert_array_equal(found, naive.kneighbors(X, k, queries)[1])
 
 
-def test_a_sweep_lists_every_tie(monkeypatch):
-    monkeypatch.setattr(search_sizes, "measuring_all_pays", lambda *_: False)
+def test_a_sweep_lists_every_tie():
     X = np.argwhere(np.ones((150, 2, 2))) @ np.linalg.qr(np.arange(9).reshape(3, 3) ** 2)[0]
     for centre in 0, 62, 63, 148:  # each has 8 corners, which differ only by rounding
         query = X[4 * centre : 4 * centre + 8].mean(axis=0, keepdims=True)
