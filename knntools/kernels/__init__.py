@@ -26,6 +26,8 @@ from ._threads import sheltered as sheltered
 
 __all__: list[str] = []
 
+Candidates = tuple[Array, Array]  # queries and points, in order of query and then of point
+
 _device = ContextVar("device", default="cpu")
 
 

@@ -5,23 +5,31 @@
 
 import math
 
+MAX_CANDIDATES = 2**22  # for one block of queries
+PRODUCT_BLOCK = 8192  # queries
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
 PARTS = 32  # in a block of queries, for the threads to share
 # Queries that one thread searches for at a time.
 TREE_PART, CELL_PART, GRAPH_PART = 2048, 1024, 2048
 REACH_STEPS = 0.5, 1.0  # a query visits the cells in rings, out to these shares of its reach
-SWEEP_LIST = 1024  # for more neighbours than this, it is quicker to measure every point
+LONGEST_LIST = 1024  # in a graph, with ties. Each duplicate row sorts it again, in quadratic time.
 _TREE_COLUMNS = 3
 _SHORT_CELLS = 10  # the most cells that a short search may scan, on average
+
+# The check of an approximate search
+SAMPLE = 1000  # queries
+RECALL = 0.975  # the share of their true neighbours that a search must find
+FIRST_RECALL = 0.84  # the same, for the short search from which a graph is made
+LEAST_REACH = 0.1  # a shorter reach would save next to nothing
 
 # k-means
 ROUNDS = 5
 SAMPLE_PER_CELL = 32
 
 
-def sweep_pays(n: int, m: int, d: int) -> bool:
+def sweep_pays(n: int, m: int, d: int, k: int) -> bool:
     """Where it skips nothing, a sweep is slower than a product, and more so on longer rows."""
-    return m == 1 and d <= 64 and n <= 2**17
+    return m == 1 and d <= 64 and n <= 2**17 and k <= 1024
 
 
 def tree_pays(n: int, m: int, d: int, built: bool) -> bool:

@@ -6,22 +6,24 @@ error is subtracted.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, Matrix, blocks, ceil_div
 from .._utils.sparse import is_sparse
-from ._listing import Pairs
+from ..kernels import Candidates, search_sizes
+from ._listing import Lister
 
 
-class LowerBounds:
+class LowerBounds(Lister):
     """Lower bounds on (scale |q - x|)^2, for the `points` x among the rows of X.
 
     No value of X or of a query may be more than 2^20 times `largest`.
     """
 
-    block_size = 8192
+    block_size = search_sizes.PRODUCT_BLOCK
 
     def __init__(self, X: Array, points: Array, largest: float) -> None:
         xp = kernels.active().xp
@@ -43,7 +45,7 @@ class LowerBounds:
         list(device.in_order(fill, parts))
 
     def _placed(self, rows: Array, are_queries: bool = False) -> Array:
-        """The rows in the space where distances are Euclidean. Another metric overrides this."""
+        """The rows in the space where distances are Euclidean. The cosine overrides this."""
         return rows
 
     def _centred(self, rows: Array, are_queries: bool = False) -> tuple[Array, Array]:
@@ -59,13 +61,6 @@ class LowerBounds:
         lifted[:, :-1] = -2 * centred
         return lifted, lengths
 
-    def as_queries(self, points: Array) -> tuple[Array, Array]:
-        """Like `lift`, for some of our own points."""
-        rows = self.lifted[points]
-        lifted = -2 * rows
-        lifted[:, -1] = 1
-        return lifted, rows[:, -1].astype(np.float64)
-
     def allowance(self, lengths: Array) -> tuple[float, Array]:
         """A stretch, and a margin for each query. They make a limit from its k-th least score.
 
@@ -77,9 +72,64 @@ class LowerBounds:
         margins += 0 if self.slack < 0.1 else np.inf  # among so many columns, no bound is of use
         return stretch, margins
 
-    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
+    def candidates(self, queries: Array, own: Array | None, k: int, most: int) -> Candidates | None:
         lifted, lengths = self.lift(queries)
         return kernels.active().shortlist(lifted, self.lifted, k, *self.allowance(lengths), most)
+
+
+class CosineBounds(LowerBounds):
+    """Lower bounds between the directions of rows, which are on the host.
+
+    Between unit vectors, 1 - cos is half the squared Euclidean distance.
+    """
+
+    def __init__(self, X: Array, points: Array) -> None:
+        super().__init__(X, points, 1.0)
+        self.underflow += 2.0**-60  # covers the rounding in making the unit vectors
+
+    def _placed(self, rows: Array, are_queries: bool = False) -> Array:
+        # A row of zeros is at right angles to everything, even to another. So such points get an
+        # extra axis of their own, and such queries get a second.
+        units = np.zeros((len(rows), rows.shape[1] + 2))
+        units[:, :-2], units[:, -1 if are_queries else -2] = rows, ~rows.any(axis=1)
+        units /= np.abs(units).max(axis=1, keepdims=True)  # so that the squares are in range
+        units /= np.sqrt(np.einsum("ij,ij->i", units, units))[:, None]
+        return kernels.active().to_device(units)
+
+
+def as_queries(lifted_points: Array) -> Array:
+    """The matrix that `lift` would give for these points."""
+    lifted = -2 * lifted_points
+    lifted[:, -1] = 1
+    return lifted
+
+
+def pairs_within(X: Array, radii: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
+    """The pairs of `FixedIndex.pairs_within`, from the bounds between all the rows of X."""
+    device = kernels.active()
+    xp = device.xp
+    groups = device.to_device(groups, np.min_scalar_type(groups.max()))
+    # With the widest radii first, half of the distance matrix serves both rows of each pair.
+    order = xp.argsort(-radii, kind="stable")
+    X, groups, n = X[order], groups[order], len(X)
+    bounds = LowerBounds(X, xp.arange(n), largest_value(X))
+    queries, lengths = bounds.lift(X)
+    with np.errstate(over="ignore"):
+        reach = (radii[order] * bounds.scale) ** 2 * (1 + 2.0**-20) + bounds.underflow
+        limits = xp.nextafter((reach - lengths).astype(np.float32), np.float32(np.inf))
+    size = max(2**21 // n, 64) * device.BLOCK_FACTOR
+    buffer = xp.empty(min(size, n) * n, dtype=np.float32)
+    for rows in blocks(n, size):
+        width = n - rows.start
+        scores = buffer[: (rows.stop - rows.start) * width].reshape(-1, width)
+        device.matmul(queries[rows], bounds.lifted[rows.start :].T, scores)
+        near = scores < limits[rows, None]
+        near &= groups[rows, None] != groups[rows.start :]
+        hits = xp.flatnonzero(near)
+        i, j = hits // width + rows.start, hits % width + rows.start
+        i, j, hits = i[i < j], j[i < j], hits[i < j]
+        mutual = buffer[hits] + lengths[i] <= reach[j]
+        yield order[xp.append(i, j[mutual])], order[xp.append(j, i[mutual])]
 
 
 def largest_value(X: Matrix) -> float:

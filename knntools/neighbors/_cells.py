@@ -22,12 +22,12 @@ from .. import kernels
 from .._utils.arrays import Array, Matrix, blocks
 from .._utils.checks import check_memory
 from .._utils.sparse import dense
-from ..kernels import search_sizes
-from ._bounds import LowerBounds
-from ._listing import Pairs
+from ..kernels import Candidates, search_sizes
+from ._bounds import LowerBounds, as_queries
+from ._listing import Lister
 
 
-class Cells:
+class KMeansCells:
     """The cells of the points of `bounds`, on the host. All is in its centred, scaled space."""
 
     def __init__(self, bounds: LowerBounds, rng: np.random.Generator) -> None:
@@ -61,14 +61,18 @@ class Cells:
         gaps = gaps.T - 4 * slack * (both + longest) - 8 * underflow
         return gaps.astype(np.float32, "C"), ((1 - slack) / (2 * apart)).astype(np.float32)
 
-    def homes(self, queries: Matrix) -> Array:
-        """Each query's nearest cell."""
+    def order(self, queries: Matrix, own: Array | None) -> Array:
+        """The queries, home by home. `own` is as for a `Lister`."""
 
         def nearest(rows: slice) -> Array:
             return (self.bounds.lift(dense(queries[rows]))[0] @ self._centres.T).argmin(axis=1)
 
-        parts = list(blocks(queries.shape[0], 2**18 // max(self._centres.shape)))
-        return np.concatenate(list(kernels.host().in_order(nearest, parts)))
+        if own is None:
+            parts = list(blocks(queries.shape[0], 2**18 // max(self._centres.shape)))
+            homes = np.concatenate(list(kernels.host().in_order(nearest, parts)))
+        else:
+            homes = self.cell_of[own]
+        return np.argsort(homes.astype(np.uint16), kind="stable")
 
     def around(self, homes: Array) -> Array:
         """The cells whose centres are among the nearest to those of some cells."""
@@ -90,6 +94,16 @@ class Cells:
             tables = [table[among[used]].take(among, 1) for table in tables]
         kernels.host().to_cell_distances(scores, homes, errors, rows, *tables)
         return homes, scores
+
+    def reaches(self, queries: Array, furthest: Array) -> Array:
+        """For each query and cell, a reach with which the query is sure to visit the cell.
+
+        A search's radius is never less than the distance to the `furthest` true neighbour.
+        """
+        lifted, lengths = self.bounds.lift(queries)
+        to_furthest = self.bounds.lifted[furthest, :-1] + lifted[:, :-1] / 2
+        radii = np.square(to_furthest, dtype=np.float64).sum(axis=1) + self.bounds.underflow
+        return np.sqrt(self.distances(lifted, lengths)[1] / radii[:, None])
 
     def search(
         self,
@@ -114,17 +128,20 @@ class Cells:
         return found
 
 
-class CellSearch:
+class CellSearch(Lister):
     """Lists the candidates in the cells within reach."""
 
-    def __init__(self, cells: Cells, reach: float = 1.0) -> None:
+    def __init__(self, cells: KMeansCells, reach: float = 1.0) -> None:
         self.cells, self.reach, self.scale = cells, reach, cells.bounds.scale
         n, d = cells.bounds.lifted.shape
         self._part = search_sizes.queries_per_part(int(n * reach) + 1, d, search_sizes.CELL_PART)
         self.block_size = search_sizes.PARTS * self._part
 
-    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
-        def search(rows: slice, most: int) -> Pairs | None:
+    def order(self, queries: Matrix, own: Array | None) -> Array:
+        return self.cells.order(queries, own)
+
+    def candidates(self, queries: Array, own: Array | None, k: int, most: int) -> Candidates | None:
+        def search(rows: slice, most: int) -> Candidates | None:
             found = self.cells.search(*self.cells.bounds.lift(queries[rows]), k, self.reach, most)
             return found.pairs(self.cells.panels.points)
 
@@ -135,9 +152,7 @@ class CellSearch:
 
 def _assign(points: Array, centres: Array) -> tuple[Array, Array]:
     """s_j(x) for each point and centre, and each point's home. Both end in their squared length."""
-    as_queries = -2 * points
-    as_queries[:, -1] = 1
-    scores = as_queries @ centres.T
+    scores = as_queries(points) @ centres.T
     return scores, scores.argmin(axis=1)
 
 

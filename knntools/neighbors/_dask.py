@@ -16,7 +16,7 @@ from ._index import check_request, without_self
 
 _MERGED = 8  # lists in one merge, which bounds a task's memory
 
-Lists = tuple[Array, Array]  # distances and indices, (queries, neighbours)
+NeighborLists = tuple[Array, Array]  # distances and indices, (queries, neighbours)
 
 
 def is_dask_array(X: object) -> bool:
@@ -33,7 +33,7 @@ def as_row_chunks(X: Any, name: str) -> Any:
     return X.rechunk({1: -1})
 
 
-def search_chunks(X: Any, queries: Any, k: int, metric: str) -> Lists:
+def search_chunks(X: Any, queries: Any, k: int, metric: str) -> NeighborLists:
     """`Index.query`, for X from `as_row_chunks`. The queries may also be checked rows."""
     dask = sys.modules["dask"]
     check_request(X.shape[0], None if queries is None else queries.shape[0], k)
@@ -67,12 +67,12 @@ def _checked_chunks(X: Any, name: str) -> list[tuple[int, Any]]:
     ]
 
 
-def _search(first: int, chunk: Matrix, queries: Matrix, k: int, metric: str) -> Lists:
+def _search(first: int, chunk: Matrix, queries: Matrix, k: int, metric: str) -> NeighborLists:
     distances, indices = make_index(chunk, metric).query(queries, min(k, chunk.shape[0]))
     return distances, indices + first
 
 
-def _merge(lists: list[Lists], k: int) -> Lists:
+def _merge(lists: list[NeighborLists], k: int) -> NeighborLists:
     """The lists come in the order of their chunks, so a stable sort puts ties in order of index."""
     distances, indices = map(np.hstack, zip(*lists, strict=True))
     nearest = np.argsort(distances, axis=1, kind="stable")[:, :k]

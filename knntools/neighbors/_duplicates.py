@@ -1,10 +1,59 @@
-"""Find the rows that are equal to each other."""
+"""Step 1 of a search: find the rows that are equal to each other, and merge them."""
+
+from functools import cached_property
 
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, Matrix, blocks
+from .._utils.arrays import Array, Matrix, blocks, group_by_class, ragged_range
 from .._utils.sparse import is_sparse
+
+
+class MergedRows:
+    """The rows X, with equal ones merged into a point. Ties between rows are broken by `order`."""
+
+    def __init__(self, X: Matrix, order: Array) -> None:
+        self.X, self.order = X, order
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    @cached_property
+    def point_of(self) -> Array:
+        """Points are numbered as they first appear in the order that breaks ties."""
+        originals, first = first_equal_rows(self.X), np.full(len(self), len(self))
+        np.minimum.at(first, originals[self.order], np.arange(len(self)))
+        return np.cumsum(np.bincount(first, minlength=len(self)))[first[originals]] - 1
+
+    @cached_property
+    def points(self) -> Array:
+        points = np.empty(self.point_of.max() + 1, np.intp)
+        points[self.point_of] = np.arange(len(self))
+        return points
+
+    @cached_property
+    def _members(self) -> tuple[Array, Array, Array]:
+        """The rows, as positions in `order`, point by point; and each point's start and size."""
+        sizes = np.bincount(self.point_of)
+        positions = group_by_class(np.arange(len(self)), self.point_of[self.order])
+        return positions, sizes.cumsum() - sizes, sizes
+
+    def first_rows(self, distances: Array, points: Array, k: int) -> tuple[Array, Array]:
+        """From each query's nearest points to its k nearest rows."""
+        if len(self.points) == len(self):
+            return distances, self.points[points]
+        positions, starts, sizes = self._members
+        # A level is a run of points at one distance. Its rows come after those of earlier levels.
+        is_new = np.diff(distances, axis=1, prepend=-1) > 0
+        before = sizes[points].cumsum(axis=1) - sizes[points]
+        room = k - np.maximum.accumulate(before * is_new, axis=1)
+        counts = np.clip(room, 0, sizes[points])
+        pair, member = ragged_range(counts.ravel())
+        position = positions[starts[points.ravel()[pair]] + member]
+        order = np.argsort(is_new.cumsum()[pair] * len(self) + position)
+        totals = counts.sum(axis=1)
+        chosen = order[(totals.cumsum() - totals)[:, None] + np.arange(k)]
+        return distances.ravel()[pair[chosen]], self.order[position[chosen]]
 
 
 def row_keys(X: Matrix) -> Array:

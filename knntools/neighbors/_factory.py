@@ -1,13 +1,10 @@
-"""Pick the index that suits the rows and the metric."""
+"""Make an index from a caller's choice of metric and method."""
 
 import numpy as np
 
 from .._utils.arrays import Matrix
 from .._utils.checks import check_choice
-from .._utils.sparse import is_sparse
-from ._cosine import CosineIndex
 from ._index import FixedIndex
-from ._sparse import SparseIndex
 
 METHODS = "auto", "exact", "approximate"
 METRICS = "euclidean", "cosine"
@@ -26,6 +23,4 @@ def make_index(
     """
     check_choice("metric", metric, *METRICS)
     check_choice("method", method, *METHODS)
-    if is_sparse(X):
-        return SparseIndex(X, rng, cosine=metric == "cosine")
-    return (CosineIndex if metric == "cosine" else FixedIndex)(X, rng, method, seed)
+    return FixedIndex(X, rng, method, seed, metric)

@@ -14,29 +14,32 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array, blocks
-from ..kernels import search_sizes
-from ._cells import Cells
-from ._listing import Pairs
+from .._utils.arrays import Array, Matrix, blocks
+from ..kernels import Candidates, search_sizes
+from ._bounds import as_queries
+from ._cells import KMeansCells
+from ._listing import Lister
 
-_LONGEST_LIST = 1024  # with its ties. Each duplicate row sorts it again, in quadratic time.
 
-
-class GraphSearch:
-    """Step 3, on one thread. Its queries are the numbers of points."""
+class GraphSearch(Lister):
+    """Step 3. Its queries must be the index's own rows."""
 
     block_size = search_sizes.GRAPH_PART
+    leaves_threads_free = True  # it is so quick that the threads must share the other steps too
 
-    def __init__(self, cells: Cells, graph: Any) -> None:
+    def __init__(self, cells: KMeansCells, graph: Any) -> None:
         self.cells, self.scale, self._graph = cells, cells.bounds.scale, graph
 
-    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
+    def order(self, queries: Matrix, own: Array | None) -> Array:
+        return self.cells.order(queries, own)
+
+    def candidates(self, queries: Array, own: Array | None, k: int, most: int) -> Candidates | None:
         # Step 1 and the number of links bound the pairs, so there are never too many.
-        columns = self.cells.panels.column_of[queries]
+        columns = self.cells.panels.column_of[own]
         return kernels.host().follow_links(self._graph, columns, self.cells.bounds.lifted)
 
 
-def build_graph(cells: Cells, width: int, reach: float) -> GraphSearch | None:
+def build_graph(cells: KMeansCells, width: int, reach: float) -> GraphSearch | None:
     """Steps 1 and 2, for `width` neighbours. None if some points find too few, or tie with many."""
     host, panels = kernels.host(), cells.panels
     columns = np.sort(panels.column_of)  # cell by cell
@@ -46,12 +49,16 @@ def build_graph(cells: Cells, width: int, reach: float) -> GraphSearch | None:
         points = panels.points[columns[part]]
         among = cells.around(np.unique(cells.cell_of[points]))
         most = 4 * width * len(points)
-        found = cells.search(*cells.bounds.as_queries(points), width, reach, most, among)
+        lifted = cells.bounds.lifted[points]
+        lengths = lifted[:, -1].astype(np.float64)
+        found = cells.search(as_queries(lifted), lengths, width, reach, most, among)
         if (lists := found.lists()) is None:
             return None
-        lengths, listed = lists
-        counts[columns[part]], limits[columns[part]] = lengths, found.limits
-        return listed if width <= lengths.min() <= lengths.max() <= _LONGEST_LIST else None
+        n_listed, listed = lists
+        counts[columns[part]], limits[columns[part]] = n_listed, found.limits
+        if n_listed.min() < width or n_listed.max() > search_sizes.LONGEST_LIST:
+            return None
+        return listed
 
     listed, size = [], search_sizes.graph_part(*cells.bounds.lifted.shape)
     for found in host.in_order(search, list(blocks(len(columns), size))):

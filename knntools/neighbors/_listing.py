@@ -1,17 +1,29 @@
-"""What the ways of listing candidates have in common."""
+"""Step 2 of a search: what the ways of listing candidates have in common."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 from .._utils.arrays import Array, Matrix
+from ..kernels import Candidates
 
-Pairs = tuple[Array, Array]  # queries and points, in order of query and then of point
 
+class Lister(ABC):
+    """A way of listing candidates. Making one builds whatever it needs.
 
-class Lister(Protocol):
+    If the queries are rows of the index itself, `own` gives their points. Otherwise it is None.
+    """
+
     block_size: int  # the most queries that it should be given at once
     scale: float  # a factor on differences that keeps their squares within range
+    leaves_threads_free = False  # whether the caller should share out the blocks among threads
 
-    def candidates(self, queries: Matrix, k: int, most: int) -> Pairs | None:
+    def order(self, queries: Matrix, own: Array | None) -> Array | None:
+        """An order in which queries that read the same memory come together, if that helps."""
+        return None
+
+    @abstractmethod
+    def candidates(
+        self, queries: Matrix, own: Array | None, k: int, most: int
+    ) -> Candidates | None:
         """The pairs whose point may be as near as the query's k-th nearest.
 
         None means that there are more than about `most`, so the queries must come in smaller

@@ -1,24 +1,20 @@
-"""Search among sparse rows, on the host.
+"""Lower bounds for sparse rows, on the host.
 
-The steps are those of the dense index. The product goes through an inverted index, which lists the
-points that use each column. Sparse rows cannot be centred, so it is summed in float64.
+The product goes through an inverted index, which lists the points that use each column. Sparse rows
+cannot be centred, so it is summed in float64.
 """
-
-from functools import cached_property
 
 import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, Matrix, blocks, ceil_div
-from .._utils.checks import check_memory, exact_float_type
-from .._utils.sparse import is_sparse, with_values
-from ..kernels import search_sizes
-from ._bounds import largest_value, scale_for
-from ._index import FixedIndex, Neighborhoods
-from ._listing import Lister, Pairs
+from .._utils.sparse import with_values
+from ..kernels import Candidates, search_sizes
+from ._bounds import scale_for
+from ._listing import Lister
 
 
-class SparseBounds:
+class SparseBounds(Lister):
     """Lower bounds on (scale |q - x|)^2, or on that between the directions of q and x."""
 
     def __init__(self, points: Matrix, cosine: bool, largest: float) -> None:
@@ -45,7 +41,9 @@ class SparseBounds:
         placed = with_values(rows, values)
         return placed, (1 - self._slack(rows)) * lengths
 
-    def candidates(self, queries: Matrix, k: int, most: int) -> Pairs | None:
+    def candidates(
+        self, queries: Matrix, own: Array | None, k: int, most: int
+    ) -> Candidates | None:
         host, (placed, lengths) = kernels.host(), self._placed(queries)
         scores = host.sparse_bounds(placed, lengths, self.inverted, self.lengths)
         # As for dense rows, the k-th least bound gives a limit.
@@ -62,37 +60,3 @@ def _by_row(operation: np.ufunc, values: Array, rows: Matrix) -> Array:
     out, filled = np.zeros(rows.shape[0]), np.flatnonzero(np.diff(rows.indptr))
     out[filled] = operation.reduceat(values, rows.indptr[filled])
     return out
-
-
-class SparseIndex(FixedIndex):
-    """An index of canonical CSR rows, by Euclidean or cosine distance."""
-
-    def __init__(self, X: Matrix, rng: np.random.Generator | None, cosine: bool) -> None:
-        super().__init__(X, rng)
-        self._cosine = cosine
-        size = 48 * X.nnz + 16 * X.shape[1]
-        check_memory(size, f"Searching {len(self):,} rows", "Use fewer rows or columns.")
-
-    @cached_property
-    def _inverted(self) -> tuple[float, SparseBounds]:
-        largest = largest_value(self.X)
-        return largest, SparseBounds(self.X[self.points], self._cosine, largest)
-
-    def _lister(self, queries: Matrix) -> Lister:
-        largest, bounds = self._inverted
-        if not self._cosine and (furthest := largest_value(queries)) > 2**20 * largest:
-            return SparseBounds(self.X[self.points], False, furthest)
-        return bounds
-
-    def _most_rows(self, queries: Matrix) -> int:
-        return queries.shape[0] if is_sparse(queries) else super()._most_rows(queries)
-
-    def _as_block(self, rows: Matrix) -> Matrix:
-        return rows if is_sparse(rows) else type(self.X)(rows.astype(exact_float_type(rows)))
-
-    def _measure(
-        self, block: Matrix, query: Array, point: Array, k: int, scale: float
-    ) -> Neighborhoods:
-        pairs = block, self.X, query, self.points[point]
-        distance = kernels.host().sparse_distances(*pairs, self._cosine, scale)
-        return Neighborhoods.among(query, point, distance, k)

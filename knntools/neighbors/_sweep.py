@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, blocks, sample_rows
-from ..kernels import search_sizes
-from ._listing import Pairs
+from ..kernels import Candidates
+from ._listing import Lister
 
 
-class Sweep:
+class SweepSearch(Lister):
     """Sorted points, on the host. `scale` brings their values within [-1, 1]."""
 
     block_size = 1
@@ -32,9 +32,7 @@ class Sweep:
         for part in blocks(len(points)):
             self._rows[part] = scaled(self._order[part])
 
-    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
-        if k > search_sizes.SWEEP_LIST:
-            return np.zeros_like(self._order), np.arange(len(self._order))
+    def candidates(self, queries: Array, own: Array | None, k: int, most: int) -> Candidates | None:
         query = np.multiply(queries[0], self.scale, dtype=np.float64)
         # Many times the rounding of any place or distance.
         slack = 2.0**-48 * len(query) ** 2 * (1 + float(np.abs(query).max()))

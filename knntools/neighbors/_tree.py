@@ -3,12 +3,13 @@
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
-from ..kernels import search_sizes
-from ._listing import Pairs
+from .._utils.arrays import Array, Matrix
+from .._utils.sparse import dense
+from ..kernels import Candidates, search_sizes
+from ._listing import Lister
 
 
-class Tree:
+class TreeSearch(Lister):
     """A tree of points on the host. `scale` keeps their squared distances within range."""
 
     block_size = search_sizes.PARTS * search_sizes.TREE_PART
@@ -18,13 +19,16 @@ class Tree:
         scaled = np.multiply(points, scale, dtype=np.float64)
         self._tree = kernels.sheltered(lambda: build(scaled, 16, balanced_tree=False))
 
-    def candidates(self, queries: Array, k: int, most: int) -> Pairs | None:
-        def search(rows: slice, most: int) -> Pairs | None:
+    def order(self, queries: Matrix, own: Array | None) -> Array:
+        return np.argsort(dense(queries[:, :1])[:, 0])
+
+    def candidates(self, queries: Array, own: Array | None, k: int, most: int) -> Candidates | None:
+        def search(rows: slice, most: int) -> Candidates | None:
             return self._search(np.multiply(queries[rows], self.scale, dtype=np.float64), k, most)
 
         return kernels.host().in_parts(search, len(queries), search_sizes.TREE_PART, most)
 
-    def _search(self, queries: Array, k: int, most: int) -> Pairs | None:
+    def _search(self, queries: Array, k: int, most: int) -> Candidates | None:
         """The tree breaks ties as it likes, so ask for more points until one is too far."""
         n, left, width = self._tree.n, np.arange(len(queries)), k + 1
         keys: list[Array] = []

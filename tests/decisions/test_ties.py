@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import KNCA, KTSNE, LMNN, DNetKNN, KNNClassifier, kernels, metrics
 from knntools._prepare import without_repeats
-from knntools.neighbors import _index, kneighbors, targets_and_impostors
+from knntools.kernels import search_sizes
+from knntools.neighbors import kneighbors, targets_and_impostors
 from knntools.neighbors._duplicates import first_equal_rows
 from knntools.neighbors._index import FixedIndex
 
@@ -128,7 +129,7 @@ def test_ties_do_not_make_a_search_measure_every_row(kind, monkeypatch):
 
 
 def test_too_many_candidates_are_taken_a_few_queries_at_a_time(monkeypatch):
-    monkeypatch.setattr(_index, "_MAX_CANDIDATES", 50)
+    monkeypatch.setattr(search_sizes, "MAX_CANDIDATES", 50)
     assert_array_equal(kneighbors(np.eye(30), 3)[1], naive.kneighbors(np.eye(30), 3, None)[1])
 
 

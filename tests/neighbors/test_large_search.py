@@ -8,11 +8,14 @@ from scipy import sparse
 from knntools import kernels
 from knntools.kernels import search_sizes
 from knntools.kernels.cpu import _links, _scans, _shortlist
-from knntools.neighbors import Index, _approximate, _index, kneighbors
-from knntools.neighbors._cells import CellSearch
+from knntools.neighbors import Index, kneighbors
+from knntools.neighbors._bounds import LowerBounds
+from knntools.neighbors._cells import CellSearch, KMeansCells
+from knntools.neighbors._choice import Listers
 from knntools.neighbors._factory import make_index
 from knntools.neighbors._graph import GraphSearch, build_graph
-from knntools.neighbors._tree import Tree
+from knntools.neighbors._sweep import SweepSearch
+from knntools.neighbors._tree import TreeSearch
 
 import naive
 from support import HARD_DATA
@@ -29,6 +32,19 @@ def way(request, monkeypatch):
     monkeypatch.setattr(_shortlist, "_PART_WORK", 1)
     monkeypatch.setattr(_shortlist, "_PART", 16)
     monkeypatch.setattr(_shortlist, "_TILE", 200)
+
+
+@pytest.fixture
+def searched_by(monkeypatch):
+    """The lister that each query chooses."""
+    chosen, choose = [], Listers.fastest
+
+    def record(*arguments):
+        chosen.append(choose(*arguments))
+        return chosen[-1]
+
+    monkeypatch.setattr(Listers, "fastest", record)
+    return chosen
 
 
 def sorted_by_differences(X, queries, k):
@@ -50,13 +66,12 @@ def test_every_way_matches_sorting(way, kind, n, columns, k):
 
 @pytest.mark.parametrize("kind", HARD_DATA)
 @pytest.mark.parametrize(("n", "columns", "k"), [(400, 2, 4), (300, 1, 1), (12, 9, 12)])
-def test_a_lone_query_sweeps_to_the_same_rows(monkeypatch, kind, n, columns, k):
-    monkeypatch.setattr(search_sizes, "SWEEP_LIST", 10)
+def test_a_lone_query_sweeps_to_the_same_rows(searched_by, kind, n, columns, k):
     rng = np.random.default_rng(0)
     X = HARD_DATA[kind](rng, (n, columns))
     queries, index = np.vstack([HARD_DATA[kind](rng, (4, columns)), X[:2]]), make_index(X)
     found = np.vstack([index.query(query[None], k)[1] for query in queries])
-    assert "_sweep" in vars(index)
+    assert SweepSearch in map(type, searched_by)
     assert_array_equal(found, naive.kneighbors(X, k, queries)[1])
 
 
@@ -80,7 +95,7 @@ def test_every_way_takes_cosines_sparse_queries_and_far_ones(way):
 @pytest.mark.jit
 @pytest.mark.parametrize("most", [100, 2**22])
 def test_every_way_lists_every_tie(way, most, monkeypatch):
-    monkeypatch.setattr(_index, "_MAX_CANDIDATES", most)
+    monkeypatch.setattr(search_sizes, "MAX_CANDIDATES", most)
     X = np.argwhere(np.ones((4,) * 5))
     queries = np.random.default_rng(0).integers(0, 7, (1100, 5)) / 2  # many are between the rows
     squared, done = ((queries[:, None] - X) ** 2).sum(axis=2), 0
@@ -110,18 +125,27 @@ def test_rows_whose_squares_differ_only_by_rounding_come_in_order_of_index():
 @pytest.mark.jit
 @pytest.mark.parametrize(
     ("columns", "n_queries", "expected"),
-    [(2, 12_000, Tree), (2, 500, None), (6, 3000, CellSearch), (6, 500, None)],
+    [
+        (2, 12_000, TreeSearch),
+        (2, 500, LowerBounds),
+        (6, 3000, CellSearch),
+        (6, 500, LowerBounds),
+        (64, 1, SweepSearch),
+        (65, 1, LowerBounds),
+    ],
 )
-def test_both_sides_of_the_real_switches_with_any_threads(columns, n_queries, expected):
+def test_both_sides_of_the_real_switches_with_any_threads(
+    searched_by, columns, n_queries, expected
+):
     rng = np.random.default_rng(0)
     X, queries = rng.integers(0, 900, (13_000, columns)), rng.integers(0, 900, (n_queries, columns))
-    assert type(make_index(X)._lister(queries)) is (expected or _index.LowerBounds)
     for n_jobs in 1, 3:
         with kernels.using("cpu", n_jobs):
             distances, indices = kneighbors(X, 5, queries)
         assert_array_equal(
             (distances[::50], indices[::50]), sorted_by_differences(X, queries[::50], 5)
         )
+    assert [type(lister) for lister in searched_by] == [expected] * 2
 
 
 def uneven_clusters(rng, n):
@@ -188,14 +212,25 @@ def test_an_approximate_list_is_filled_even_from_far_cells():
     assert_array_equal(found, kneighbors(X, len(X), X[:3]))
 
 
-@pytest.mark.jit
-def test_only_a_large_search_is_approximate_unless_asked():
-    X = np.random.default_rng(0).normal(size=(100_000, 8)).astype(np.float32)
-    assert make_index(X, method="auto")._approximate_lister(X, 5).reach < 1
-    assert make_index(X, method="auto")._approximate_lister(X[:50_000], 5) is None
-    assert make_index(X[1:], method="auto")._approximate_lister(X, 5) is None
-    assert make_index(X)._approximate_lister(X, 5) is None
-    assert make_index(X[:4000], method="approximate")._approximate_lister(X, 5) is None
+@pytest.mark.parametrize(
+    ("method", "n_rows", "n_queries", "expected"),
+    [
+        ("auto", 100_000, 100_000, "approximate"),
+        ("auto", 100_000, 50_000, "exact"),
+        ("auto", 99_999, 200_000, "exact"),
+        ("exact", 100_000, 100_000, "exact"),
+        ("approximate", 4096, 10, "approximate"),
+        ("approximate", 4095, 100_000, "exact"),
+    ],
+)
+def test_only_a_large_search_is_approximate_unless_asked(
+    monkeypatch, method, n_rows, n_queries, expected
+):
+    monkeypatch.setattr(Listers, "exact", lambda *_: "exact")
+    monkeypatch.setattr(Listers, "_checked", lambda *_, **__: "approximate")
+    X = np.random.default_rng(0).normal(size=(200_000, 4))
+    listers = make_index(X[:n_rows], method=method)._listers
+    assert listers.fastest(X[:n_queries], 5, None) == expected
 
 
 @pytest.mark.parametrize("kind", ["random", "falling", "equal"])
@@ -211,13 +246,17 @@ def sheet(rng, n):
     return np.sin(rng.normal(size=(n, 4)) @ np.random.default_rng(1).normal(size=(4, 20)) / 2)
 
 
+def linked(X, k):
+    bounds = LowerBounds(X, np.arange(len(X)), 1)
+    return build_graph(KMeansCells(bounds, np.random.default_rng(0)), k, 0.15)
+
+
 @pytest.mark.jit
-def test_links_give_the_nearest_of_the_candidates_that_the_method_describes():
+def test_links_give_the_nearest_of_the_candidates_that_the_method_describes(monkeypatch):
     X, k = sheet(np.random.default_rng(0), 3000), 8
-    index = make_index(X)
-    search, cell_of = build_graph(index._cells, k, 0.15), index._cells.cell_of
-    graph, listed = search._graph, {}
-    for point, column in enumerate(index._cells.panels.column_of):
+    search, listed = linked(X, k), {}
+    graph, cell_of = search._graph, search.cells.cell_of
+    for point, column in enumerate(search.cells.panels.column_of):
         listed[point] = graph.points[graph.listed[graph.starts[column] : graph.starts[column + 1]]]
     links = {point: [] for point in listed}
     for a in listed:
@@ -226,26 +265,20 @@ def test_links_give_the_nearest_of_the_candidates_that_the_method_describes():
                 links[a].insert(0, b)
                 links[b].insert(0, a)
 
-    found = np.vstack([each.listed()[1] for _, each in index._search(search, X, k)])
+    monkeypatch.setattr(Listers, "fastest", lambda *_: search)
+    found = np.column_stack([np.arange(len(X)), Index(X).query(k=k - 1)[1]])
     for a in listed:
-        linked = {x for b in listed[a][:k] for x in links[b][: 2 * k]}
-        candidates = {*listed[a], *(x for x in linked if cell_of[x] not in cell_of[listed[a]])}
+        reached = {x for b in listed[a][:k] for x in links[b][: 2 * k]}
+        candidates = {*listed[a], *(x for x in reached if cell_of[x] not in cell_of[listed[a]])}
         assert list(found[a]) == sorted(candidates, key=lambda x: np.linalg.norm(X[x] - X[a]))[:k]
     assert np.mean([set(found[a]) != set(listed[a]) for a in listed]) > 0.2
 
 
 @pytest.fixture
-def listers(monkeypatch):
-    """Try links on any data, and record the kinds of search that are chosen."""
-    chosen, choose = [], _approximate.choose_lister
-
-    def record(*arguments):
-        chosen.append(type(lister := choose(*arguments)))
-        return lister
-
+def listers(monkeypatch, searched_by):
+    """Like `searched_by`, but links are tried on any data."""
     monkeypatch.setattr(search_sizes, "graph_pays", lambda *_: True)
-    monkeypatch.setattr(_approximate, "choose_lister", record)
-    return chosen
+    return searched_by
 
 
 @pytest.mark.jit
@@ -256,7 +289,7 @@ def test_links_find_nearly_all_among_duplicates_with_any_threads(listers, metric
     for n_jobs in 1, 3:
         with kernels.using("cpu", n_jobs):
             found.append(Index(X, method="approximate", metric=metric, random_state=0).query(k=k))
-    assert listers == [GraphSearch] * 2
+    assert [type(lister) for lister in listers] == [GraphSearch] * 2
     assert_array_equal(found[0], found[1])
     assert recall(found[0], kneighbors(X, k, metric=metric)) > 0.97
     assert (np.diff(np.sort(np.column_stack([found[0][1], np.arange(len(X))]))) > 0).all()
@@ -275,7 +308,7 @@ def test_recall_holds_where_links_do_not_suit(listers, kind):
 def test_links_that_find_too_little_are_given_up(listers):
     X = np.random.default_rng(0).normal(size=(8000, 100))
     found = Index(X, method="approximate", random_state=0).query(k=15)
-    assert listers == [CellSearch]
+    assert type(listers[0]) is CellSearch
     assert recall(found, kneighbors(X, 15)) > 0.96
 
 
@@ -285,7 +318,7 @@ def test_links_keep_apart_near_copies_that_float32_cannot(listers):
     X = sheet(rng, 9000)
     X[:60] = X[0] + 1e-9 * rng.normal(size=(60, 20))  # too few for the sample to notice
     found = Index(X, method="approximate", random_state=0).query(k=15)
-    assert listers == [GraphSearch]
+    assert type(listers[0]) is GraphSearch
     assert_array_equal(found[1][:60], kneighbors(X, 15)[1][:60])
 
 
@@ -294,7 +327,7 @@ def test_links_are_given_up_if_a_row_ties_with_most_others(listers):
     X = sheet(np.random.default_rng(0), 6000)
     X[:3] = 0
     found = Index(X, method="approximate", metric="cosine", random_state=0).query(k=15)
-    assert listers == [CellSearch]
+    assert type(listers[0]) is CellSearch
     assert recall(found, kneighbors(X, 15, metric="cosine")) > 0.96
 
 
@@ -316,9 +349,8 @@ def test_links_are_tried_only_where_they_pay(k, short, full, expected):
 def test_following_links_stays_within_its_arrays(monkeypatch):
     """Compiled code would not notice, so this runs the kernel's Python."""
     X = sheet(np.random.default_rng(0), 1000)
-    index = make_index(X)
-    search, points = build_graph(index._cells, 8, 0.15), np.arange(len(X))
-    compiled = search.candidates(points, 8, 2**22)
+    search, points = linked(X, 8), np.arange(len(X))
+    compiled = search.candidates(X, points, 8, 2**22)
     for name in "_follow", "_gather", "_score", "_write_sorted":
         monkeypatch.setattr(_links, name, getattr(_links, name).py_func)
-    assert_array_equal(search.candidates(points, 8, 2**22), compiled)
+    assert_array_equal(search.candidates(X, points, 8, 2**22), compiled)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._utils.arrays import Array
+from .. import Candidates
 from ._cells import Panels
 from ._launch import call, jit
 from ._prefetch import prefetch
@@ -16,7 +17,7 @@ from ._scans import PANEL
 _SEEN = 1024  # slots in the table of a query's candidates
 
 
-class Graph(NamedTuple):
+class LinkGraph(NamedTuple):
     """Column p lists listed[starts[p] : starts[p + 1]], and its links are laid out likewise."""
 
     points: Array  # of each column
@@ -29,15 +30,15 @@ class Graph(NamedTuple):
     width: int  # every list has at least this many entries
 
 
-def link(panels: Panels, counts: Array, listed: Array, limits: Array, width: int) -> Graph:
+def link(panels: Panels, counts: Array, listed: Array, limits: Array, width: int) -> LinkGraph:
     """Link each point, in both directions, to those of its first `width` in other cells."""
     cells = np.arange(len(panels.sizes), dtype=np.uint16).repeat(PANEL * np.diff(panels.starts))
     starts = np.append(0, counts.cumsum())
     links = call(_link, cells, starts, listed, width)
-    return Graph(panels.points, cells, starts, listed, *links, limits, width)
+    return LinkGraph(panels.points, cells, starts, listed, *links, limits, width)
 
 
-def follow_links(graph: Graph, queries: Array, lifted: Array) -> tuple[Array, Array]:
+def follow_links(graph: LinkGraph, queries: Array, lifted: Array) -> Candidates:
     """Pairs as from `shortlist`: what each query lists, and the links of those within its limit.
 
     The queries are given as columns, and the points are returned under their own numbers.
@@ -67,7 +68,7 @@ def _link(cells: Array, starts: Array, listed: Array, width: int) -> tuple[Array
 
 @jit()
 def _gather(
-    graph: Graph, query: int, stamp: int, searched: Array, seen: Array, found: Array
+    graph: LinkGraph, query: int, stamp: int, searched: Array, seen: Array, found: Array
 ) -> int:
     """Put the query's candidates in `found`, and count them. A clash in `seen` may repeat one.
 
@@ -126,7 +127,7 @@ def _write_sorted(values: Array, out: Array) -> int:
 
 
 @jit()
-def _follow(graph: Graph, queries: Array, lifted: Array) -> tuple[Array, Array]:
+def _follow(graph: LinkGraph, queries: Array, lifted: Array) -> tuple[Array, Array]:
     """How many points each query keeps, and those points."""
     n_listed = graph.starts[queries + 1] - graph.starts[queries]
     room = n_listed + 2 * graph.width**2 + 3  # for the list, its links, and `_score`'s last four

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._utils.arrays import Array, blocks, ceil_div
+from .. import Candidates
 from .._blas import serial_blas
 from .._threads import in_order, thread_count
 from ..search_sizes import queries_per_part
@@ -21,19 +22,17 @@ _PART = 256  # queries, likewise
 _PART_WORK = 2**25  # multiplications that pay for waking a thread
 _POINT = 2**32 - 1
 
-Pairs = tuple[Array, Array]
-
 
 def shortlist(
     queries: Array, points: Array, k: int, stretch: float, margins: Array, most: int
-) -> Pairs | None:
+) -> Candidates | None:
     """The pairs (query, point), in order, whose score in queries @ points.T is within the limit.
 
     A query's limit is stretch x its k-th least score + its margin. None means that there are more
     than about `most` pairs. A lone query always gets its list.
     """
 
-    def search(rows: slice, most: int) -> Pairs | None:
+    def search(rows: slice, most: int) -> Candidates | None:
         found, part = Shortlist(k, stretch, margins[rows], most), queries[rows]
         # Long rows need larger tiles for the product to run at full speed.
         width = min(ceil_div(_TILE * ceil_div(d, 64), len(part)), n)
@@ -55,8 +54,8 @@ def shortlist(
 
 
 def in_parts(
-    search: Callable[[slice, int], Pairs | None], n: int, size: int, most: int
-) -> Pairs | None:
+    search: Callable[[slice, int], Candidates | None], n: int, size: int, most: int
+) -> Candidates | None:
     """Share n queries among the threads, `size` at a time, and join their pairs."""
     if len(parts := list(blocks(n, size))) == 1:
         return search(parts[0], most)  # BLAS may use its own threads
@@ -103,7 +102,7 @@ class Shortlist:
             kept = self._keys, self._scores, self._count
             done, self._count = call(visit_cells, done, *given, *self._state, *kept)
 
-    def pairs(self, numbers: Array | None = None) -> Pairs | None:
+    def pairs(self, numbers: Array | None = None) -> Candidates | None:
         """The pairs within the limits, in order, or None. `numbers` renumbers the points."""
         self._drop_beyond_limits()
         if self.overflowed:

@@ -1,4 +1,4 @@
-"""The loop of `neighbors._sweep.Sweep`."""
+"""The loop of `neighbors._sweep.SweepSearch`."""
 
 import numpy as np
 

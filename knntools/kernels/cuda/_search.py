@@ -5,6 +5,7 @@ import math
 from numpy import float32, float64, int32, intp
 
 from ..._utils.arrays import Array, blocks
+from .. import Candidates
 from ..cpu import _search as cpu
 from ._launch import BLOCK_FACTOR, TILE, cuda, from_cpu, kernel, launch, matmul, xp
 
@@ -13,7 +14,7 @@ _replace_top = from_cpu(cpu._replace_top)
 
 def shortlist(
     queries: Array, points: Array, k: int, stretch: float, margins: Array, most: int
-) -> tuple[Array, Array] | None:
+) -> Candidates | None:
     n, width = len(queries), min(2048 * BLOCK_FACTOR, len(points))
     heaps = xp.full((n, k), math.inf, dtype=float32), xp.zeros((n, k), dtype=intp)
     buffer, found, count = xp.empty(n * width, dtype=float32), [], 0

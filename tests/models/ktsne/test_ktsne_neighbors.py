@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from knntools import KTSNE, load
 from knntools.kernels import search_sizes
-from knntools.neighbors import _approximate
+from knntools.neighbors._choice import Listers
 
 from support import blobs
 
@@ -122,10 +122,8 @@ def test_a_checkpoint_resumes_only_with_its_own_graph(tmp_path):
 
 
 def test_the_method_reaches_the_index(monkeypatch):
-    rows, calls, choose_lister = blobs(4500, 8)[0], [], _approximate.choose_lister
-    monkeypatch.setattr(
-        _approximate, "choose_lister", lambda *a: calls.append(1) or choose_lister(*a)
-    )
+    rows, calls, checked = blobs(4500, 8)[0], [], Listers._checked
+    monkeypatch.setattr(Listers, "_checked", lambda *a, **k: calls.append(1) or checked(*a, **k))
 
     def is_approximate(method):
         calls.clear()

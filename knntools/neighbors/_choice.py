@@ -1,0 +1,119 @@
+"""The choice among the ways of listing candidates. `kernels/search_sizes.py` says when each pays.
+
+A sweep, a tree and the cells all skip parts of the matrix product, and list the same neighbours. An
+approximate search is chosen by checking it against exact searches for a sample of the queries.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import kernels
+from .._utils.arrays import Array, Matrix
+from .._utils.sparse import dense, is_sparse
+from ..kernels import search_sizes
+from ._bounds import largest_value, scale_for
+from ._cells import CellSearch, KMeansCells
+from ._graph import build_graph
+from ._listing import Lister
+from ._spaces import Space
+from ._sweep import SweepSearch
+from ._tree import TreeSearch
+
+# (lister, queries, k, rows) -> the distances and the points of the k nearest to queries[rows]
+SampleSearch = Callable[[Lister, Matrix, int, Array], tuple[Array, Array]]
+
+
+class Listers:
+    """Chooses a lister for each search of a space, and keeps what it builds for later ones."""
+
+    def __init__(self, space: Space, method: str, seed: int) -> None:
+        self._space, self._method, self._seed = space, method, seed
+        self._tree: TreeSearch | None = None
+        self._cells: KMeansCells | None = None
+        self._for_few: dict[int, Lister] = {}  # the approximate search for few queries, by k
+
+    def exact(self, queries: Matrix, k: int) -> Lister:
+        """The fastest way that misses no neighbour."""
+        space, sizes = self._space, (len(self._space.rows.points), *queries.shape)
+        if space.are_out_of_range(queries):
+            return space.bounds(largest_value(queries))
+        if not self._can_skip():
+            return self._bounds
+        if not space.cosine and search_sizes.tree_pays(*sizes, self._tree is not None):
+            if self._tree is None:
+                self._tree = TreeSearch(space.X[space.rows.points], scale_for(space.largest))
+            return self._tree
+        if not space.cosine and search_sizes.sweep_pays(*sizes, k):
+            return self._sweep
+        if search_sizes.cells_pay(*sizes, self._cells is not None):
+            return CellSearch(self._built_cells())
+        return self._bounds
+
+    def fastest(self, queries: Matrix, k: int, search: SampleSearch) -> Lister:
+        """An approximate way if the method allows it and it pays, or else an exact one."""
+        rows = self._space.rows
+        sizes = len(rows.points), *queries.shape
+        if (
+            self._method == "exact"
+            or not self._can_skip()
+            or not search_sizes.approximation_pays(*sizes, self._method == "approximate")
+            or self._space.are_out_of_range(queries)
+        ):
+            return self.exact(queries, k)
+        if queries.shape[0] >= 4 * search_sizes.SAMPLE:
+            return self._checked(queries, k, search, may_link=queries is rows.X)
+        # A sample would be too much of the work, so the index's own rows stand in.
+        if k not in self._for_few:
+            with_self = min(k + 1, len(rows.points))
+            self._for_few[k] = self._checked(rows.X, with_self, search, may_link=False)
+        return self._for_few[k]
+
+    def _checked(self, queries: Matrix, k: int, search: SampleSearch, may_link: bool) -> Lister:
+        """The fastest search that finds enough. `may_link` says that every point is a query."""
+        cells, rng = self._built_cells(), np.random.default_rng(self._seed)
+        sample = rng.permutation(queries.shape[0])[: search_sizes.SAMPLE]
+        distances, points = search(CellSearch(cells), queries, k, sample)
+        # A query that is itself a point always finds that one, which would flatter the recall.
+        counted = distances > 0
+        if not counted.any():
+            return CellSearch(cells)
+        reaches = cells.reaches(dense(queries[sample]), points[:, -1])
+        needed = np.take_along_axis(reaches, cells.cell_of[points], 1)[counted]
+        recalls = search_sizes.FIRST_RECALL, search_sizes.RECALL
+        short, full = np.quantile(needed, recalls, method="higher").clip(
+            search_sizes.LEAST_REACH, 1
+        )
+
+        def scanned(reach: float) -> float:
+            return float((reaches <= reach).mean(axis=0) @ cells.panels.sizes)
+
+        sizes = len(cells.cell_of), queries.shape[1], k, scanned(short), scanned(full)
+        if may_link and search_sizes.graph_pays(*sizes):
+            graph = build_graph(cells, search_sizes.graph_width(k), short)
+            if graph is not None:
+                missed = search(graph, queries, k, sample)[0] > distances[:, -1:]
+                if missed.sum() <= (1 - search_sizes.RECALL) * counted.sum():
+                    return graph
+        return CellSearch(cells, full)
+
+    def _can_skip(self) -> bool:
+        """Sparse rows have only their product, and a GPU is fast enough with the whole of one."""
+        return not is_sparse(self._space.rows.X) and kernels.active() is kernels.host()
+
+    @cached_property
+    def _bounds(self) -> Any:
+        """For dense rows these are `LowerBounds`, on which the cells are built."""
+        return self._space.bounds(self._space.largest)
+
+    @cached_property
+    def _sweep(self) -> Lister:
+        space = self._space
+        return SweepSearch(space.X, space.rows.points, scale_for(space.largest))
+
+    def _built_cells(self) -> KMeansCells:
+        if self._cells is None:
+            self._cells = KMeansCells(self._bounds, np.random.default_rng(self._seed))
+        return self._cells
