@@ -27,9 +27,9 @@ ROUNDS = 5
 SAMPLE_PER_CELL = 32
 
 
-def sweep_pays(n: int, m: int, d: int, k: int) -> bool:
+def sweep_pays(n: int, m: int, d: int) -> bool:
     """Where it skips nothing, a sweep is slower than a product, and more so on longer rows."""
-    return m == 1 and d <= 64 and n <= 2**17 and k <= 1024
+    return m == 1 and d <= 64 and n <= 2**17
 
 
 def tree_pays(n: int, m: int, d: int, built: bool) -> bool:

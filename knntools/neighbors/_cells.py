@@ -123,8 +123,8 @@ class KMeansCells:
         # The nearer cells come first, since they shrink the radius. A short search has too few.
         for share in search_sizes.REACH_STEPS if among is None else [1.0]:
             radii = ((share * reach) ** 2 * (found.limits + lengths)).astype(np.float32)
-            cells, visitors = host.take_visits(distances, radii)
-            found.visit(lifted, self.panels, names[cells], visitors)
+            counts, visitors = host.take_visits(distances, radii)
+            found.visit(lifted, self.panels, names.repeat(counts), visitors)
         return found
 
 

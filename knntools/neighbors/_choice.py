@@ -12,13 +12,13 @@ import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, Matrix
-from .._utils.sparse import dense, is_sparse
+from .._utils.sparse import dense
 from ..kernels import search_sizes
 from ._bounds import largest_value, scale_for
 from ._cells import CellSearch, KMeansCells
 from ._graph import build_graph
 from ._listing import Lister
-from ._spaces import Space
+from ._space import Space
 from ._sweep import SweepSearch
 from ._tree import TreeSearch
 
@@ -35,9 +35,9 @@ class Listers:
         self._cells: KMeansCells | None = None
         self._for_few: dict[int, Lister] = {}  # the approximate search for few queries, by k
 
-    def exact(self, queries: Matrix, k: int) -> Lister:
+    def exact(self, queries: Matrix) -> Lister:
         """The fastest way that misses no neighbour."""
-        space, sizes = self._space, (len(self._space.rows.points), *queries.shape)
+        space, sizes = self._space, self._sizes(queries)
         if space.are_out_of_range(queries):
             return space.bounds(largest_value(queries))
         if not self._can_skip():
@@ -46,7 +46,7 @@ class Listers:
             if self._tree is None:
                 self._tree = TreeSearch(space.X[space.rows.points], scale_for(space.largest))
             return self._tree
-        if not space.cosine and search_sizes.sweep_pays(*sizes, k):
+        if not space.cosine and search_sizes.sweep_pays(*sizes):
             return self._sweep
         if search_sizes.cells_pay(*sizes, self._cells is not None):
             return CellSearch(self._built_cells())
@@ -54,15 +54,14 @@ class Listers:
 
     def fastest(self, queries: Matrix, k: int, search: SampleSearch) -> Lister:
         """An approximate way if the method allows it and it pays, or else an exact one."""
-        rows = self._space.rows
-        sizes = len(rows.points), *queries.shape
+        rows, sizes = self._space.rows, self._sizes(queries)
         if (
             self._method == "exact"
             or not self._can_skip()
             or not search_sizes.approximation_pays(*sizes, self._method == "approximate")
             or self._space.are_out_of_range(queries)
         ):
-            return self.exact(queries, k)
+            return self.exact(queries)
         if queries.shape[0] >= 4 * search_sizes.SAMPLE:
             return self._checked(queries, k, search, may_link=queries is rows.X)
         # A sample would be too much of the work, so the index's own rows stand in.
@@ -83,9 +82,8 @@ class Listers:
         reaches = cells.reaches(dense(queries[sample]), points[:, -1])
         needed = np.take_along_axis(reaches, cells.cell_of[points], 1)[counted]
         recalls = search_sizes.FIRST_RECALL, search_sizes.RECALL
-        short, full = np.quantile(needed, recalls, method="higher").clip(
-            search_sizes.LEAST_REACH, 1
-        )
+        enough = np.quantile(needed, recalls, method="higher")
+        short, full = enough.clip(search_sizes.LEAST_REACH, 1)
 
         def scanned(reach: float) -> float:
             return float((reaches <= reach).mean(axis=0) @ cells.panels.sizes)
@@ -99,9 +97,12 @@ class Listers:
                     return graph
         return CellSearch(cells, full)
 
+    def _sizes(self, queries: Matrix) -> tuple[int, int, int]:
+        return len(self._space.rows.points), queries.shape[0], queries.shape[1]
+
     def _can_skip(self) -> bool:
         """Sparse rows have only their product, and a GPU is fast enough with the whole of one."""
-        return not is_sparse(self._space.rows.X) and kernels.active() is kernels.host()
+        return not self._space.sparse and kernels.active() is kernels.host()
 
     @cached_property
     def _bounds(self) -> Any:

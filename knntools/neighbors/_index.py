@@ -5,7 +5,7 @@ A search has three steps:
 1. Merge equal rows into one point, so that duplicates cost no time (`_duplicates`).
 2. List the points that may be as near as each query's k-th nearest. Each way of doing that is a
    `Lister`, and `_choice` picks one.
-3. Measure those candidates by direct differences in float64 (`_spaces`).
+3. Measure those candidates by direct differences in float64 (`_space`).
 
 So every way of listing gives the same result, unless an approximate one is asked for.
 """
@@ -23,7 +23,7 @@ from ._bounds import pairs_within
 from ._choice import Listers
 from ._duplicates import MergedRows
 from ._listing import Lister
-from ._spaces import make_space
+from ._space import Space
 
 
 class Neighborhoods(NamedTuple):
@@ -68,7 +68,7 @@ class FixedIndex:
         self.X = X
         order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
         self._rows = MergedRows(X, order)
-        self._space = make_space(self._rows, metric)
+        self._space = Space(self._rows, metric)
         self._listers = Listers(self._space, method, seed)
 
     def __len__(self) -> int:
@@ -110,8 +110,8 @@ class FixedIndex:
     def neighborhoods(self, queries: Matrix, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
         """For each block of queries: its slice, and its k nearest points, with all their ties."""
         size = 1024 * kernels.active().BLOCK_FACTOR  # bounds the callers' memory
-        k = min(k, len(self.points))
-        for rows, found in self._search(self._listers.exact(queries, k), queries, k):
+        lister = self._listers.exact(queries)
+        for rows, found in self._search(lister, queries, min(k, len(self.points))):
             if len(found.nearest) <= size:
                 yield rows, found
                 continue
@@ -121,7 +121,7 @@ class FixedIndex:
     def distances(self, queries: Matrix, rows: Array) -> Array:
         """From each query to the rows that are listed for it, in an array (queries, k)."""
         space, k = self._space, rows.shape[1]
-        scale = self._listers.exact(queries, k).scale
+        scale = self._listers.exact(queries).scale
         query, point = np.arange(len(rows)).repeat(k), self.point_of[rows.ravel()]
         distances, _ = space.measure(space.as_block(queries), query, point, 1, scale)
         return kernels.active().to_host(distances).reshape(rows.shape)

@@ -37,5 +37,6 @@ class SweepSearch(Lister):
         # Many times the rounding of any place or distance.
         slack = 2.0**-48 * len(query) ** 2 * (1 + float(np.abs(query).max()))
         place = float(query @ self._axis)
-        found = kernels.host().sweep(query, self._rows, self._places, place, k, slack)
+        start = int(self._places.searchsorted(place))
+        found = kernels.host().sweep(query, self._rows, self._places, start, place, k, slack)
         return np.zeros(len(found), np.intp), np.sort(self._order[found])

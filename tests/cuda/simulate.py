@@ -2,9 +2,11 @@
 
 import json
 import sys
+import threading
 import traceback
 
 import numpy as np
+from numba.cuda.simulator.kernel import BlockManager, BlockThread
 from numba.cuda.simulator.kernelapi import FakeCUDAShared
 
 from knntools.kernels import cuda
@@ -48,6 +50,28 @@ def shared_array(self, shape, dtype):
     return self._allocations.setdefault((caller.f_code, caller.f_lineno), fresh)
 
 
+def run_block(self, block, *arguments):
+    """The simulator's own polls its threads without a pause, which takes most of its time."""
+    places = list(np.ndindex(*self._block_dim))
+    barrier, errors = threading.Barrier(len(places), timeout=60), []
+
+    def work():
+        try:
+            self._f(*arguments)
+        except Exception as error:
+            errors.append(error)
+            barrier.abort()
+
+    threads = [BlockThread(work, self, block, place, False) for place in places]
+    for thread in threads:
+        thread.syncthreads = barrier.wait
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+
+
 def outcome(name):
     try:
         return disagreement(name, ROWS)
@@ -63,7 +87,7 @@ for module in [m for name, m in sys.modules.items() if name.startswith(cuda.__na
 _launch._simulate = recording_run
 
 FakeCUDAShared.array = shared_array
-sys.setswitchinterval(1e-5)  # the simulator's threads spin at each barrier
+BlockManager.run = run_block
 results = {name: outcome(name) for name in sys.argv[1:] or CHECKS}
 used = {kind: sorted(names) for kind, names in strict_cupy.USED.items()}
 print(json.dumps({"results": results, "launches": list(launches), **used}))

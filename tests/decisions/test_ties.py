@@ -117,13 +117,13 @@ def test_an_embedding_of_tied_rows_does_not_follow_their_order(metric):
 def test_ties_do_not_make_a_search_measure_every_row(kind, monkeypatch):
     X = one_hot(5000, 10, 5).reshape(5000, -1)
     X = X if kind == "one-hot" else X[np.arange(5000) % 20]
-    measured, measure = [], kernels.active().nearest_by_differences
+    measured, measure = [], kernels.active().euclidean_distances
 
-    def counting(queries, X, scale, starts, candidates, k):
+    def counting(queries, X, query, candidates, scale):
         measured.append(len(candidates))
-        return measure(queries, X, scale, starts, candidates, k)
+        return measure(queries, X, query, candidates, scale)
 
-    monkeypatch.setattr(kernels.active(), "nearest_by_differences", counting)
+    monkeypatch.setattr(kernels.active(), "euclidean_distances", counting)
     KNNClassifier().fit(X, np.arange(5000) % 2).predict(X[:500])
     assert 0 < sum(measured) < 500 * 50
 

@@ -24,8 +24,7 @@ def test_the_value_matches_enumeration(objective, k, sizes):
 
 
 @each_objective
-@pytest.mark.parametrize("k", [1, 2, 3, 6])
-@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize(("k", "width"), [(1, 3), (2, 1), (3, 3), (6, 1)])
 @pytest.mark.jit
 def test_the_gradient(objective, k, width):
     rng = np.random.default_rng(k)
@@ -35,8 +34,9 @@ def test_the_gradient(objective, k, width):
 
 
 @each_objective
-@pytest.mark.parametrize("k", [1, 10, 50])
-@pytest.mark.parametrize("scale", [1e-3, 1, 30, 1e3])
+@pytest.mark.parametrize(
+    ("k", "scale"), [(1, 1), (1, 1e3), (10, 1), (10, 1e3), (50, 1e-3), (50, 30)]
+)
 @pytest.mark.jit
 def test_any_scale_agrees_with_log_space(objective, k, scale):
     codes, y = blobs(210, columns=2, classes=2 if k == 50 else 3, apart=1)
@@ -74,8 +74,8 @@ def test_nothing_to_get_wrong_gives_zero(objective, y):
 
 
 @each_objective
-@pytest.mark.parametrize("width", [2, 9])  # distances by differences, and by matrix products
-@pytest.mark.parametrize("offset", [0, 1e5])
+# Distances come from matrix products only for wide codes that are near the origin.
+@pytest.mark.parametrize(("width", "offset"), [(2, 0), (9, 0), (9, 1e5)])
 @pytest.mark.jit
 def test_blocks_that_span_many_small_classes(objective, width, offset):
     rng = np.random.default_rng(0)

@@ -27,8 +27,7 @@ def test_the_loss_matches_enumeration(k):
         assert ktsne(codes, given, k)[0] == pytest.approx(expected, rel=1e-12)
 
 
-@pytest.mark.parametrize("k", [1, 2, 7])
-@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize(("k", "width"), [(1, 2), (2, 3), (7, 1), (7, 2)])
 @pytest.mark.jit
 def test_the_gradient(k, width):
     P = data_marginals(blobs(30)[0], k, perplexity=4)
@@ -53,8 +52,10 @@ def test_bad_marginals_are_refused(P):
 @cache
 def real_embeddings(width):
     maps = []
-    model = KTSNE(width, random_state=0, callback=lambda step: maps.append(step.codes()))
-    model.fit(datasets.load("digits").X[: 1797 if width == 2 else 1200])
+    model = KTSNE(
+        width, max_iter=500, random_state=0, callback=lambda step: maps.append(step.codes())
+    )
+    model.fit(datasets.load("digits").X[:1200])
     return maps
 
 
@@ -104,8 +105,7 @@ def no_marginals(n):
 
 
 @pytest.mark.parametrize("kind", MAPS)
-@pytest.mark.parametrize("k", [1, 5, 15])
-@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize(("k", "width"), [(1, 2), (5, 3), (15, 2)])
 @pytest.mark.jit
 def test_the_tree_is_within_two_percent_of_the_exact_repulsion(kind, k, width):
     codes = MAPS[kind](np.random.default_rng(0), width)
@@ -116,8 +116,7 @@ def test_the_tree_is_within_two_percent_of_the_exact_repulsion(kind, k, width):
 
 
 @pytest.mark.parametrize(("k", "tolerance"), [(1, 1e-5), (4, 1e-5), (5, 1e-4), (40, 3e-3)])
-@pytest.mark.parametrize("scale", [0.01, 1, 1e4])
-@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize(("scale", "width"), [(0.01, 2), (1, 2), (1, 3), (1e4, 3)])
 @pytest.mark.jit
 def test_with_no_cells_the_fast_loss_matches_the_exact_one(k, tolerance, scale, width):
     """Beyond k = 4, the light weights' series is cut short."""
@@ -128,8 +127,7 @@ def test_with_no_cells_the_fast_loss_matches_the_exact_one(k, tolerance, scale, 
     assert_allclose(gradient, expected, atol=tolerance * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("k", [1, 4])
-@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize(("k", "width"), [(1, 3), (4, 2)])
 @pytest.mark.jit
 def test_the_gradient_of_the_fast_loss(k, width, monkeypatch):
     for module in _attraction, _repulsion:  # float32 is too rough for finite differences

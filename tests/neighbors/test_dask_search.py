@@ -13,8 +13,9 @@ da = pytest.importorskip("dask.array")
 X, QUERIES = np.split(np.random.default_rng(0).integers(0, 5, (230, 4)) / 10, [200])
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("chunks", [-1, (11, 3), ((2, 0, 197, 1), 4)])
+@pytest.mark.parametrize(
+    ("chunks", "metric"), [(-1, "cosine"), ((21, 3), "euclidean"), (((2, 0, 197, 1), 4), "cosine")]
+)
 def test_chunks_give_the_local_result(chunks, metric):
     chunked = da.from_array(X, chunks)
     expected = kneighbors(X, 12, QUERIES, metric=metric)

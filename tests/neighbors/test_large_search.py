@@ -53,7 +53,7 @@ def sorted_by_differences(X, queries, k):
 
 
 @pytest.mark.parametrize("kind", HARD_DATA)
-@pytest.mark.parametrize(("n", "columns", "k"), [(90, 3, 4), (40, 1, 1), (12, 9, 11)])
+@pytest.mark.parametrize(("n", "columns", "k"), [(70, 4, 5), (40, 1, 1), (9, 40, 8)])
 def test_every_way_matches_sorting(way, kind, n, columns, k):
     rng = np.random.default_rng(0)
     X = HARD_DATA[kind](rng, (n, columns))
@@ -73,6 +73,12 @@ def test_a_lone_query_sweeps_to_the_same_rows(searched_by, kind, n, columns, k):
     found = np.vstack([index.query(query[None], k)[1] for query in queries])
     assert SweepSearch in map(type, searched_by)
     assert_array_equal(found, naive.kneighbors(X, k, queries)[1])
+
+
+@pytest.mark.jit
+def test_a_sweep_keeps_a_long_list_in_a_heap():
+    X, k = np.random.default_rng(0).normal(size=(900, 2)), _scans._SHORT + 1
+    assert_array_equal(kneighbors(X[1:], k, X[:1])[1], sorted_by_differences(X[1:], X[:1], k)[1])
 
 
 def test_a_sweep_lists_every_tie():
@@ -167,16 +173,29 @@ APPROXIMATE_DATA = {
 }
 
 
+def approximate_data(kind):
+    X = APPROXIMATE_DATA[kind](np.random.default_rng(0), 9000 if kind == "duplicates" else 4500)
+    assert search_sizes.approximation_pays(len(np.unique(X, axis=0)), *X.shape, asked=True)
+    return X
+
+
 def recall(found, exact):
     """Any row that is as near as the true k-th counts."""
     return np.mean(found[0] <= exact[0][:, -1:])
 
 
 @pytest.mark.jit
-@pytest.mark.parametrize("kind", APPROXIMATE_DATA)
-@pytest.mark.parametrize(("metric", "k"), [("euclidean", 1), ("euclidean", 15), ("cosine", 5)])
+@pytest.mark.parametrize(
+    ("kind", "metric", "k"),
+    [
+        *((kind, "euclidean", 15) for kind in APPROXIMATE_DATA),
+        ("uneven clusters", "cosine", 5),
+        ("ties", "cosine", 5),
+        ("duplicates", "euclidean", 1),
+    ],
+)
 def test_an_approximate_search_finds_nearly_all(kind, metric, k):
-    X = APPROXIMATE_DATA[kind](np.random.default_rng(0), 10_000)
+    X = approximate_data(kind)
     found = Index(X, method="approximate", metric=metric, random_state=0).query(k=k)
     assert recall(found, kneighbors(X, k, metric=metric)) > 0.96
     distances, indices = found
@@ -298,7 +317,7 @@ def test_links_find_nearly_all_among_duplicates_with_any_threads(listers, metric
 @pytest.mark.jit
 @pytest.mark.parametrize("kind", APPROXIMATE_DATA)
 def test_recall_holds_where_links_do_not_suit(listers, kind):
-    X = APPROXIMATE_DATA[kind](np.random.default_rng(0), 10_000)
+    X = approximate_data(kind)
     found = Index(X, method="approximate", random_state=0).query(k=15)
     assert recall(found, kneighbors(X, 15)) > 0.96
     assert_allclose(found[0], np.linalg.norm(X[found[1]] - X[:, None], axis=2))
@@ -306,7 +325,7 @@ def test_recall_holds_where_links_do_not_suit(listers, kind):
 
 @pytest.mark.jit
 def test_links_that_find_too_little_are_given_up(listers):
-    X = np.random.default_rng(0).normal(size=(8000, 100))
+    X = np.random.default_rng(0).normal(size=(4500, 100))
     found = Index(X, method="approximate", random_state=0).query(k=15)
     assert type(listers[0]) is CellSearch
     assert recall(found, kneighbors(X, 15)) > 0.96

@@ -1,25 +1,11 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
-from knntools.kernels.cpu import _shortlist
 from knntools.neighbors import kneighbors, targets_and_impostors
 
 import naive
-from support import HARD_DATA, blobs
-
-
-@pytest.mark.parametrize("kind", HARD_DATA)
-@pytest.mark.parametrize(("n", "columns", "k"), [(70, 4, 5), (9, 40, 8), (40, 1, 1)])
-def test_kneighbors_matches_sorting(kind, n, columns, k, monkeypatch):
-    monkeypatch.setattr(_shortlist, "_TILE", 200)
-    rng = np.random.default_rng(0)
-    X = HARD_DATA[kind](rng, (n, columns))
-    for queries in (None, HARD_DATA[kind](rng, (11, columns))):
-        distances, indices = kneighbors(X, k, queries)
-        expected_distances, expected = naive.kneighbors(X, k, queries)
-        assert_array_equal(indices, expected)
-        assert_allclose(distances, expected_distances, rtol=1e-6)
+from support import blobs
 
 
 @pytest.mark.jit

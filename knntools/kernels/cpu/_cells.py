@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..._utils.arrays import Array, ceil_div, ragged_range
-from ._launch import call, jit, launch
-from ._prefetch import prefetch
+from ..._utils.arrays import Array, blocks, ceil_div, ragged_range
+from ._launch import block_kernel
 from ._scans import PANEL
 
 
@@ -28,21 +27,21 @@ class Panels:
         memory = np.empty(size + 16, np.float32)
         aligned = memory[-memory.ctypes.data % 64 // 4 :]  # so that no load spans two cache lines
         self.values = aligned[:size].reshape(-1, points.shape[1], PANEL)
-        launch(
-            _fill_panels,
-            len(self.values),
-            4 * self.values[0].size,
-            points,
-            self.points,
-            self.values,
-        )
+        by_panel = self.points.reshape(-1, PANEL)
+        for part in blocks(len(by_panel), 2**16 // self.values[0].size):
+            self.values[part] = points.take(by_panel[part], axis=0).transpose(0, 2, 1)
 
 
+@block_kernel
 def narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
     """In place: gaps[j] = min(gaps[j], scores[x] - scores[x, j]), for each row x with home j."""
-    call(_narrow_gaps, gaps, scores, homes)
+    for x in range(len(scores)):
+        row, gap, own = scores[x], gaps[homes[x]], scores[x, homes[x]]
+        for i in range(len(row)):
+            gap[i] = min(gap[i], row[i] - own)
 
 
+@block_kernel
 def to_cell_distances(
     scores: Array, homes: Array, errors: Array, rows: Array, gaps: Array, factors: Array
 ) -> None:
@@ -50,38 +49,6 @@ def to_cell_distances(
 
     max(0, scores[q, j] - scores[q, i] + gaps[r, j] - errors[q]) x factors[r, j].
     """
-    call(_to_cell_distances, scores, homes, errors, rows, gaps, factors)
-
-
-def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
-    """The pairs (j, q), in order, with distances[q, j] <= radii[q]. Their distances become NaN."""
-    counts, visitors = call(_take_visits, distances, radii)
-    return np.repeat(np.arange(len(counts)), counts), visitors
-
-
-@jit()
-def _fill_panels(start: int, stop: int, points: Array, numbers: Array, out: Array) -> None:
-    for p in range(start, stop):
-        for column in range(out.shape[2]):
-            at = p * out.shape[2] + column
-            prefetch(points, numbers[min(at + out.shape[2], len(numbers) - 1)])
-            point = points[numbers[at]]
-            for c in range(len(point)):
-                out[p, c, column] = point[c]
-
-
-@jit()
-def _narrow_gaps(gaps: Array, scores: Array, homes: Array) -> None:
-    for x in range(len(scores)):
-        row, gap, own = scores[x], gaps[homes[x]], scores[x, homes[x]]
-        for i in range(len(row)):
-            gap[i] = min(gap[i], row[i] - own)
-
-
-@jit()
-def _to_cell_distances(
-    scores: Array, homes: Array, errors: Array, rows: Array, gaps: Array, factors: Array
-) -> None:
     for q in range(len(scores)):
         row, gap, factor = scores[q], gaps[rows[q]], factors[rows[q]]
         own = row[homes[q]] + errors[q]
@@ -90,8 +57,12 @@ def _to_cell_distances(
             row[j] = distance * distance
 
 
-@jit()
-def _take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
+@block_kernel
+def take_visits(distances: Array, radii: Array) -> tuple[Array, Array]:
+    """Each cell's number of visitors, and the visitors, cell by cell.
+
+    Query q visits cell j if distances[q, j] <= radii[q]. That distance becomes NaN.
+    """
     n_cells = distances.shape[1]
     counts = np.zeros(n_cells, np.int32)
     for q in range(len(distances)):

@@ -7,24 +7,39 @@ import numpy as np
 
 from ..._utils.arrays import Array, Matrix
 from ._launch import jit, launch
+from ._prefetch import prefetch
 
+_AHEAD = 8  # pairs
 _CLOSE = 2.0**-7  # below this, 1 - cos has lost too many digits
 _PARALLEL = 1e-26  # a cosine distance below this is only rounding
+
+CsrArrays = tuple[Array, Array, Array]  # where each row starts, the columns, and the values
+
+
+def euclidean_distances(A: Array, B: Array, i: Array, j: Array, scale: float) -> Array:
+    """|A[i] - B[j]| for each pair of indices. `scale` keeps the squared differences in range."""
+    out = np.empty(len(i))
+    launch(_euclidean_pairs, len(i), A.shape[1] + 30, A, B, i, j, scale, out)
+    return out
 
 
 def cosine_distances(A: Array, B: Array, i: Array, j: Array) -> Array:
     """1 - cos(A[i], B[j]) for each pair of indices. It is 1 if either row is all zeros."""
     out = np.empty(len(i))
-    launch(_dense_pairs, len(i), A.shape[1] + 30, A, B, i, j, out)
+    launch(_cosine_pairs, len(i), A.shape[1] + 30, A, B, i, j, out)
     return out
 
 
 def sparse_distances(A: Matrix, B: Matrix, i: Array, j: Array, cosine: bool, scale: float) -> Array:
-    """The same for CSR rows; or else their Euclidean distances, which `scale` keeps in range."""
+    """Either of those, for CSR rows."""
     out, width = np.empty(len(i)), _longest_row(A, i) + _longest_row(B, j)
-    rows = A.indptr, A.indices, A.data, B.indptr, B.indices, B.data
-    launch(_sparse_pairs, len(i), 4 * width + 30, *rows, i, j, width, cosine, scale, out)
+    pairs = csr_arrays(A), csr_arrays(B), i, j
+    launch(_sparse_pairs, len(i), 4 * width + 30, *pairs, width, cosine, scale, out)
     return out
+
+
+def csr_arrays(X: Matrix) -> CsrArrays:
+    return X.indptr, X.indices, X.data
 
 
 def _longest_row(X: Matrix, rows: Array) -> int:
@@ -83,8 +98,28 @@ def _euclidean(a: Array, b: Array, scale: float) -> float:
     return math.sqrt(total) / scale
 
 
+@jit(reorder=True)
+def _squared_distance(a: Array, b: Array, scale: float) -> float:
+    total = 0.0
+    for c in range(len(a)):
+        total += _scaled(np.float64(a[c]) - np.float64(b[c]), scale) ** 2
+    return total
+
+
 @jit()
-def _dense_pairs(start: int, stop: int, A: Array, B: Array, i: Array, j: Array, out: Array) -> None:
+def _euclidean_pairs(
+    start: int, stop: int, A: Array, B: Array, i: Array, j: Array, scale: float, out: Array
+) -> None:
+    for pair in range(start, stop):
+        prefetch(B, j[min(pair + _AHEAD, len(j) - 1)])
+        # Not the square: two squares that differ can have one root, and that is a tie.
+        out[pair] = np.sqrt(_squared_distance(A[i[pair]], B[j[pair]], scale)) * (1 / scale)
+
+
+@jit()
+def _cosine_pairs(
+    start: int, stop: int, A: Array, B: Array, i: Array, j: Array, out: Array
+) -> None:
     for pair in range(start, stop):
         out[pair] = _cosine(A[i[pair]], B[j[pair]])
 
@@ -93,12 +128,8 @@ def _dense_pairs(start: int, stop: int, A: Array, B: Array, i: Array, j: Array, 
 def _sparse_pairs(
     start: int,
     stop: int,
-    a_starts: Array,
-    a_columns: Array,
-    a_values: Array,
-    b_starts: Array,
-    b_columns: Array,
-    b_values: Array,
+    A: CsrArrays,
+    B: CsrArrays,
     i: Array,
     j: Array,
     width: int,
@@ -106,6 +137,7 @@ def _sparse_pairs(
     scale: float,
     out: Array,
 ) -> None:
+    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = A, B
     a, b = np.empty(width), np.empty(width)
     for pair in range(start, stop):
         # Write both rows out in full, over the columns that either one uses.

@@ -1,8 +1,10 @@
-"""The energy of giving a query each class. `lowest_energy` in `neighbors` states the formula.
+"""The energy of giving a query each class. `_decisions.energy.lowest_energy` states the formula.
 
 Training rows are sorted by class: class c is rows bounds[c] to bounds[c + 1]. A row of weight w
 stands for w copies. `peers` lists each row's nearest rows of its own class, itself among them.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +31,7 @@ def class_energies(
     work = len(codes) * (codes.shape[1] + len(bounds) * k)
     perimeters = 1 + peer_distances.max(axis=1)  # no query invades a row from further off
     training = codes, weights, bounds, peers, peer_distances, perimeters, k
-    launch(_energies, len(queries), work, queries, left_out, *training, out)
+    launch(_energies, len(queries), work, queries, left_out, training, out)
     return out
 
 
@@ -100,19 +102,9 @@ def _invasion(
 
 @jit()
 def _energies(
-    start: int,
-    stop: int,
-    queries: Array,
-    left_out: Array,
-    codes: Array,
-    weights: Array,
-    bounds: Array,
-    peers: Array,
-    peer_distances: Array,
-    perimeters: Array,
-    k: int,
-    out: Array,
+    start: int, stop: int, queries: Array, left_out: Array, training: tuple[Any, ...], out: Array
 ) -> None:
+    codes, weights, bounds, peers, peer_distances, perimeters, k = training
     n_classes = len(bounds) - 1
     distances, invaded = np.empty(len(codes)), np.empty(n_classes)
     for q in range(start, stop):

@@ -15,19 +15,12 @@ from typing import Any
 import numpy as np
 
 from ..._utils.arrays import Array
-from ._launch import call, jit
+from ._launch import block_kernel, call, jit
 from ._tree import CHILD, FAR, FIRST, LAST, MIDDLE, Axes, Lists, Tree
 
 _PADDING = 8  # lists are a multiple of this long, so that vector loops leave no remainder
 # A cell's moments. In 2-D, those that involve z are 0.
 _CHARGE, _X, _Y, _Z, _XX, _XY, _YY, _XZ, _YZ, _ZZ = range(10)
-
-
-def cell_moments(tree: Tree, charges: Array) -> Array:
-    """The total, mean and covariance of every cell. The charges are positive."""
-    moments = np.zeros((len(tree.links), _ZZ + 1))
-    call(_sum_moments, tree, charges, moments)
-    return moments
 
 
 def squared_radii(tree: Tree, moments: Array) -> Array:
@@ -53,9 +46,11 @@ def _covariance(a: int, b: int) -> int:
     return _XX + a * (a + 1) // 2 + b
 
 
-@jit()
-def _sum_moments(tree: Tree, charges: Array, moments: Array) -> None:
+@block_kernel
+def cell_moments(tree: Tree, charges: Array) -> Array:
+    """The total, mean and covariance of every cell. The charges are positive."""
     axes, points, _, links, centres, _ = tree
+    moments = np.zeros((len(links), _ZZ + 1))
     for cell in range(len(links) - 1, -1, -1):
         child, sums = links[cell, CHILD], moments[cell]
         # Sum about the centre of the box, where little will cancel.
@@ -86,6 +81,7 @@ def _sum_moments(tree: Tree, charges: Array, moments: Array) -> None:
                 sums[_covariance(a, b)] -= sums[_X + a] * sums[_X + b]
         for a in range(len(axes)):
             sums[_X + a] += centres[cell, a]
+    return moments
 
 
 @jit()

@@ -10,6 +10,10 @@ from ._launch import jit, launch
 # Codes are padded to a multiple of this width, so that vectorised loops leave no scalar remainder.
 _LANES = 32
 
+Triples = tuple[Array, Array, Array]  # the targets, the impostors and their starts
+# Each row's loss, and the number of violated triples that each target and impostor is in.
+Tally = tuple[Array, Array, Array]
+
 
 def triple_hinge(
     codes: Array, targets: Array, impostors: Array, starts: Array, pull: float
@@ -28,7 +32,8 @@ def triple_hinge(
     gradient = np.zeros_like(padded)
 
     work = (targets.shape[1] + len(impostors) // n) * padded.shape[1]
-    shared = padded, targets, impostors, starts, codes.dtype.type(pull), losses, pulls, pushes
+    triples, tally = (targets, impostors, starts), (losses, pulls, pushes)
+    shared = padded, triples, codes.dtype.type(pull), tally
     launch(_count_violations, n, work, *shared)
     launch(_add_differences, n, work, *shared, gradient, in_order=True)
     return float(losses.sum()), np.ascontiguousarray(gradient[:, :width])
@@ -69,18 +74,9 @@ def _hinge_in_order(perimeter: Any, distances: Array) -> Any:
 
 @jit()
 def _count_violations(
-    start: int,
-    stop: int,
-    codes: Array,
-    targets: Array,
-    impostors: Array,
-    starts: Array,
-    pull: Any,
-    losses: Array,
-    pulls: Array,
-    pushes: Array,
+    start: int, stop: int, codes: Array, triples: Triples, pull: Any, tally: Tally
 ) -> None:
-    """Each row's loss, and the number of violated triples that each target and impostor is in."""
+    (targets, impostors, starts), (losses, pulls, pushes) = triples, tally
     for i in range(start, stop):
         others, counts = impostors[starts[i] : starts[i + 1]], pushes[starts[i] : starts[i + 1]]
         distances, nearest = np.empty(len(others), dtype=codes.dtype), np.inf
@@ -110,18 +106,9 @@ def _add_pair(codes: Array, i: int, j: int, weight: Any, gradient: Array) -> Non
 
 @jit()
 def _add_differences(
-    start: int,
-    stop: int,
-    codes: Array,
-    targets: Array,
-    impostors: Array,
-    starts: Array,
-    pull: Any,
-    losses: Array,
-    pulls: Array,
-    pushes: Array,
-    gradient: Array,
+    start: int, stop: int, codes: Array, triples: Triples, pull: Any, tally: Tally, gradient: Array
 ) -> None:
+    (targets, impostors, starts), (losses, pulls, pushes) = triples, tally
     for i in range(start, stop):
         if losses[i] == 0:
             continue

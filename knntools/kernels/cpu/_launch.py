@@ -6,7 +6,8 @@ notice a change in any other.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -64,6 +65,11 @@ def call(kernel: Callable[..., T], *args: Any) -> T:
     result = first_call(kernel, *args)
     _compiled.add(signature)
     return result
+
+
+def block_kernel(function: F) -> F:
+    """`jit`, for such a kernel that only Python calls. Every call of it goes through `call`."""
+    return cast(F, partial(call, jit()(function)))
 
 
 def _kind(arg: object) -> object:

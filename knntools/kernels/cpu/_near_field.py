@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ..._utils.arrays import Array
-from ._launch import call, jit
+from ._launch import block_kernel, call, jit
 from ._tree import FIRST, LAST, NEAR, Axes, Lists, Tree
 
 _TERMS = 4
@@ -50,11 +50,6 @@ def near_gradient(
     """
     table = np.empty((_SCALE + POLYNOMIAL, call(_longest, tree.links, lists)), polynomials.dtype)
     call(_near_gradient, tree, lists, k, polynomials, far, table, out)
-
-
-def add_heavy_gradient(tree: Tree, pairs: Array, out: Array) -> None:
-    """Add what the polynomials miss, to both ends of the pairs that `normalise` returned."""
-    call(_add_heavy_gradient, tree.points, tree.order, pairs, out)
 
 
 @jit()
@@ -313,8 +308,9 @@ def _near_gradient(
                 out[order[p], a] = 2 * sums[a] + far[a, p]
 
 
-@jit()
-def _add_heavy_gradient(points: Array, order: Array, pairs: Array, out: Array) -> None:
+@block_kernel
+def add_heavy_gradient(points: Array, order: Array, pairs: Array, out: Array) -> None:
+    """Add what the polynomials miss, to both ends of the pairs that `normalise` returned."""
     for pair in range(len(pairs)):
         i, j, squared = int(pairs[pair, 0]), int(pairs[pair, 1]), 0.0
         for a in range(points.shape[1]):

@@ -24,8 +24,7 @@ def gaussian_log_weights(codes: Array, rows: slice) -> Array:
 def student_weights(codes: Array, rows: slice) -> Array:
     """1 / (1 + d(j, i)), for every j and for i in `rows`; and 0 where j is i."""
     out = gaussian_log_weights(codes, rows)
-    call(_student, out)
-    return out
+    return np.divide(1, np.subtract(1, out, out=out), out=out)
 
 
 def pair_gradient(codes: Array, rows: slice, weights: Array) -> Array:
@@ -106,11 +105,3 @@ def _pair_gradient(
                 total += force
                 block_gradient[column, q] -= force
             gradient[j, column] = 2 * total
-
-
-@jit()
-def _student(negative_distances: Array) -> None:
-    for j in range(len(negative_distances)):
-        row = negative_distances[j]
-        for q in range(len(row)):
-            row[q] = 1 / (1 - row[q])

@@ -45,7 +45,7 @@ def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
     charges, polynomials = np.ones(n), np.empty((n, POLYNOMIAL), dtype)
 
     def first_pass(leaves: Array) -> tuple[Lists, float, Array]:
-        lists = list_sources(tree, leaves, angle, radii2, light)
+        lists = list_sources(tree, leaves, float(angle), radii2, light)
         far_field(tree, lists, moments, field)
         return lists, *normalise(tree, lists, k, light, field[0], polynomials, charges)
 
@@ -60,7 +60,7 @@ def repulsion(codes: Array, k: int, angle: float) -> tuple[float, Array]:
     all_lists, values, heavy_pairs = zip(*in_order(first_pass, parts), strict=True)
     moments = cell_moments(tree, charges)  # which are now the rows' c
     for_each(second_pass, all_lists)
-    add_heavy_gradient(tree, np.concatenate(heavy_pairs), gradient)
+    add_heavy_gradient(tree.points, tree.order, np.concatenate(heavy_pairs), gradient)
     return sum(values), gradient
 
 

@@ -1,4 +1,4 @@
-"""The compiled loops of a `Shortlist`, which explains their arrays."""
+"""The compiled loops of a `Shortlist`, which explains their arrays, and that of a sweep."""
 
 from typing import Any
 
@@ -8,12 +8,13 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
 from ..._utils.arrays import Array
-from ._launch import jit
+from ._launch import block_kernel, jit
 
 PANEL = 16  # points whose scores are summed side by side
 VISITORS = 6  # queries that share each reading of a panel
 _CHUNK = 512  # scores that are flagged at once. The limit falls from one chunk to the next.
 _SHORT = 256  # up to this k, shifting a sorted list is faster than sifting a heap
+_RUN = 64  # rows that are measured before a sweep may change sides
 
 
 @jit()
@@ -90,7 +91,7 @@ def _offer_row(
     return limit, count
 
 
-@jit()
+@block_kernel
 def offer_tile(
     tile: Array,
     first_query: int,
@@ -162,7 +163,7 @@ def _product_in_registers(_: Any, queries: Any, panels: Any, p: Any, out: Any, a
     return types.void(queries, panels, types.intp, out, types.intp), generate
 
 
-@jit()
+@block_kernel
 def visit_cells(
     done: int,
     cells: Array,
@@ -202,7 +203,7 @@ def visit_cells(
     return done, count
 
 
-@jit()
+@block_kernel
 def keep_within(limits: Array, keys: Array, scores: Array, count: int) -> int:
     kept = 0
     for j in range(count):
@@ -212,7 +213,7 @@ def keep_within(limits: Array, keys: Array, scores: Array, count: int) -> int:
     return kept
 
 
-@jit()
+@block_kernel
 def by_query(keys: Array, n_queries: int) -> tuple[Array, Array]:
     counts, points = np.zeros(n_queries, np.intp), np.empty(len(keys), np.uint32)
     for key in keys:
@@ -222,3 +223,39 @@ def by_query(keys: Array, n_queries: int) -> tuple[Array, Array]:
         points[at[key >> 32]] = key & (2**32 - 1)
         at[key >> 32] += 1
     return counts, points
+
+
+@jit(reorder=True)
+def _squared_distance(a: Array, b: Array) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += (a[j] - b[j]) ** 2
+    return total
+
+
+@block_kernel
+def sweep(
+    query: Array, rows: Array, places: Array, start: int, place: float, k: int, slack: float
+) -> Array:
+    """The positions of the rows that may be as near to the query as its k-th nearest.
+
+    `places` gives each row's place along an axis, in rising order. The query's is `place`, which
+    would go before position `start`. `slack` covers their rounding.
+    """
+    squares, least = np.empty(len(rows)), np.full(k + 1, np.inf)
+    least[k] = -np.inf  # before it is a heap of the k least squares so far
+    low, high, radius = start, start, np.inf
+    while True:
+        below = place - places[low - 1] if low > 0 else np.inf
+        above = places[high] - place if high < len(rows) else np.inf
+        if high - low == len(rows) or min(below, above) > radius:
+            return low + np.flatnonzero(squares[low:high] <= radius**2)
+        if below < above:
+            first, last = max(low - _RUN, 0), low
+        else:
+            first, last = high, min(high + _RUN, len(rows))
+        for i in range(first, last):
+            squares[i] = _squared_distance(query, rows[i])
+            if squares[i] < least[0]:
+                _replace_largest(least, squares[i])
+        low, high, radius = min(low, first), max(high, last), np.sqrt(least[0]) + slack

@@ -10,23 +10,8 @@ import numpy as np
 
 from ..._utils.arrays import Array
 from ._launch import jit, launch
-from ._prefetch import prefetch
 
-_AHEAD = 8  # candidates
 _FEW = 32  # if most of so few values are kept, counting sorts them faster than a heap
-
-
-def nearest_by_differences(
-    queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
-) -> tuple[Array, Array]:
-    """|scale (q - x)| / scale in float64 for each candidate, and where each query's k least are.
-
-    Query i has the rows candidates[starts[i] : starts[i + 1]] of X, which are at least k.
-    """
-    out, nearest = np.empty(len(candidates)), np.empty((len(queries), k), np.intp)
-    work = len(candidates) // len(queries) * (X.shape[1] + 30)
-    launch(_nearest, len(queries), work, queries, X, scale, starts, candidates, out, nearest)
-    return out, nearest
 
 
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
@@ -57,40 +42,6 @@ def _replace_top(values: Array, indices: Array, size: int, value: Any, index: in
         values[hole], indices[hole] = values[child], indices[child]
         hole = child
     values[hole], indices[hole] = value, index
-
-
-@jit(reorder=True)
-def _squared_distance(a: Array, b: Array, scale: float) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += _scaled_difference(a[j], b[j], scale) ** 2
-    return total
-
-
-@jit()
-def _scaled_difference(a: Any, b: Any, scale: float) -> Any:
-    # Apart from the sum, so that the compiler may not move `scale` outside the square.
-    return (np.float64(a) - np.float64(b)) * scale
-
-
-@jit()
-def _nearest(
-    start: int,
-    stop: int,
-    queries: Array,
-    X: Array,
-    scale: float,
-    starts: Array,
-    candidates: Array,
-    out: Array,
-    nearest: Array,
-) -> None:
-    for i in range(start, stop):
-        for j in range(starts[i], starts[i + 1]):
-            prefetch(X, candidates[min(j + _AHEAD, len(candidates) - 1)])
-            # Not the square: two squares that differ can have one root, and that is a tie.
-            out[j] = np.sqrt(_squared_distance(queries[i], X[candidates[j]], scale)) * (1 / scale)
-    _least_positions(start, stop, out, starts, nearest)
 
 
 @jit()

@@ -14,7 +14,6 @@ from .._blas import serial_blas
 from .._threads import in_order, thread_count
 from ..search_sizes import queries_per_part
 from ._cells import Panels
-from ._launch import call
 from ._scans import VISITORS, by_query, keep_within, offer_tile, visit_cells
 
 _TILE = 2**17  # scores, if there are few columns
@@ -89,7 +88,7 @@ class Shortlist:
         """Offer a tile of the scores, (queries, points)."""
         if self._make_room(tile.size):
             kept = self._keys, self._scores, self._count
-            self._count = call(offer_tile, tile, first_query, first_point, *self._state, *kept)
+            self._count = offer_tile(tile, first_query, first_point, *self._state, *kept)
 
     def visit(self, queries: Array, panels: Panels, cells: Array, visitors: Array) -> None:
         """Offer the scores of query visitors[i] with the points of cells[i]. `cells` is sorted.
@@ -100,7 +99,7 @@ class Shortlist:
         done, room = 0, _TILE + VISITORS * int(panels.sizes.max())
         while done < len(cells) and self._make_room(room):
             kept = self._keys, self._scores, self._count
-            done, self._count = call(visit_cells, done, *given, *self._state, *kept)
+            done, self._count = visit_cells(done, *given, *self._state, *kept)
 
     def pairs(self, numbers: Array | None = None) -> Candidates | None:
         """The pairs within the limits, in order, or None. `numbers` renumbers the points."""
@@ -116,13 +115,11 @@ class Shortlist:
     def lists(self) -> tuple[Array, Array] | None:
         """How many points each query has, and those points: grouped by query, but not sorted."""
         self._drop_beyond_limits()
-        return (
-            None if self.overflowed else call(by_query, self._keys[: self._count], len(self.limits))
-        )
+        return None if self.overflowed else by_query(self._keys[: self._count], len(self.limits))
 
     def _drop_beyond_limits(self) -> None:
         if self._count:
-            self._count = call(keep_within, self.limits, self._keys, self._scores, self._count)
+            self._count = keep_within(self.limits, self._keys, self._scores, self._count)
             self.overflowed |= self._count > self._most
 
     def _make_room(self, more: int) -> bool:

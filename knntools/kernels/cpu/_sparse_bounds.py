@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._utils.arrays import Array, Matrix
+from ._distances import CsrArrays, csr_arrays
 from ._launch import jit, launch
 
 
@@ -13,9 +14,8 @@ def sparse_bounds(queries: Matrix, query_lengths: Array, inverted: Matrix, lengt
     """
     out = np.empty((queries.shape[0], len(lengths)), dtype=np.float32)
     products = int((inverted.indptr[queries.indices + 1] - inverted.indptr[queries.indices]).sum())
-    left = queries.indptr, queries.indices, queries.data, query_lengths
-    right = inverted.indptr, inverted.indices, inverted.data, lengths
-    launch(_sparse_bounds, len(out), len(lengths) + 4 * products // len(out), *left, *right, out)
+    factors = csr_arrays(queries), query_lengths, csr_arrays(inverted), lengths
+    launch(_sparse_bounds, len(out), len(lengths) + 4 * products // len(out), *factors, out)
     return out
 
 
@@ -23,16 +23,13 @@ def sparse_bounds(queries: Matrix, query_lengths: Array, inverted: Matrix, lengt
 def _sparse_bounds(
     start: int,
     stop: int,
-    query_starts: Array,
-    query_columns: Array,
-    query_values: Array,
+    queries: CsrArrays,
     query_lengths: Array,
-    starts: Array,
-    points: Array,
-    values: Array,
+    inverted: CsrArrays,
     lengths: Array,
     out: Array,
 ) -> None:
+    (query_starts, query_columns, query_values), (starts, points, values) = queries, inverted
     dots = np.zeros(len(lengths))
     for i in range(start, stop):
         for entry in range(query_starts[i], query_starts[i + 1]):

@@ -23,7 +23,7 @@ from numpy import float64, int32, int64
 from ..._utils.arrays import Array
 from ..._utils.checks import check_memory
 from .._threads import thread_count
-from ._launch import call, jit
+from ._launch import block_kernel, call, jit
 
 _QUERIES = 128
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
@@ -85,15 +85,6 @@ def log_total(log_e: Array) -> tuple[Array, Array]:
     gradient = np.zeros_like(log_e)
     k = log_e.shape[1] - 1
     return call(_log_product, log_e, -1, k, k, gradient), gradient
-
-
-def log_wins(log_e: Array, own: int, least: int) -> tuple[Array, Array]:
-    """The log weight of the subsets that group `own` wins, and its gradient.
-
-    It wins if it has `least` members or more, and more than any other group.
-    """
-    gradient = np.zeros_like(log_e)
-    return call(_log_wins, log_e, own, least, gradient), gradient
 
 
 def log(x: Array) -> Array:
@@ -314,10 +305,14 @@ def _log_product(log_e: Array, skip: int, most: int, degree: int, gradient: Arra
     return product[degree]
 
 
-@jit()
-def _log_wins(log_e: Array, own: int, least: int, gradient: Array) -> Array:
+@block_kernel
+def log_wins(log_e: Array, own: int, least: int) -> tuple[Array, Array]:
+    """The log weight of the subsets that group `own` wins, and its gradient.
+
+    It wins if it has `least` members or more, and more than any other group.
+    """
     k, queries = log_e.shape[1] - 1, log_e.shape[2]
-    total, share = np.full(queries, -np.inf), np.empty(queries)
+    total, share, gradient = np.full(queries, -np.inf), np.empty(queries), np.zeros_like(log_e)
     # One case for each number of own votes: the others have fewer each, and the rest of the k.
     for votes in range(least, k + 1):
         term = np.zeros_like(gradient)
@@ -328,4 +323,4 @@ def _log_wins(log_e: Array, own: int, least: int, gradient: Array) -> Array:
             for a in range(k + 1):
                 for q in range(queries):
                     gradient[c, a, q] += share[q] * (term[c, a, q] - gradient[c, a, q])
-    return total
+    return total, gradient

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._utils.arrays import Array
-from ._launch import call, jit
+from ._launch import block_kernel, call, jit
 
 _LEAF = 32  # the most points in a leaf
 _DEEP = 48  # below this depth, cells are halved by count, so that the depth is bounded
@@ -62,12 +62,6 @@ def build_tree(codes: Array) -> Tree:
 def leaves_in_order(tree: Tree) -> Array:
     leaves = np.flatnonzero(tree.links[:, CHILD] == 0)
     return leaves[tree.links[leaves, FIRST].argsort()]
-
-
-def list_sources(tree: Tree, leaves: Array, angle: float, radii2: Array, light: Array) -> Lists:
-    """A cell is taken whole if its radius is under `angle` times its distance, and if no weight
-    between it and the leaf is more than the `light` of either. `radii2` are squared radii."""
-    return Lists(leaves, *call(_list_sources, tree, leaves, float(angle), radii2, light))
 
 
 @jit()
@@ -122,10 +116,10 @@ def _build(
     return count
 
 
-@jit()
-def _list_sources(
-    tree: Tree, leaves: Array, angle: float, radii2: Array, light: Array
-) -> tuple[Array, Array]:
+@block_kernel
+def list_sources(tree: Tree, leaves: Array, angle: float, radii2: Array, light: Array) -> Lists:
+    """A cell is taken whole if its radius is under `angle` times its distance, and if no weight
+    between it and the leaf is more than the `light` of either. `radii2` are squared radii."""
     axes, _, _, links, centres, halves = tree
     queue, found = np.empty(len(links) + 2, np.uint32), np.empty((3, len(links)), np.uint32)
     bounds, cells = np.zeros(3 * len(leaves) + 1, np.intp), np.empty(128 * len(leaves), np.uint32)
@@ -161,4 +155,4 @@ def _list_sources(
                 cells = np.concatenate((cells, np.empty(start + count, np.uint32)))
             for s in range(count):
                 cells[start + s] = found[kind, s]
-    return bounds, cells
+    return Lists(leaves, bounds, cells)

@@ -15,11 +15,10 @@ _TAYLOR = tuple(float32(1 / math.factorial(k)) for k in range(8))
 
 def activate(z: Array, bias: Array, logistic: bool) -> None:
     """In place: z <- z + bias, through the logistic function if asked."""
-    if not logistic:
-        z += bias
+    if logistic:
+        launch(_activate, len(z), 4 * z.shape[1], z, bias)
     else:
-        kernel = _activate32 if z.dtype == float32 else _activate64
-        launch(kernel, len(z), 4 * z.shape[1], z, bias)
+        z += bias
 
 
 def activate_and_sample(z: Array, bias: Array, logistic: bool, key: int, states: Array) -> None:
@@ -63,7 +62,7 @@ def update_rbm(
 
 def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:
     """In place: one step of Adam. `state` stacks the parameters and the two running means."""
-    launch(_adam_update, len(gradient), 2, *state, gradient, float32(rate), float32(decay))
+    launch(_adam_update, len(gradient), 2, state, gradient, float32(rate), float32(decay))
 
 
 @jit()
@@ -99,19 +98,14 @@ def _uniform(key: Any, counter: int) -> Any:
 
 
 @jit()
-def _activate32(start: int, stop: int, z: Array, bias: Array) -> None:
+def _activate(start: int, stop: int, z: Array, bias: Array) -> None:
     for i in range(start, stop):
         row = z[i]
         for j in range(len(row)):
-            row[j] = _logistic32(row[j] + bias[j])
-
-
-@jit()
-def _activate64(start: int, stop: int, z: Array, bias: Array) -> None:
-    for i in range(start, stop):
-        row = z[i]
-        for j in range(len(row)):
-            row[j] = 1 / (1 + math.exp(min(-row[j] - bias[j], 300.0)))
+            if row.itemsize == 4:
+                row[j] = _logistic32(row[j] + bias[j])
+            else:
+                row[j] = 1 / (1 + math.exp(min(-row[j] - bias[j], 300.0)))
 
 
 @jit()
@@ -174,15 +168,9 @@ def _adam_step(
 
 @jit()
 def _adam_update(
-    start: int,
-    stop: int,
-    values: Array,
-    means: Array,
-    squares: Array,
-    gradient: Array,
-    rate: Any,
-    decay: Any,
+    start: int, stop: int, state: Array, gradient: Array, rate: Any, decay: Any
 ) -> None:
+    values, means, squares = state[0], state[1], state[2]
     for j in range(np.uintp(start), np.uintp(stop)):  # unsigned: no test for a negative index
         values[j], means[j], squares[j] = _adam_step(
             values[j], means[j], squares[j], gradient[j], rate, decay

@@ -11,7 +11,10 @@ import numpy as np
 from numpy import float32, int32, int64
 
 from ..._utils.arrays import Array
-from ._launch import LANES, cuda, helper, kernel, launch, xp
+from ..cpu import _hinge as cpu
+from ._launch import LANES, cuda, from_cpu, helper, kernel, launch, xp
+
+_squared_distance = from_cpu(cpu._squared_distance)
 
 
 def triple_hinge(
@@ -35,15 +38,6 @@ def triple_hinge(
     if bound:
         launch(_add_differences, (width, n), *triples, real(pull), real(scale), sums)
     return value, (sums * (2 / scale)).astype(real)
-
-
-@helper
-def _squared_distance(codes: Array, i: int, j: int) -> Any:
-    total = float32(0)  # widens if the codes are float64
-    for column in range(codes.shape[1]):
-        difference = codes[i, column] - codes[j, column]
-        total += difference * difference
-    return total
 
 
 @kernel()

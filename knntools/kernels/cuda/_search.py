@@ -34,15 +34,17 @@ def shortlist(
     return i[near], j[near]
 
 
-def nearest_by_differences(
-    queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
-) -> tuple[Array, Array]:
-    out = xp.empty(len(candidates))
-    owners = xp.searchsorted(starts, xp.arange(len(candidates)) + 1) - 1
-    launch(_measure, (len(out), 1), queries, X, scale, owners, candidates, out, tiled=True)
-    order = xp.argsort(out, kind="stable")
-    order = order[xp.argsort(owners[order], kind="stable")]
-    return out, order[starts[:-1, None] + xp.arange(k)]
+def euclidean_distances(A: Array, B: Array, i: Array, j: Array, scale: float) -> Array:
+    out = xp.empty(len(i))
+    launch(_measure, (len(out), 1), A, B, scale, i, j, out, tiled=True)
+    return out
+
+
+def least_positions(distances: Array, starts: Array, k: int) -> Array:
+    runs = xp.searchsorted(starts, xp.arange(len(distances)) + 1) - 1
+    order = xp.argsort(distances, kind="stable")
+    order = order[xp.argsort(runs[order], kind="stable")]
+    return order[starts[:-1, None] + xp.arange(k)]
 
 
 @kernel()
