@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import KNCA, KTSNE, LMNN, DNetKNN, KNNClassifier, kernels, metrics
 from knntools._prepare.repeats import without_repeats
-from knntools.neighbors import _index, kneighbors, targets_and_impostors
+from knntools.kernels import search_sizes
+from knntools.neighbors import kneighbors, targets_and_impostors
 from knntools.neighbors._duplicates import first_equal_rows
 from knntools.neighbors._index import FixedIndex
 
@@ -116,19 +117,19 @@ def test_an_embedding_of_tied_rows_does_not_follow_their_order(metric):
 def test_ties_do_not_make_a_search_measure_every_row(kind, monkeypatch):
     X = one_hot(5000, 10, 5).reshape(5000, -1)
     X = X if kind == "one-hot" else X[np.arange(5000) % 20]
-    measured, measure = [], kernels.active().nearest_by_differences
+    measured, measure = [], kernels.active().euclidean_distances
 
-    def counting(queries, X, scale, starts, candidates, k):
+    def counting(queries, X, query, candidates, scale):
         measured.append(len(candidates))
-        return measure(queries, X, scale, starts, candidates, k)
+        return measure(queries, X, query, candidates, scale)
 
-    monkeypatch.setattr(kernels.active(), "nearest_by_differences", counting)
+    monkeypatch.setattr(kernels.active(), "euclidean_distances", counting)
     KNNClassifier().fit(X, np.arange(5000) % 2).predict(X[:500])
     assert 0 < sum(measured) < 500 * 50
 
 
 def test_too_many_candidates_are_taken_a_few_queries_at_a_time(monkeypatch):
-    monkeypatch.setattr(_index, "_MAX_CANDIDATES", 50)
+    monkeypatch.setattr(search_sizes, "MAX_CANDIDATES", 50)
     assert_array_equal(kneighbors(np.eye(30), 3)[1], naive.kneighbors(np.eye(30), 3, None)[1])
 
 

@@ -5,6 +5,7 @@ import math
 from numpy import float32, float64, int32, intp
 
 from ..._utils.arrays import Array, blocks
+from .. import Candidates
 from ..cpu import _search as cpu
 from ._launch import BLOCK_FACTOR, TILE, cuda, from_cpu, kernel, launch, matmul, xp
 
@@ -13,7 +14,7 @@ _replace_top = from_cpu(cpu._replace_top)
 
 def shortlist(
     queries: Array, points: Array, k: int, stretch: float, margins: Array, most: int
-) -> tuple[Array, Array] | None:
+) -> Candidates | None:
     n, width = len(queries), min(2048 * BLOCK_FACTOR, len(points))
     heaps = xp.full((n, k), math.inf, dtype=float32), xp.zeros((n, k), dtype=intp)
     buffer, found, count = xp.empty(n * width, dtype=float32), [], 0
@@ -33,15 +34,17 @@ def shortlist(
     return i[near], j[near]
 
 
-def nearest_by_differences(
-    queries: Array, X: Array, scale: float, starts: Array, candidates: Array, k: int
-) -> tuple[Array, Array]:
-    out = xp.empty(len(candidates))
-    owners = xp.searchsorted(starts, xp.arange(len(candidates)) + 1) - 1
-    launch(_measure, (len(out), 1), queries, X, scale, owners, candidates, out, tiled=True)
-    order = xp.argsort(out, kind="stable")
-    order = order[xp.argsort(owners[order], kind="stable")]
-    return out, order[starts[:-1, None] + xp.arange(k)]
+def euclidean_distances(A: Array, B: Array, i: Array, j: Array, scale: float) -> Array:
+    out = xp.empty(len(i))
+    launch(_measure, (len(out), 1), A, B, scale, i, j, out, tiled=True)
+    return out
+
+
+def least_positions(distances: Array, starts: Array, k: int) -> Array:
+    runs = xp.searchsorted(starts, xp.arange(len(distances)) + 1) - 1
+    order = xp.argsort(distances, kind="stable")
+    order = order[xp.argsort(runs[order], kind="stable")]
+    return order[starts[:-1, None] + xp.arange(k)]
 
 
 @kernel()
