@@ -10,7 +10,7 @@ from ._utils.arrays import Array, blocks
 from ._utils.checks import as_class_numbers, as_labels, as_matrix, check_integer
 from ._utils.sparse import as_rows
 from .neighbors import kneighbors
-from .neighbors._factory import make_index
+from .neighbors._index import FixedIndex
 
 __all__ = ["knn_accuracy", "neighbor_recall", "retrieval", "trustworthiness"]
 
@@ -110,7 +110,7 @@ def retrieval(
     if not R.any():
         raise ValueError("No query has another row of its class to find.")
 
-    index, totals = make_index(rows, rng=np.random.default_rng(0)), np.zeros(3)
+    index, totals = FixedIndex(rows, rng=np.random.default_rng(0)), np.zeros(3)
     scored = np.argsort(R, kind="stable")[np.sum(R == 0) :]  # so that a block has similar R
     for block in blocks(len(scored), 2**20 // R.max()):
         some, r = scored[block], R[scored[block]]

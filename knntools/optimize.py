@@ -26,6 +26,7 @@ from ._utils.checks import check_integer, float_type
 __all__ = ["Minimum", "check_gradient", "conjugate_gradient"]
 
 Objective = Callable[[Array], tuple[float, Array]]
+_Callback = Callable[[Array, float], object]
 
 _C1 = 1e-4
 _MAX_TRIALS = 30  # evaluations in one line search
@@ -71,11 +72,7 @@ class _Point(NamedTuple):
 
 
 def conjugate_gradient(
-    f: Objective,
-    x0: ArrayLike,
-    max_iter: int,
-    *,
-    callback: Callable[[Array, float], object] | None = None,
+    f: Objective, x0: ArrayLike, max_iter: int, *, callback: _Callback | None = None
 ) -> Minimum:
     """Minimise a function by nonlinear conjugate gradient.
 
@@ -149,12 +146,7 @@ def conjugate_gradient(
 
 
 def lbfgs(
-    f: Objective,
-    x0: Array,
-    max_iter: int,
-    *,
-    tol: float,
-    callback: Callable[[Array, float], object],
+    f: Objective, x0: Array, max_iter: int, *, tol: float, callback: _Callback = lambda *_: False
 ) -> Minimum:
     """Limited-memory BFGS (Nocedal, 1980), called as `conjugate_gradient` is.
 

@@ -207,7 +207,7 @@ class ContrastiveDivergence:
         device.matmul(v.T, h, self._dW)
         factors = self._momentum, self._rate / n, self._rate * self._decay
         # velocity <- momentum velocity + rate (dW / n - decay W), and then W <- W + velocity.
-        device.update_rbm(rbm.state, v, h, self._dW, self.squared_errors, *factors)
+        device.update_rbm(rbm.state, v, h, self._dW, self.squared_errors, factors)
 
 
 def _draw(z: Array, bias: Array, binary: bool, rng: np.random.Generator, states: Array) -> None:

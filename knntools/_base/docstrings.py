@@ -43,6 +43,26 @@ class_weight : "balanced" or dict, default=None
     "classes_": """\
 classes_ : ndarray of shape (n_classes,)
     The labels, in sorted order.""",
+    "tabular_parameters": """\
+n_estimators : int or "auto", default="auto"
+    The number of members. "auto" is 8, falling to 3 on large tables. More are slower, and a
+    little more accurate.
+max_iter : int or "auto", default="auto"
+    The most iterations for each member, of 20 batches each. "auto" grows from 25 to 200 with
+    the number of rows.""",
+    "tabular_attributes": """\
+feature_importances_ : ndarray of shape (n_features_in_,)
+    How much shuffling each column of the input raises the loss on held-out rows. They sum to 1.
+settings_ : dict
+    The sizes that the fit used, and the number of rows, `n_rows`, from which it chose them.""",
+    "linear_scale": """\
+scale : {"auto", "columns", "global"} or None, default="auto"
+    "columns" gives every column the same spread (without regularization, the same range),
+    "global" uses one factor for all, and None leaves the data alone. "auto" takes whichever of
+    the first two suits plain kNN better.""",
+    "metric": """\
+metric : {"euclidean", "cosine"}, default="euclidean"
+    The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.""",
     "input_attributes": _INPUT,
     "learner_attributes": f"""\
 n_components_ : int
@@ -86,7 +106,6 @@ checkpoint : str or path-like, default=None
 def with_shared_entries(cls: T) -> T:
     """Fill in each $name in the docstrings of the class and of its methods."""
     for item in cls, *filter(inspect.isfunction, vars(cls).values()):
-        item.__doc__ = item.__doc__ and Template(inspect.cleandoc(item.__doc__)).substitute(
-            _ENTRIES
-        )
+        if item.__doc__:
+            item.__doc__ = Template(inspect.cleandoc(item.__doc__)).substitute(_ENTRIES)
     return cls

@@ -15,7 +15,6 @@ from .._utils.growing import appended
 from .._utils.sparse import is_sparse
 from ..neighbors._duplicates import first_equal_rows
 from ..neighbors._explanation import Explanation
-from ..neighbors._factory import make_index
 from ..neighbors._index import FixedIndex
 from .estimator import Estimator, all_or_nothing, uses_fitted_model
 from .scikit_learn import request_setter
@@ -217,7 +216,7 @@ class NeighborsMixin(Estimator):
     def _reference_rows(self, targets: Array) -> tuple[FixedIndex, Array, Array]:
         """The index, the sample weights and the targets of the rows that have any weight."""
         kept = self._weights > 0
-        index = self._index() if kept.all() else make_index(self._codes[kept], self.metric)
+        index = self._index() if kept.all() else FixedIndex(self._codes[kept], self.metric)
         return index, self._weights[kept], targets[kept]
 
     def _check_enough_rows(self, count: float) -> None:
@@ -241,7 +240,7 @@ class NeighborsMixin(Estimator):
         self._codes = X.astype(dtype) if is_sparse(X) else X.astype(dtype, order="C")
 
     def _index(self) -> FixedIndex:
-        return self._cached("index", lambda: make_index(self._codes, self.metric))
+        return self._cached("index", lambda: FixedIndex(self._codes, self.metric))
 
     @property
     def _code_width(self) -> int:

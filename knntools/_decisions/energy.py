@@ -65,7 +65,7 @@ def lowest_energy(
     for rows in blocks(len(queries), min(BLOCK_ROWS * device.BLOCK_FACTOR, 2**20 // n_classes)):
         block = device.to_device(queries[rows], exact_float_type(queries))
         skipped = device.to_device(position[left_out[rows]])
-        push, pull, n_targets = device.to_host(device.class_energies(block, skipped, *training, k))
+        push, pull, n_targets = device.to_host(device.class_energies(block, skipped, training, k))
         energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
         energy += np.log(class_weights.max() / class_weights)
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from .._utils.arrays import Array, ragged_range
 from ..neighbors._duplicates import row_keys
-from ..neighbors._factory import make_index
 from ..neighbors._index import FixedIndex
 from .weights import ROUNDING, Reference, Weights, least_by_query, neighbor_weights
 
@@ -110,10 +109,10 @@ class Quiz(NamedTuple):
 def split_voters(codes: Array, labels: Array, held: Array | None = None) -> Quiz:
     """The rows numbered in `held` are voted on by the rest; or without it, each by the others."""
     if held is None:
-        voters = Voters(make_index(codes), np.ones(len(labels)), labels)
+        voters = Voters(FixedIndex(codes), np.ones(len(labels)), labels)
         return Quiz(voters, codes, np.arange(len(labels)), labels)
     rest = np.delete(np.arange(len(labels)), held)
-    voters = Voters(make_index(codes[rest]), np.ones(len(rest)), labels[rest])
+    voters = Voters(FixedIndex(codes[rest]), np.ones(len(rest)), labels[rest])
     return Quiz(voters, codes[held], np.full(len(held), -1), labels[held])
 
 

@@ -16,7 +16,7 @@ from .arrays import Array, blocks
 from .system import memory_in_use, memory_limit
 
 # Larger values overflow when they are squared and summed.
-_LARGEST = 1e150
+LARGEST = np.float64(1e150)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -161,18 +161,19 @@ def _parse_numbers(X: Array, name: str, columns: Any) -> Array:
 
 
 def _check_finite(X: Array, name: str, columns: Any, minus_infinity: bool, gaps: bool) -> None:
-    high = np.float64(_LARGEST)
-    low = -np.inf if minus_infinity else -high
+    low, high = -np.inf if minus_infinity else -LARGEST, LARGEST
     for rows in blocks(len(X), 2**18 // X.shape[1]):
         if not low <= X[rows].min() <= X[rows].max() <= high:
             fine = (low <= X[rows]) & (X[rows] <= high) | (np.isnan(X[rows]) & gaps)
             for row, column in np.argwhere(~fine)[:1]:
-                value = X[rows][row, column]
-                raise ValueError(
-                    f"{name} contains {'NaN' if np.isnan(value) else value} at "
-                    f"{_cell(rows.start + row, column, columns)}. Values must be finite and within "
-                    f"±{_LARGEST:g}: fill it in or drop the row."
-                )
+                raise not_finite(name, X[rows][row, column], rows.start + row, column, columns)
+
+
+def not_finite(name: str, value: float, row: int, column: int, columns: Any = None) -> ValueError:
+    return ValueError(
+        f"{name} contains {'NaN' if np.isnan(value) else value} at {_cell(row, column, columns)}. "
+        f"Values must be finite and within ±{LARGEST:g}: fill it in or drop the row."
+    )
 
 
 def is_missing(value: Any) -> bool:
@@ -193,18 +194,22 @@ def exact_float_type(*arrays: Array) -> type[np.float32] | type[np.float64]:
     return np.float32 if all(np.can_cast(A.dtype, np.float32) for A in arrays) else np.float64
 
 
-def as_labels(y: Any, n_rows: int) -> Array:
-    """y as a 1-D array of class labels, one for each row."""
+def _one_for_each_row(y: Any, n_rows: int, what: str) -> Array:
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
-    labels = as_array(y, "y")
+    if (values := as_array(y, "y")).shape != (n_rows,):
+        raise ValueError(
+            f"y should be a 1d array with a {what} for each of the {n_rows} rows of X, but has "
+            f"shape {values.shape}."
+        )
+    return values
+
+
+def as_labels(y: Any, n_rows: int) -> Array:
+    """y as a 1-D array of class labels, one for each row."""
+    labels = _one_for_each_row(y, n_rows, "label")
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _check_label_objects(np.array(y, dtype=object).ravel())  # NumPy turns NaN into "nan"
-    if labels.shape != (n_rows,):
-        raise ValueError(
-            f"y should be a 1d array with a label for each of the {n_rows} rows of X, but has "
-            f"shape {labels.shape}."
-        )
     if labels.dtype.kind in "OT":
         labels = labels.astype(object)
         _check_label_objects(labels)
@@ -251,14 +256,7 @@ def looks_continuous(values: Array) -> bool:
 
 def as_targets(y: Any, n_rows: int) -> Array:
     """y as a new float64 array, with a finite number for each row."""
-    if y is None:
-        raise ValueError("This method requires y to be passed, but the target y is None.")
-    if (targets := as_array(y, "y")).shape != (n_rows,):
-        raise ValueError(
-            f"y should be a 1d array with a number for each of the {n_rows} rows of X, but has "
-            f"shape {targets.shape}."
-        )
-    return as_matrix(targets[:, None], "y")[:, 0].astype(np.float64)
+    return as_matrix(_one_for_each_row(y, n_rows, "number")[:, None], "y")[:, 0].astype(np.float64)
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Array:

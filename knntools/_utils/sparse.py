@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, Matrix
-from .checks import _LARGEST, as_matrix, float_type
+from .checks import LARGEST, as_matrix, float_type, not_finite
 
 
 def is_sparse(X: object) -> bool:
@@ -54,17 +54,7 @@ def as_rows(X: Any, name: str = "X") -> Matrix:
         X = X.copy()
         X.sum_duplicates()
         X.eliminate_zeros()
-    _check_finite(X, name)
+    if X.nnz and not -LARGEST <= X.data.min() <= X.data.max() <= LARGEST:
+        entry = np.argmin(np.abs(X.data) <= LARGEST)
+        raise not_finite(name, X.data[entry], entry_rows(X)[entry], X.indices[entry])
     return X.astype(float_type(X), copy=False)
-
-
-def _check_finite(X: Matrix, name: str) -> None:
-    high = np.float64(_LARGEST)
-    if X.nnz and not -high <= X.data.min() <= X.data.max() <= high:
-        entry = np.argmin(np.abs(X.data) <= high)
-        row, value = np.searchsorted(X.indptr, entry, side="right") - 1, X.data[entry]
-        raise ValueError(
-            f"{name} contains {'NaN' if np.isnan(value) else value} at row {row}, column "
-            f"{X.indices[entry]}. Values must be finite and within ±{high:g}: fill it in or drop "
-            "the row."
-        )

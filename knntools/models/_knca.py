@@ -83,10 +83,7 @@ class KNCA(LinearClassifier):
     batch_size : int or "auto", default="auto"
         The most rows in a batch; "auto" is 10,000. A single batch is fitted by L-BFGS. Several are
         drawn afresh in each epoch, and each gets 3 line searches of conjugate gradient.
-    scale : {"auto", "columns", "global"} or None, default="auto"
-        "columns" gives every column the same spread (without regularization, the same range),
-        "global" uses one factor for all, and None leaves the data alone. "auto" takes whichever of
-        the first two suits plain kNN better.
+    $linear_scale
     $learner_parameters
 
     Attributes

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._base import ClassifierMixin, all_or_nothing, with_shared_entries
 from .._utils.checks import check_choice
-from ..neighbors._factory import METRICS
+from ..neighbors._index import METRICS
 
 
 @with_shared_entries
@@ -25,8 +25,7 @@ class KNNClassifier(ClassifierMixin):
         The number of neighbours, k.
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs each vote by 1 / distance. It applies only to decision="vote".
-    metric : {"euclidean", "cosine"}, default="euclidean"
-        The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.
+    $metric
     $decision
     $class_weight
     $device_parameters

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._base import RegressorMixin, all_or_nothing, with_shared_entries
 from .._utils.checks import check_choice
-from ..neighbors._factory import METRICS
+from ..neighbors._index import METRICS
 
 
 @with_shared_entries
@@ -24,8 +24,7 @@ class KNNRegressor(RegressorMixin):
         The number of neighbours, k.
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs each neighbour by 1 / distance.
-    metric : {"euclidean", "cosine"}, default="euclidean"
-        The distance between rows. "cosine" is 1 - cos, which suits text and embeddings.
+    $metric
     $device_parameters
 
     Attributes

@@ -60,10 +60,7 @@ class LMNN(LinearClassifier):
         without it.
     tol : float, default=1e-5
         L-BFGS stops when a line search lowers the loss by less than this share.
-    scale : {"auto", "columns", "global"} or None, default="auto"
-        "columns" gives every column the same spread (without regularization, the same range),
-        "global" uses one factor for all, and None leaves the data alone. "auto" takes whichever of
-        the first two suits plain kNN better.
+    $linear_scale
     $learner_parameters
 
     Attributes

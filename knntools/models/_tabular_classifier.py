@@ -23,21 +23,13 @@ class TabularKNNClassifier(TabularKNN, ClassifierMixin):
     ----------
     n_components : int or "auto", default="auto"
         The width of each member's codes, and of those that `transform` gives. "auto" is 32.
-    n_estimators : int or "auto", default="auto"
-        The number of members. "auto" is 8, falling to 3 on large tables. More are slower, and a
-        little more accurate.
-    max_iter : int or "auto", default="auto"
-        The most iterations for each member, of 20 batches each. "auto" grows from 25 to 200 with
-        the number of rows.
+    $tabular_parameters
     $class_weight
     $learner_parameters
 
     Attributes
     ----------
-    feature_importances_ : ndarray of shape (n_features_in_,)
-        How much shuffling each column of the input raises the loss on held-out rows. They sum to 1.
-    settings_ : dict
-        The sizes that the fit used, and the number of rows, `n_rows`, from which it chose them.
+    $tabular_attributes
     $classes_
     $learner_attributes
 

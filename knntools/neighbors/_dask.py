@@ -11,8 +11,7 @@ import numpy as np
 from .._utils.arrays import Array, Matrix, blocks
 from .._utils.checks import as_matrix
 from .._utils.sparse import as_rows
-from ._factory import make_index
-from ._index import check_request, without_self
+from ._index import FixedIndex, check_request, without_self
 
 _MERGED = 8  # lists in one merge, which bounds a task's memory
 
@@ -53,8 +52,8 @@ def search_chunks(X: Any, queries: Any, k: int, metric: str) -> NeighborLists:
         tasks += lists
     distances, indices = map(np.vstack, zip(*dask.compute(*tasks), strict=True))
     if queries is None:
-        return without_self(distances, indices, np.arange(len(indices)))
-    return distances, indices
+        distances, indices = without_self(distances, indices, np.arange(len(indices)))
+    return np.ascontiguousarray(distances), np.ascontiguousarray(indices)
 
 
 def _checked_chunks(X: Any, name: str) -> list[tuple[int, Any]]:
@@ -68,7 +67,7 @@ def _checked_chunks(X: Any, name: str) -> list[tuple[int, Any]]:
 
 
 def _search(first: int, chunk: Matrix, queries: Matrix, k: int, metric: str) -> NeighborLists:
-    distances, indices = make_index(chunk, metric).query(queries, min(k, chunk.shape[0]))
+    distances, indices = FixedIndex(chunk, metric).query(queries, min(k, chunk.shape[0]))
     return distances, indices + first
 
 

@@ -25,6 +25,9 @@ from ._duplicates import MergedRows
 from ._listing import Lister
 from ._space import Space
 
+METHODS = "auto", "exact", "approximate"
+METRICS = "euclidean", "cosine"
+
 
 class Neighborhoods(NamedTuple):
     """Pairs of a query and a point, by query. They include every point that ties with the k-th.
@@ -60,10 +63,10 @@ class FixedIndex:
     def __init__(
         self,
         X: Matrix,
+        metric: str = "euclidean",
         rng: np.random.Generator | None = None,
         method: str = "exact",
         seed: int = 0,
-        metric: str = "euclidean",
     ) -> None:
         self.X = X
         order = np.arange(len(self)) if rng is None else rng.permutation(len(self))
@@ -177,15 +180,15 @@ def check_request(n_rows: int, n_queries: int | None, k: int) -> None:
 
 
 def without_self(distances: Array, indices: Array, own: Array) -> tuple[Array, Array]:
-    """Take each row out of its own list. `own` are their numbers."""
+    """In place: take each row out of its own list. `own` are their numbers."""
     # A row comes first in its list, unless it has duplicates.
-    rows = np.flatnonzero(indices[:, 0] != own)
-    others, k = indices[rows] != own[rows, None], indices.shape[1] - 1
-    others[others.all(axis=1), -1] = False  # they pushed the row off its own list
-    kept = distances[:, 1:].copy(), indices[:, 1:].copy()
-    for part, whole in zip(kept, (distances, indices), strict=True):
-        part[rows] = whole[rows][others].reshape(-1, k)
-    return kept
+    misplaced = np.flatnonzero(indices[:, 0] != own)
+    for rows in (misplaced[part] for part in blocks(len(misplaced))):
+        others = indices[rows] != own[rows, None]
+        others[others.all(axis=1), -1] = False  # they pushed the row off its own list
+        for array in distances, indices:
+            array[rows, 1:] = array[rows][others].reshape(len(rows), -1)
+    return distances[:, 1:], indices[:, 1:]
 
 
 class PrecomputedIndex(FixedIndex):

@@ -6,7 +6,7 @@ from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_choice, check_integer, float_type
 from .._utils.sparse import as_rows
 from ._dask import as_row_chunks, is_dask_array, search_chunks
-from ._factory import METRICS, make_index
+from ._index import METRICS, FixedIndex
 
 
 def kneighbors(
@@ -60,7 +60,7 @@ def kneighbors(
     if chunked:
         distances, indices = search_chunks(rows, given, int(k), metric)
     else:
-        distances, indices = make_index(rows, metric).query(given, int(k))
+        distances, indices = FixedIndex(rows, metric).query(given, int(k))
     return distances.astype(float_type(rows if given is None else given), copy=False), indices
 
 

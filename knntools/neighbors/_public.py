@@ -18,7 +18,7 @@ from .._utils.checks import (
 )
 from .._utils.sparse import as_rows, is_sparse
 from . import _index
-from ._factory import METHODS, METRICS, make_index
+from ._index import METHODS, METRICS, FixedIndex
 from ._kneighbors import check_width
 
 
@@ -138,7 +138,7 @@ class Index:
         with self._lock:
             self._parts = [X := _stack(self._parts)]
             if self._built is None or self._built.X is not X:
-                self._built = make_index(X, self._metric, method=self._method, seed=self._seed)
+                self._built = FixedIndex(X, self._metric, method=self._method, seed=self._seed)
             return self._built
 
 

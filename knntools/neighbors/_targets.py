@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._utils.arrays import Array, blocks, class_members
 from .._utils.checks import as_class_numbers, check_integer, check_memory
-from ._factory import make_index
 from ._index import FixedIndex
 
 
@@ -97,7 +96,7 @@ def distance_between_classes(X: Array, labels: Array) -> float:
     for bit in range(int(labels.max()).bit_length()):
         odd = (labels >> bit) % 2 == 1
         for side in (odd, ~odd) if 0 < odd.sum() < len(odd) else ():
-            distances = make_index(X[~side]).query(X[side], 1)[0]
+            distances = FixedIndex(X[~side]).query(X[side], 1)[0]
             nearest[side] = np.minimum(nearest[side], distances[:, 0])
     return float(np.sqrt(np.median(nearest**2))) if np.isfinite(nearest).all() else 0.0
 

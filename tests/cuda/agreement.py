@@ -86,7 +86,7 @@ def updates(n, device):
     rng, shapes = np.random.default_rng(0), [(2, 11 * n + 11 + n), (6, 11), (6, n), (11, n), (3, n)]
     state, v, h, dW, adam = there(*(rng.random(shape, np.float32) for shape in shapes))
     (errors,) = there(np.ones(11, np.float32))
-    kernels.active().update_rbm(state, v, h, dW, errors, 0.9, 0.1, 0.01)
+    kernels.active().update_rbm(state, v, h, dW, errors, (0.9, 0.1, 0.01))
     kernels.active().adam_update(adam, h[0], 0.1, 0.01)
     return state, errors, adam
 

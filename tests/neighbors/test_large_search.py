@@ -12,8 +12,8 @@ from knntools.neighbors import Index, kneighbors
 from knntools.neighbors._bounds import LowerBounds
 from knntools.neighbors._cells import CellSearch, KMeansCells
 from knntools.neighbors._choice import Listers
-from knntools.neighbors._factory import make_index
 from knntools.neighbors._graph import GraphSearch, build_graph
+from knntools.neighbors._index import FixedIndex
 from knntools.neighbors._sweep import SweepSearch
 from knntools.neighbors._tree import TreeSearch
 
@@ -69,7 +69,7 @@ def test_every_way_matches_sorting(way, kind, n, columns, k):
 def test_a_lone_query_sweeps_to_the_same_rows(searched_by, kind, n, columns, k):
     rng = np.random.default_rng(0)
     X = HARD_DATA[kind](rng, (n, columns))
-    queries, index = np.vstack([HARD_DATA[kind](rng, (4, columns)), X[:2]]), make_index(X)
+    queries, index = np.vstack([HARD_DATA[kind](rng, (4, columns)), X[:2]]), FixedIndex(X)
     found = np.vstack([index.query(query[None], k)[1] for query in queries])
     assert SweepSearch in map(type, searched_by)
     assert_array_equal(found, naive.kneighbors(X, k, queries)[1])
@@ -85,7 +85,7 @@ def test_a_sweep_lists_every_tie():
     X = np.argwhere(np.ones((150, 2, 2))) @ np.linalg.qr(np.arange(9).reshape(3, 3) ** 2)[0]
     for centre in 0, 62, 63, 148:  # each has 8 corners, which differ only by rounding
         query = X[4 * centre : 4 * centre + 8].mean(axis=0, keepdims=True)
-        ((_, found),) = make_index(X).neighborhoods(query, 1)
+        ((_, found),) = FixedIndex(X).neighborhoods(query, 1)
         assert_array_equal(found.point, 4 * centre + np.arange(8))
 
 
@@ -105,7 +105,7 @@ def test_every_way_lists_every_tie(way, most, monkeypatch):
     X = np.argwhere(np.ones((4,) * 5))
     queries = np.random.default_rng(0).integers(0, 7, (1100, 5)) / 2  # many are between the rows
     squared, done = ((queries[:, None] - X) ** 2).sum(axis=2), 0
-    for rows, found in make_index(X).neighborhoods(queries, 2):
+    for rows, found in FixedIndex(X).neighborhoods(queries, 2):
         assert rows.start == done
         assert rows.stop - rows.start == len(found.nearest) <= 1024
         within = found.distance <= found.distance[found.nearest[:, -1]][found.query]
@@ -248,7 +248,7 @@ def test_only_a_large_search_is_approximate_unless_asked(
     monkeypatch.setattr(Listers, "exact", lambda *_: "exact")
     monkeypatch.setattr(Listers, "_checked", lambda *_, **__: "approximate")
     X = np.random.default_rng(0).normal(size=(200_000, 4))
-    listers = make_index(X[:n_rows], method=method)._listers
+    listers = FixedIndex(X[:n_rows], method=method)._listers
     assert listers.fastest(X[:n_queries], 5, None) == expected
 
 

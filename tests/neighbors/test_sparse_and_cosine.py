@@ -10,7 +10,7 @@ from knntools.kernels import search_sizes
 from knntools.kernels.cpu import _shortlist
 from knntools.neighbors import kneighbors
 from knntools.neighbors._duplicates import first_equal_rows, row_keys
-from knntools.neighbors._factory import make_index
+from knntools.neighbors._index import FixedIndex
 
 import naive
 from support import run_python
@@ -67,7 +67,7 @@ def test_close_rows_far_from_the_origin(layout, metric):
 def test_neighborhoods_hold_every_tie(layout, metric):
     rng = np.random.default_rng(1)
     X, queries = with_gaps("counts", rng, 60), with_gaps("counts", rng, 15)
-    index = make_index(as_rows(layout(X)), metric, rng)
+    index = FixedIndex(as_rows(layout(X)), metric, rng)
     assert_array_equal(X[index.points][index.point_of], X)
     assert len(index.points) == len(np.unique(X, axis=0))
     distances, points = TWINS[metric](X[index.points], len(index.points), queries)
@@ -98,7 +98,7 @@ def test_cosine_distances_are_those_of_scikit_learn():
 def test_a_sparse_index_serves_queries_of_any_size():
     rng = np.random.default_rng(0)
     X, queries = 1e-20 * with_gaps("gaussian", rng, 30), with_gaps("gaussian", rng, 5)
-    index = make_index(as_rows(sparse.csr_array(X)))
+    index = FixedIndex(as_rows(sparse.csr_array(X)))
     for factor in 1e-20, 1e60, 1e-20:
         expected = naive.kneighbors(X, 4, queries * factor)[0]
         assert_allclose(index.query(queries * factor, 4)[0], expected)

@@ -9,17 +9,16 @@ from numpy import matmul
 from .._threads import in_order
 from ._attraction import Attraction
 from ._cells import Panels, narrow_gaps, take_visits, to_cell_distances
-from ._distances import cosine_distances, euclidean_distances, sparse_distances
+from ._distances import cosine_distances, euclidean_distances, sparse_bounds, sparse_distances
 from ._energy import class_energies
 from ._hinge import triple_hinge
+from ._launch import BLOCK_FACTOR, holds, to_device, to_host
 from ._links import follow_links, link
-from ._memory import BLOCK_FACTOR, holds, to_device, to_host
 from ._pairs import gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import FAST_DIMENSIONS, repulsion
 from ._scans import sweep
 from ._search import least_positions
 from ._shortlist import Shortlist, in_parts, shortlist
 from ._soft_neighbors import soft_means
-from ._sparse_bounds import sparse_bounds
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm

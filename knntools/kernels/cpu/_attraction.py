@@ -14,8 +14,7 @@ from numpy import float32, int32
 from ..._utils.arrays import Array, blocks, ceil_div
 from .._threads import in_order, sheltered
 from ._launch import call, jit
-from ._precision import working_type
-from ._tree import Axes, build_tree
+from ._tree import Axes, build_tree, working_type
 
 _PADDING = 8  # rows are a multiple of this long, so that vector loops leave no remainder
 _ENTRIES = 2**19  # of P, in a block
@@ -56,7 +55,7 @@ class Attraction:
         call(_renumber, axes, codes, self._order, points)
 
         def block(rows: _Block) -> float:
-            return call(_attract, axes, *rows, points, self._order, gradient)
+            return call(_attract, axes, rows, points, self._order, gradient)
 
         return sum(in_order(block, self._blocks)) / 2, gradient
 
@@ -130,16 +129,8 @@ def _log(x: Any) -> Any:
 
 
 @jit(reorder=True)
-def _attract(
-    axes: Axes,
-    first: int,
-    starts: Array,
-    columns: Array,
-    strengths: Array,
-    points: Array,
-    order: Array,
-    gradient: Array,
-) -> float:
+def _attract(axes: Axes, rows: _Block, points: Array, order: Array, gradient: Array) -> float:
+    first, starts, columns, strengths = rows
     # In a flat array, the compiler knows how far apart the rows are.
     real, flat, width, value = points.dtype.type, points.ravel(), np.uintp(len(axes)), 0.0
     for i in range(first, first + len(starts) - 1):

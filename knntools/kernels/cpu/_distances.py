@@ -1,4 +1,4 @@
-"""Distances between listed pairs of rows, in float64 and without cancellation."""
+"""Distances between listed pairs of rows, without cancellation, and bounds for sparse rows."""
 
 import math
 from typing import Any
@@ -14,6 +14,7 @@ _CLOSE = 2.0**-7  # below this, 1 - cos has lost too many digits
 _PARALLEL = 1e-26  # a cosine distance below this is only rounding
 
 CsrArrays = tuple[Array, Array, Array]  # where each row starts, the columns, and the values
+_SparsePairs = tuple[CsrArrays, CsrArrays, Array, Array]  # A, B, i and j
 
 
 def euclidean_distances(A: Array, B: Array, i: Array, j: Array, scale: float) -> Array:
@@ -33,12 +34,24 @@ def cosine_distances(A: Array, B: Array, i: Array, j: Array) -> Array:
 def sparse_distances(A: Matrix, B: Matrix, i: Array, j: Array, cosine: bool, scale: float) -> Array:
     """Either of those, for CSR rows."""
     out, width = np.empty(len(i)), _longest_row(A, i) + _longest_row(B, j)
-    pairs = csr_arrays(A), csr_arrays(B), i, j
-    launch(_sparse_pairs, len(i), 4 * width + 30, *pairs, width, cosine, scale, out)
+    pairs = _csr(A), _csr(B), i, j
+    launch(_sparse_pairs, len(i), 4 * width + 30, pairs, width, cosine, scale, out)
     return out
 
 
-def csr_arrays(X: Matrix) -> CsrArrays:
+def sparse_bounds(queries: Matrix, query_lengths: Array, inverted: Matrix, lengths: Array) -> Array:
+    """query_lengths[:, None] + lengths - 2 queries @ inverted, summed in float64, as float32.
+
+    Both matrices are CSR. `inverted` has a row for each column, which lists the points that use it.
+    """
+    out = np.empty((queries.shape[0], len(lengths)), dtype=np.float32)
+    products = int((inverted.indptr[queries.indices + 1] - inverted.indptr[queries.indices]).sum())
+    factors = _csr(queries), query_lengths, _csr(inverted), lengths
+    launch(_sparse_bounds, len(out), len(lengths) + 4 * products // len(out), factors, out)
+    return out
+
+
+def _csr(X: Matrix) -> CsrArrays:
     return X.indptr, X.indices, X.data
 
 
@@ -126,18 +139,9 @@ def _cosine_pairs(
 
 @jit()
 def _sparse_pairs(
-    start: int,
-    stop: int,
-    A: CsrArrays,
-    B: CsrArrays,
-    i: Array,
-    j: Array,
-    width: int,
-    cosine: bool,
-    scale: float,
-    out: Array,
+    start: int, stop: int, pairs: _SparsePairs, width: int, cosine: bool, scale: float, out: Array
 ) -> None:
-    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = A, B
+    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values), i, j = pairs
     a, b = np.empty(width), np.empty(width)
     for pair in range(start, stop):
         # Write both rows out in full, over the columns that either one uses.
@@ -150,3 +154,22 @@ def _sparse_pairs(
             a[n], b[n] = a_values[p] if in_a else 0, b_values[q] if in_b else 0
             p, q, n = p + in_a, q + in_b, n + 1
         out[pair] = _cosine(a[:n], b[:n]) if cosine else _euclidean(a[:n], b[:n], scale)
+
+
+@jit()
+def _sparse_bounds(
+    start: int, stop: int, factors: tuple[CsrArrays, Array, CsrArrays, Array], out: Array
+) -> None:
+    queries, query_lengths, inverted, lengths = factors
+    (query_starts, query_columns, query_values), (starts, points, values) = queries, inverted
+    dots = np.zeros(len(lengths))
+    for i in range(start, stop):
+        for entry in range(query_starts[i], query_starts[i + 1]):
+            column, value = query_columns[entry], query_values[entry]
+            # Unsigned: no test for a negative index.
+            for at in range(np.uintp(starts[column]), np.uintp(starts[column + 1])):
+                dots[np.uintp(points[at])] += value * values[at]
+        row, length = out[i], query_lengths[i]
+        for j in range(len(dots)):
+            row[j] = length + lengths[j] - 2 * dots[j]
+            dots[j] = 0

@@ -12,21 +12,13 @@ from ..._utils.arrays import Array
 from ._launch import jit, launch
 
 
-def class_energies(
-    queries: Array,
-    left_out: Array,
-    codes: Array,
-    weights: Array,
-    bounds: Array,
-    peers: Array,
-    peer_distances: Array,
-    k: int,
-) -> Array:
+def class_energies(queries: Array, left_out: Array, tables: list[Array], k: int) -> Array:
     """Three arrays of shape (queries, classes): the hinge, the sum of the squared distances to the
     targets, and the number of targets.
 
     Query q is judged without one copy of training row left_out[q], or with all if that is -1.
     """
+    codes, weights, bounds, peers, peer_distances = tables
     out = np.zeros((3, len(queries), len(bounds) - 1))
     work = len(codes) * (codes.shape[1] + len(bounds) * k)
     perimeters = 1 + peer_distances.max(axis=1)  # no query invades a row from further off

@@ -1,4 +1,4 @@
-"""Compile kernels, and run them over blocks of rows.
+"""Move arrays, compile kernels, and run them over blocks of rows. The device is the host.
 
 A kernel is `f(start, stop, *arguments)`. It handles those rows and no others, so its result does
 not depend on the number of threads. Keep its helpers in its own file: Numba's cache does not
@@ -11,17 +11,34 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..._utils.arrays import blocks
+from ..._utils.arrays import Array, blocks
 from .._compiling import first_call
 from .._threads import for_each
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+BLOCK_FACTOR = 1  # multiplies the number of rows in a block; a GPU wants larger blocks
 # Arithmetic steps in a block: about a millisecond, which pays for waking a thread.
 _BLOCK_WORK = 2_000_000
 _compiled: set[tuple[object, ...]] = set()
+
+
+def holds(array: object) -> bool:
+    """Whether the array is on a device that is not the host."""
+    return False
+
+
+def to_device(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """In C order. It is the same array if nothing had to change."""
+    return np.ascontiguousarray(array, dtype)
+
+
+def to_host(value: Any) -> Any:
+    """An array as NumPy's. Anything else is returned as it is."""
+    return value
 
 
 def jit(*, reorder: bool = False) -> Callable[[F], F]:

@@ -24,8 +24,16 @@ from .._threads import for_each, in_order
 from ._far_field import cell_moments, far_field, squared_radii
 from ._launch import call, jit
 from ._near_field import POLYNOMIAL, add_heavy_gradient, near_gradient, normalise
-from ._precision import working_type
-from ._tree import CHILD, FIRST, LAST, Lists, build_tree, leaves_in_order, list_sources
+from ._tree import (
+    CHILD,
+    FIRST,
+    LAST,
+    Lists,
+    build_tree,
+    leaves_in_order,
+    list_sources,
+    working_type,
+)
 
 FAST_DIMENSIONS = 2, 3
 

@@ -16,6 +16,9 @@ _CHUNK = 512  # scores that are flagged at once. The limit falls from one chunk 
 _SHORT = 256  # up to this k, shifting a sorted list is faster than sifting a heap
 _RUN = 64  # rows that are measured before a sweep may change sides
 
+State = tuple[Array, float, Array, Array]  # the heaps, the stretch, the margins and the limits
+Kept = tuple[Array, Array, int]  # the keys, their scores, and how many of those are in use
+
 
 @jit()
 def _replace_largest(least: Array, value: Any) -> None:
@@ -92,18 +95,8 @@ def _offer_row(
 
 
 @block_kernel
-def offer_tile(
-    tile: Array,
-    first_query: int,
-    first_point: int,
-    least: Array,
-    stretch: float,
-    margins: Array,
-    limits: Array,
-    keys: Array,
-    scores: Array,
-    count: int,
-) -> int:
+def offer_tile(tile: Array, first_query: int, first_point: int, state: State, kept: Kept) -> int:
+    (least, stretch, margins, limits), (keys, scores, count) = state, kept
     words = np.zeros(_CHUNK // 8, np.uint64)
     for r in range(len(tile)):
         i = first_query + r
@@ -164,23 +157,10 @@ def _product_in_registers(_: Any, queries: Any, panels: Any, p: Any, out: Any, a
 
 
 @block_kernel
-def visit_cells(
-    done: int,
-    cells: Array,
-    visitors: Array,
-    queries: Array,
-    panels: Array,
-    starts: Array,
-    sizes: Array,
-    least: Array,
-    stretch: float,
-    margins: Array,
-    limits: Array,
-    keys: Array,
-    scores: Array,
-    count: int,
-) -> tuple[int, int]:
+def visit_cells(done: int, visits: tuple[Array, ...], state: State, kept: Kept) -> tuple[int, int]:
     """Make the visits from number `done`, while `keys` has room. Return `done` and the count."""
+    cells, visitors, queries, panels, starts, sizes = visits
+    (least, stretch, margins, limits), (keys, scores, count) = state, kept
     width = (sizes.max() // PANEL + 1) * PANEL
     group = np.zeros((VISITORS, queries.shape[1]), np.float32)
     products, words = np.empty((VISITORS, width), np.float32), np.zeros(width // 8, np.uint64)

@@ -88,7 +88,7 @@ class Shortlist:
         """Offer a tile of the scores, (queries, points)."""
         if self._make_room(tile.size):
             kept = self._keys, self._scores, self._count
-            self._count = offer_tile(tile, first_query, first_point, *self._state, *kept)
+            self._count = offer_tile(tile, first_query, first_point, self._state, kept)
 
     def visit(self, queries: Array, panels: Panels, cells: Array, visitors: Array) -> None:
         """Offer the scores of query visitors[i] with the points of cells[i]. `cells` is sorted.
@@ -99,7 +99,7 @@ class Shortlist:
         done, room = 0, _TILE + VISITORS * int(panels.sizes.max())
         while done < len(cells) and self._make_room(room):
             kept = self._keys, self._scores, self._count
-            done, self._count = visit_cells(done, *given, *self._state, *kept)
+            done, self._count = visit_cells(done, given, self._state, kept)
 
     def pairs(self, numbers: Array | None = None) -> Candidates | None:
         """The pairs within the limits, in order, or None. `numbers` renumbers the points."""

@@ -51,14 +51,14 @@ class Polynomials:
             np.empty((starts[-1], k + 1, queries)),  # and its share of each e_a, as it joined
             np.empty_like(self.log_e),  # e_a of the light weights
         )
-        call(_forward, *self._tables, self.log_e)
+        call(_forward, self._tables, self.log_e)
 
     def backward(self, gradient: Array) -> Array:
         """From the gradient with respect to `log_e`, that with respect to the log weights.
 
         It can be called once, and it uses up its argument.
         """
-        call(_backward, *self._tables, gradient)
+        call(_backward, self._tables, gradient)
         return self._tables[0]
 
 
@@ -182,15 +182,8 @@ def _add_heavy(heavy: Array, log_e: Array, shares: Array) -> None:
 
 
 @jit()
-def _forward(
-    log_weights: Array,
-    bounds: Array,
-    starts: Array,
-    all_rows: Array,
-    shares: Array,
-    light_e: Array,
-    log_e: Array,
-) -> None:
+def _forward(tables: tuple[Array, ...], log_e: Array) -> None:
+    log_weights, bounds, starts, all_rows, shares, light_e = tables
     k, queries = log_e.shape[1] - 1, log_e.shape[2]
     for c in range(len(log_e)):
         weights, rows = log_weights[bounds[c] : bounds[c + 1]], all_rows[starts[c] : starts[c + 1]]
@@ -238,15 +231,8 @@ def _light_gradient(weights: Array, e: Array, gradient: Array) -> None:
 
 
 @jit()
-def _backward(
-    out: Array,
-    bounds: Array,
-    starts: Array,
-    all_rows: Array,
-    shares: Array,
-    light_e: Array,
-    gradient: Array,
-) -> None:
+def _backward(tables: tuple[Array, ...], gradient: Array) -> None:
+    out, bounds, starts, all_rows, shares, light_e = tables
     k, queries = gradient.shape[1] - 1, gradient.shape[2]
     for c in range(len(gradient)):
         weights, rows = out[bounds[c] : bounds[c + 1]], all_rows[starts[c] : starts[c + 1]]

@@ -51,6 +51,15 @@ class Lists(NamedTuple):
     cells: Array
 
 
+def working_type(width: float) -> type[np.floating]:
+    """For the forces on an embedding that spans `width`: float32 takes half the time.
+
+    The weights change over a distance of about 1. In a wider embedding, float32 would blur that
+    distance. In a narrower one, the forces could underflow.
+    """
+    return np.float32 if 1e-10 < width < 2e3 else np.float64
+
+
 def build_tree(codes: Array) -> Tree:
     (n, width), points = codes.shape, np.array(codes, dtype=np.float64, order="C")
     axes, order, links = tuple(range(width)), np.arange(n), np.empty((2 * n, 4), dtype=np.intp)

@@ -36,14 +36,7 @@ def logistic_backward(delta: Array, outputs: Array) -> None:
 
 
 def update_rbm(
-    state: Array,
-    v: Array,
-    h: Array,
-    dW: Array,
-    errors: Array,
-    momentum: float,
-    rate: float,
-    decay: float,
+    state: Array, v: Array, h: Array, dW: Array, errors: Array, factors: tuple[float, ...]
 ) -> None:
     """In place, on an RBM's `state`: velocity <- momentum velocity + rate gradient - decay W,
     and then parameters <- parameters + velocity.
@@ -51,13 +44,14 @@ def update_rbm(
     In v and h the data lie above their reconstructions, and the lower half of h is negated.
     Each visible unit's squared error is added to `errors`.
     """
+    momentum, rate, decay = factors
     miss = v[: len(v) // 2] - v[len(v) // 2 :]
     errors += np.einsum("ij,ij->j", miss, miss)
     biases = np.append(miss.sum(axis=0), h.sum(axis=0))[None]
     for part, gradient, cost in (state[:, : dW.size], dW, decay), (state[:, dW.size :], biases, 0):
         arrays = part[0].reshape(gradient.shape), part[1].reshape(gradient.shape), gradient
-        factors = float32(momentum), float32(rate), float32(cost)
-        launch(_momentum_update, len(gradient), 2 * gradient.shape[1], *arrays, *factors)
+        sizes = float32(momentum), float32(rate), float32(cost)
+        launch(_momentum_update, len(gradient), 2 * gradient.shape[1], arrays, sizes)
 
 
 def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:
@@ -139,15 +133,9 @@ def _logistic_backward(start: int, stop: int, delta: Array, outputs: Array) -> N
 
 @jit()
 def _momentum_update(
-    start: int,
-    stop: int,
-    values: Array,
-    velocity: Array,
-    gradient: Array,
-    momentum: Any,
-    rate: Any,
-    decay: Any,
+    start: int, stop: int, arrays: tuple[Array, ...], factors: tuple[Any, ...]
 ) -> None:
+    (values, velocity, gradient), (momentum, rate, decay) = arrays, factors
     for i in range(start, stop):
         w, v, g = values[i], velocity[i], gradient[i]
         for j in range(len(w)):

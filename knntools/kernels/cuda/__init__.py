@@ -23,6 +23,5 @@ from ._pairs import gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import FAST_DIMENSIONS, repulsion
 from ._search import euclidean_distances, least_positions, shortlist
 from ._soft_neighbors import soft_means
-from ._subsets import Polynomials, log, queries_per_block
+from ._subsets import Polynomials, log, log_total, log_wins, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm
-from ._votes import log_total, log_wins

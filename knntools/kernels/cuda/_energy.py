@@ -10,16 +10,8 @@ from ._pairs import squared_distances
 _invasion, _own_triples = from_cpu(cpu._invasion), from_cpu(cpu._own_triples)
 
 
-def class_energies(
-    queries: Array,
-    left_out: Array,
-    codes: Array,
-    weights: Array,
-    bounds: Array,
-    peers: Array,
-    peer_distances: Array,
-    k: int,
-) -> Array:
+def class_energies(queries: Array, left_out: Array, tables: list[Array], k: int) -> Array:
+    codes, weights, bounds, peers, peer_distances = tables
     n_classes = len(bounds) - 1
     out = xp.empty((3, len(queries), n_classes))
     codes, perimeters = codes.astype(np.float64), 1 + peer_distances.max(axis=1)

@@ -31,18 +31,10 @@ def logistic_backward(delta: Array, outputs: Array) -> None:
 
 
 def update_rbm(
-    state: Array,
-    v: Array,
-    h: Array,
-    dW: Array,
-    errors: Array,
-    momentum: float,
-    rate: float,
-    decay: float,
+    state: Array, v: Array, h: Array, dW: Array, errors: Array, factors: tuple[float, ...]
 ) -> None:
     """In one launch, since a batch is too small to hide the cost of several."""
-    factors = float32(momentum), float32(rate), float32(decay)
-    launch(_update_rbm, (dW.shape[1], len(dW)), state, v, h, dW, errors, *factors)
+    launch(_update_rbm, (dW.shape[1], len(dW)), state, v, h, dW, errors, *map(float32, factors))
 
 
 def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:

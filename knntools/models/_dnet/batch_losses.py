@@ -11,7 +11,7 @@ from ..._utils.arrays import Array, class_members
 from ...affinities import find_affinities, max_perplexity
 from ...losses import knca, mcml, triple_hinge
 from ...losses._ktsne import exact_ktsne
-from ...neighbors._factory import make_index
+from ...neighbors._index import FixedIndex
 from ...neighbors._targets import targets_and_impostors
 from ...network import Loss, Network
 from .settings import Settings
@@ -76,7 +76,7 @@ def with_tsne(loss: Loss, X: Array, labels: Array, weight: float, rng: np.random
     for rows in class_members(labels):
         if len(rows) > 2:  # in a pair, each row has no choice of neighbour
             P = find_affinities(
-                make_index(X[rows], rng=rng), 1, min(_PERPLEXITY, max_perplexity(len(rows)))
+                FixedIndex(X[rows], rng=rng), 1, min(_PERPLEXITY, max_perplexity(len(rows)))
             )
             classes.append((rows, exact_ktsne(P.to_sparse(), 1), P.entropy))
 

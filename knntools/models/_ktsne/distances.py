@@ -9,7 +9,6 @@ from ..._prepare.scaling import Scaling
 from ..._utils.arrays import Array, Matrix
 from ..._utils.checks import float_type
 from ..._utils.sparse import entry_rows, is_sparse, with_values
-from ...neighbors import _factory
 from ...neighbors._index import FixedIndex, PrecomputedIndex
 
 METRICS = "euclidean", "cosine", "precomputed"
@@ -68,8 +67,8 @@ def make_index(space: Matrix, metric: str, seed: int, method: str = "exact") -> 
     """The seed orders the rows that are at equal distances, and guides an approximate search."""
     rng = np.random.default_rng(seed)
     if metric == "precomputed":
-        return PrecomputedIndex(space, rng)
-    return _factory.make_index(space, "euclidean", rng, method, seed)
+        return PrecomputedIndex(space, rng=rng)
+    return FixedIndex(space, "euclidean", rng, method, seed)
 
 
 def _are_zero(X: Matrix) -> Array:

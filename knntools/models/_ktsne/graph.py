@@ -11,8 +11,7 @@ import numpy as np
 from ... import kernels
 from ..._utils import checks
 from ..._utils.arrays import Array, blocks
-from ...neighbors._factory import METHODS
-from ...neighbors._index import FixedIndex, PrecomputedIndex
+from ...neighbors._index import METHODS, FixedIndex, PrecomputedIndex, without_self
 
 Graph = tuple[Array, Array]
 
@@ -46,7 +45,7 @@ def search(index: FixedIndex, length: int) -> Graph:
     if isinstance(index, PrecomputedIndex):
         return index.query(k=length)
     # The index could leave each row out of its own list, but would copy the whole graph to do it.
-    return _without_self(*index.query(index.X, length + 1))
+    return without_self(*index.query(index.X, length + 1), np.arange(len(index)))
 
 
 def as_arrays(pair: Any, n: int) -> Graph:
@@ -89,8 +88,9 @@ def shortened(graph: Graph, metric: str, length: int, k: int, perplexity: float)
     np.maximum(distances, 0, out=distances)
     if metric == "cosine":  # to distances on the sphere, but for a factor
         np.sqrt(distances, out=distances)
-    if indices.shape[1] > length or (indices == np.arange(len(indices))[:, None]).any():
-        distances, indices = _without_self(distances, indices)
+    own = np.arange(len(indices))
+    if indices.shape[1] > length or (indices == own[:, None]).any():
+        distances, indices = without_self(distances, indices, own)
 
     if (found := indices.shape[1]) < length:
         problem = (
@@ -111,13 +111,3 @@ def first_rows_at_zero(distances: Array, indices: Array) -> Array:
     components = kernels.import_slow("scipy.sparse.csgraph").connected_components
     groups = kernels.sheltered(components, zeros, False)[1]
     return np.unique(groups, return_index=True)[1][groups]
-
-
-def _without_self(distances: Array, indices: Array) -> Graph:
-    """In place: drop each row from its own list. A row that is not there drops its last entry."""
-    for rows in blocks(len(indices)):
-        others = indices[rows] != np.arange(rows.start, rows.stop)[:, None]
-        others[others.all(axis=1), -1] = False
-        for array in distances, indices:
-            array[rows, :-1] = array[rows][others].reshape(len(others), -1)
-    return distances[:, :-1], indices[:, :-1]

@@ -85,7 +85,7 @@ class GroupLasso:
             self.strength = _STRENGTHS[step]
             for weights, plain, train in zip(latest, objectives, trains, strict=True):
                 f = self.added_to(plain, len(train))
-                weights[...] = lbfgs(f, weights, LINE_SEARCHES, tol=1e-5, callback=_go_on).x
+                weights[...] = lbfgs(f, weights, LINE_SEARCHES, tol=1e-5).x
             stopping.record(validation.calibration(codes(latest)).loss, latest)
             parameters[...] = best[0]
             run.report("validation", losses[-1])
@@ -100,7 +100,3 @@ class GroupLasso:
             validation.warn_if_worse_than_plain(codes(best), self._X, k, advice)
         parameters[...] = best[0]
         return validation.calibration(codes(best))[:2]
-
-
-def _go_on(parameters: Array, value: float) -> bool:
-    return False

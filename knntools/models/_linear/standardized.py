@@ -67,13 +67,14 @@ class Standardized:
     ) -> Network:
         """An encoder for these rows, from the name of a start or from a matrix of components."""
         if isinstance(init, str):
-            size = min(self._size, self._sample.shape[1])
-            W = kernels.sheltered(named_start, init, self._sample, labels[self._sampled], size, rng)
+            W = kernels.sheltered(self._start, init, labels, rng)
         else:
             W = checks.as_matrix(init, "init").T * self._units[:, None]
         if self._wide is None:
             W[self._constant] = 0  # a constant column tells nothing, whatever it holds later
-        return _linear_encoder(W)
+        encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
+        set_layer(encoder, 0, W)
+        return encoder
 
     def components(self, encoder: Network) -> Array:
         """The encoder's matrix, in the columns and the units of the input."""
@@ -84,9 +85,13 @@ class Standardized:
         components[: W.shape[1]] = W.T / self._units
         return components
 
+    def _start(self, name: str, labels: Array, rng: np.random.Generator) -> Array:
+        size = min(self._size, self._sample.shape[1])
+        return named_start(name, self._sample, labels[self._sampled], size, rng)
 
-class SparseStandardized:
-    """`Standardized` for sparse rows. They are not centred, which changes no distance."""
+
+class SparseStandardized(Standardized):
+    """For sparse rows. They are not centred, which changes no distance."""
 
     def __init__(self, X: Matrix, train: Array, scaling: Scaling, size: int) -> None:
         (n, d), self._size = (len(train), X.shape[1]), size
@@ -100,32 +105,14 @@ class SparseStandardized:
         variances = np.maximum(squares / n - (sums / n) ** 2, 0)
         spread = math.sqrt(variances.sum()) or 1
         self.rows, self.unit = S / spread, math.sqrt(variances.max()) / spread or 1
-        self._units, self._unused = scaling.span * spread, squares == 0
+        self._units, self._constant, self._wide = scaling.span * spread, squares == 0, None
 
-    def initial_encoder(
-        self, init: str | ArrayLike, labels: Array, rng: np.random.Generator
-    ) -> Network:
-        if isinstance(init, str):
-            W = kernels.sheltered(sparse_start, init, self.rows, labels, self._size, rng)
-        else:
-            W = checks.as_matrix(init, "init").T * self._units[:, None]
-        W[self._unused] = 0
-        return _linear_encoder(W)
-
-    def components(self, encoder: Network) -> Array:
-        return encoder.layers[0][0].T / self._units
+    def _start(self, name: str, labels: Array, rng: np.random.Generator) -> Array:
+        return sparse_start(name, self.rows, labels, self._size, rng)
 
 
-def standardize(
-    data: Prepared, size: int, batch_size: int, init: str | ArrayLike
-) -> Standardized | SparseStandardized:
+def standardize(data: Prepared, size: int, batch_size: int, init: str | ArrayLike) -> Standardized:
     if is_sparse(data.X):
         return SparseStandardized(*data, size)
     in_span = isinstance(init, str) and init in ("pca", "lda")
     return Standardized(*data, size, batch_size, in_span)
-
-
-def _linear_encoder(W: Array) -> Network:
-    encoder = Network(W.shape, parameters=zero_parameters(W.shape, np.float64))
-    set_layer(encoder, 0, W)
-    return encoder
