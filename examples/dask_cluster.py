@@ -22,7 +22,8 @@ def search(X, y):
     """Each fit is one task. Dask gives it one thread, so it should take no more."""
     grid = {"n_components": [2, 10], "n_neighbors": [1, 5]}
     with joblib.parallel_config(backend="dask"):
-        return GridSearchCV(KNCA(max_iter=15, n_jobs=1), grid, cv=3, n_jobs=-1).fit(X, y)
+        model = KNCA(regularization=None, max_iter=15, n_jobs=1)
+        return GridSearchCV(model, grid, cv=3, n_jobs=-1).fit(X, y)
 
 
 def transform(model, rows):

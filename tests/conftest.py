@@ -3,7 +3,8 @@ import os
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
-# The matrices here are small, and BLAS threads would only spin against each other.
+# The jobs here are small, and threads would only wait for each other. Tests of threads set n_jobs.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Scripts, which the tests run in processes of their own.

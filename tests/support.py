@@ -1,6 +1,8 @@
 """Small data and quick estimators, shared by the tests."""
 
+import functools
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -46,6 +48,18 @@ _QUICK[DNetKNN.improved] = {
 _QUICK[DNetKNN.improved] |= {"batch_size": 45, "learning_rate": 0.02}
 _QUICK[TabularKNNRegressor] = _QUICK[TabularKNNClassifier]
 _QUICK[KNNRegressor] = {}
+# Every step of a fit, but too few of each to learn. LMNN runs the folds that KNCA shares.
+_BRIEF = {
+    DNetKNN: {"pretrain_epochs": 2, "epochs": 1},
+    DeepAutoencoder: {"pretrain_epochs": 2, "epochs": 1},
+    KNCA: {"max_iter": 3, "regularization": None},
+    KTSNE: {"max_iter": 9},
+    LMNN: {"max_iter": 3},
+    RBM: {"epochs": 2},
+    TabularKNNClassifier: {"max_iter": 1},
+    TabularKNNRegressor: {"max_iter": 1},
+    DNetKNN.improved: {"epochs": 2},
+}
 LEARNERS = [cls for cls in ESTIMATORS if cls is not KNNClassifier]
 CLASSIFIERS = [cls for cls in ESTIMATORS if hasattr(cls, "predict")]
 SUPERVISED_LEARNERS = [cls for cls in LEARNERS if cls in CLASSIFIERS]
@@ -84,6 +98,21 @@ def each(classes):
 
 def quick(cls, **parameters):
     return cls(**_QUICK[cls] | parameters)
+
+
+def brief(cls, **parameters):
+    """For a test of what does not depend on learning. It needs `may_not_learn`."""
+    return quick(cls, **_BRIEF.get(cls, {}) | parameters)
+
+
+@functools.cache
+def _fitted(cls):
+    return pickle.dumps(quick(cls).fit(*blobs()))
+
+
+def fitted(cls):
+    """A copy of `quick(cls).fit(*blobs())`, which is made once."""
+    return pickle.loads(_fitted(cls))
 
 
 def blobs(n=90, columns=5, classes=3, seed=0, apart=3.0):

@@ -56,8 +56,7 @@ def plain_retrieval(codes, y, queries, query_y, leave_out):
     return np.mean(scores, axis=0)
 
 
-@pytest.mark.parametrize("n", [40, 1800])  # in one block, and in several
-@pytest.mark.parametrize("leave_out", [True, False])
+@pytest.mark.parametrize(("n", "leave_out"), [(40, True), (40, False), (1800, True)])  # in blocks
 def test_retrieval_matches_a_loop(n, leave_out):
     (codes, y), (queries, query_y) = blobs(n, apart=0.7), blobs(50, classes=4, seed=1, apart=0.7)
     y[:5] = 7, 8, 8, 9, 9

@@ -19,16 +19,17 @@ def test_import_loads_nothing_heavy():
         print(*sys.modules)
     """)
     assert not {"numba", "scipy", "matplotlib", "sklearn", "pandas"} & set(loaded.split())
+    assert not {"chardet", "narwhals", "threadpoolctl", "tqdm"} & set(loaded.split())
 
 
 @pytest.mark.jit
 def test_fitting_needs_no_optional_package():
     printed = run_python("""
         import sys
-        sys.modules.update(dict.fromkeys(["sklearn", "pandas", "tqdm"]))
+        sys.modules.update(dict.fromkeys(["sklearn", "pandas", "polars", "pyarrow"]))
         from support import *
         X, y = blobs()
-        print({len(output(quick(cls).fit(X, y), X)) for cls in ESTIMATORS})
+        print({len(output(brief(cls).fit(X, y), X)) for cls in ESTIMATORS})
     """)
     assert printed == "{90}"
 
@@ -41,7 +42,7 @@ def test_the_mathematics_holds_with_the_jit_off():
         "tests/test_subsets.py::test_partition_and_marginals_match_enumeration",
         "tests/losses/test_knca_loss.py::test_the_value_matches_enumeration",
         "tests/losses/test_ktsne_loss.py::test_the_tree_is_within_two_percent_of_the_exact_repulsion"
-        "[2-5-a grid]",
+        "[5-3-a grid]",
     ]
     options = ["-q", "-p", "no:cacheprovider"]
     result = subprocess.run(
@@ -118,10 +119,10 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     nowhere = str(package / "__pycache__")
     code = """
         import knntools
-        print(knntools.__file__, knntools.KNNClassifier(1).fit([[0], [5]], [3, 4]).predict([[4]]))
+        print(knntools.__file__, knntools.network.Network([1, 1, 1]).forward([[1.0]]).shape)
     """
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
-    assert run_python(code, cwd=tmp_path, **folders) == f"{package / '__init__.py'} [4]"
+    assert run_python(code, cwd=tmp_path, **folders) == f"{package / '__init__.py'} (1, 1)"
     assert not list(tmp_path.rglob("*.nbi"))
 
 

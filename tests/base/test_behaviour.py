@@ -11,7 +11,7 @@ from knntools import KTSNE, RBM, DeepAutoencoder, DNetKNN, TabularKNNRegressor, 
 from knntools.kernels.cpu import _launch
 
 import support
-from support import blobs, each, has_gpu, output, quick
+from support import blobs, brief, each, fitted, has_gpu, may_not_learn, output, quick
 
 ESTIMATORS = [*support.ESTIMATORS, *support.REGRESSORS]
 LEARNERS = [*support.LEARNERS, TabularKNNRegressor]
@@ -32,11 +32,11 @@ def test_a_bad_parameter_is_named_at_fit(cls, name):
 @pytest.mark.jit
 def test_without_a_gpu(cls, tmp_path):
     X, y = blobs()
-    on_cpu = output(quick(cls).fit(X, y), X)
+    on_cpu = output(fitted(cls), X)
     assert_array_equal(output(quick(cls, device="auto").fit(X, y), X), on_cpu)
     with pytest.raises(ValueError, match=r"knntools\[cuda\].*device='cpu'"):
         quick(cls, device="cuda").fit(X, y)
-    quick(cls).fit(X, y).set_params(device="cuda").save(tmp_path / "from-a-gpu.npz")
+    fitted(cls).set_params(device="cuda").save(tmp_path / "from-a-gpu.npz")
     assert_array_equal(output(load(tmp_path / "from-a-gpu.npz"), X), on_cpu)
 
 
@@ -51,22 +51,24 @@ def test_the_result_does_not_depend_on_n_jobs(cls, monkeypatch):
 
 @each([RBM, DNetKNN, DeepAutoencoder, KTSNE])
 @pytest.mark.parametrize("seed", [int, np.random.default_rng, np.random.RandomState])
+@may_not_learn
 @pytest.mark.jit
 def test_the_seed_decides_the_result(cls, seed):
     X, y = blobs()
-    first, again, other = (output(quick(cls, random_state=seed(s)).fit(X, y), X) for s in (1, 1, 2))
+    first, again, other = (output(brief(cls, random_state=seed(s)).fit(X, y), X) for s in (1, 1, 2))
     assert_array_equal(first, again)
     assert not np.allclose(first, other)
 
 
 @each(ESTIMATORS)
+@may_not_learn
 @pytest.mark.jit
 def test_threads_can_fit_at_once_and_share_a_model(cls):
     X, y = blobs(300, apart=1)
-    shared = quick(cls).fit(X, y)
+    shared = brief(cls, n_jobs=2).fit(X, y)
     with ThreadPoolExecutor(4) as pool:
         results = [
-            *pool.map(lambda _: output(quick(cls).fit(X, y), X), range(2)),
+            *pool.map(lambda _: output(brief(cls, n_jobs=2).fit(X, y), X), range(2)),
             *pool.map(lambda _: output(shared, X), range(20)),
         ]
     for result in results:
@@ -81,7 +83,7 @@ def test_an_interrupted_fit_leaves_the_last_model(cls):
             raise KeyboardInterrupt
 
     X, y = blobs()
-    model = quick(cls).fit(X, y).set_params(callback=interrupt)
+    model = fitted(cls).set_params(callback=interrupt)
     before = output(model, X)
     for method in {"fit", "partial_fit"} & set(dir(model)):
         model.callback = interrupt if method == "fit" else lambda _: sys.exit()
@@ -101,22 +103,24 @@ def test_the_callback_sees_the_history(cls):
 
 
 @each(LEARNERS)
-@pytest.mark.parametrize("share", [0.1, 0.9])
 @pytest.mark.jit
-def test_the_callback_stops_the_fit_at_the_codes_it_saw(cls, share):
+def test_the_callback_stops_the_fit_at_the_codes_it_saw(cls):
     X, y = blobs(apart=1)
-    count, codes = max(1, int(share * len(quick(cls).fit(X, y).history_))), []
-    model = quick(cls, callback=lambda step: codes.append(step.codes()) or len(codes) == count)
-    assert_allclose(model.fit_transform(X, y), codes[-1], atol=1e-9)
-    assert len(model.history_) == count
+    total, codes = len(quick(cls).fit(X, y).history_), []
+    for count in max(1, total // 10), 9 * total // 10:
+        codes.clear()
+        model = quick(cls, callback=lambda s, n=count: codes.append(s.codes()) or len(codes) == n)
+        assert_allclose(model.fit_transform(X, y), codes[-1], atol=1e-9)
+        assert len(model.history_) == count
 
 
 @each(LEARNERS)
+@may_not_learn
 @pytest.mark.jit
 def test_progress_goes_to_standard_error_and_only_when_asked(cls, capsys):
-    quick(cls).fit(*blobs())
+    brief(cls).fit(*blobs())
     assert capsys.readouterr() == ("", "")
-    model = quick(cls, verbose=True).fit(*blobs())
+    model = brief(cls, verbose=True).fit(*blobs())
     printed = capsys.readouterr()
     assert printed.out == ""
     assert all(f"{step['stage']}: " in printed.err for step in model.history_)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from knntools import KNCA, KNNClassifier, TabularKNNClassifier, load, read_table
 from knntools.cli import main
 
-from support import ESTIMATORS, blobs, each, output, quick
+from support import ESTIMATORS, blobs, brief, each, may_not_learn, output
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(one-hot|filled|turned the dates)")
 LIBRARIES = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "arrow": pa.table}
@@ -32,13 +32,14 @@ def messy(seed=0):
 
 @each([cls for cls in ESTIMATORS if cls is not TabularKNNClassifier])  # which keeps its gaps
 @pytest.mark.parametrize("library", LIBRARIES)
+@may_not_learn
 @pytest.mark.jit
 def test_a_frame_is_encoded_as_read_table_would(cls, library, tmp_path):
     (frame, y), (new, _) = messy(), messy(1)
     table = read_table(frame)
-    expected = output(quick(cls).fit(table.X, y), read_table(new, columns=table.columns).X)
+    expected = output(brief(cls).fit(table.X, y), read_table(new, columns=table.columns).X)
 
-    model = quick(cls).fit(LIBRARIES[library](frame), y)
+    model = brief(cls).fit(LIBRARIES[library](frame), y)
     assert list(model.feature_names_in_) == list(frame.columns)
     assert model.n_features_in_ == 6 < len(model.columns_.feature_names)
     model.save(tmp_path / "model.npz")

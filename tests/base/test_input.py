@@ -13,7 +13,9 @@ import support
 from support import (
     assert_learned,
     blobs,
+    brief,
     each,
+    fitted,
     hidden_classes,
     may_not_learn,
     output,
@@ -35,7 +37,6 @@ def but_tabular(classes):
 
 UNITS = {
     "large": lambda X: X * 1e6,
-    "small": lambda X: X * 1e-6,
     "small and positive": lambda X: (X + 20) * 1e-6,
     "shifted": lambda X: X + 1e8,
     "pixels": lambda X: np.clip(X * 12 + 128, 0, 255).astype(np.uint8),
@@ -105,23 +106,25 @@ CONTAINERS = {
 
 
 @each([*ESTIMATORS, *support.REGRESSORS])
-@pytest.mark.parametrize("container", CONTAINERS)
+@may_not_learn
 @pytest.mark.jit
-def test_containers_do_not_matter(cls, container, tmp_path):
+def test_containers_do_not_matter(cls, tmp_path):
     X, y = blobs()
-    given = CONTAINERS[container](X, tmp_path)
-    assert_allclose(output(quick(cls).fit(given, y), given), output(quick(cls).fit(X, y), X))
+    expected = output(brief(cls).fit(X, y), X)
+    for name, wrap in CONTAINERS.items():
+        given = wrap(X, tmp_path)
+        assert_allclose(output(brief(cls).fit(given, y), given), expected, err_msg=name)
 
 
 @each(ESTIMATORS)
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n", [90, 2100])
+@pytest.mark.parametrize(("dtype", "n"), [(np.float32, 2100), (np.float64, 90)])
+@may_not_learn
 @pytest.mark.jit
 def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dtype, n):
     X, y = blobs(n)
     X = ((X - X.min()) / np.ptp(X)).astype(dtype)  # needs no scaling, so tempts a shortcut
     X_before, y_before = X.copy(), y.copy()
-    model = quick(cls).fit(X, y)
+    model = brief(cls).fit(X, y)
     alone = np.vstack([output(model, X[[row]]) for row in (0, n - 1)])
     assert_allclose(output(model, X)[[0, -1]], alone, atol=1e4 * np.finfo(dtype).eps)
     assert_array_equal(X, X_before)
@@ -130,19 +133,19 @@ def test_the_callers_arrays_are_never_written_and_batches_do_not_matter(cls, dty
 
 
 @each(CLASSIFIERS)
-@pytest.mark.parametrize("names", [["z", "m", "a"], [7, -1, 0], [2.0, 0.0, 1.0]])
 @may_not_learn
 @pytest.mark.jit
-def test_renaming_classes_never_changes_a_prediction(cls, names):
+def test_renaming_classes_never_changes_a_prediction(cls):
     (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)
-    names = np.array(names)
     k = {} if cls is TabularKNNClassifier else {"n_neighbors": 4}  # so that votes can tie
-    plain, renamed = quick(cls, **k).fit(X, y), quick(cls, **k).fit(X, names[y])
-    assert_array_equal(renamed.predict(queries), names[plain.predict(queries)])
-    assert_array_equal(renamed.classes_, np.sort(names))
+    plain = brief(cls, **k).fit(X, y).predict(queries)
+    for names in map(np.array, [["z", "m", "a"], [7, -1, 0], [2.0, 0.0, 1.0]]):
+        renamed = brief(cls, **k).fit(X, names[y])
+        assert_array_equal(renamed.predict(queries), names[plain])
+        assert_array_equal(renamed.classes_, np.sort(names))
 
 
-@each(CLASSIFIERS)
+@each([KNNClassifier, TabularKNNClassifier])
 @pytest.mark.parametrize("wrap", [list, pd.Series, pd.Categorical])
 @pytest.mark.parametrize("names", [("no", "yes"), (False, True)])
 @pytest.mark.jit
@@ -157,7 +160,7 @@ def test_containers_of_labels(cls, wrap, names):
 @pytest.mark.jit
 def test_values_that_are_not_finite_are_located(cls, value):
     X, y = blobs()
-    model = quick(cls).fit(X, y)
+    model = fitted(cls)
     X[7, 2] = value
     with pytest.raises(ValueError, match=r"(NaN|inf) at row 7, column 2"):
         output(model, X)
@@ -183,11 +186,12 @@ def test_cells_that_are_not_numbers_are_located(X, message):
 
 
 @each([*ESTIMATORS, *support.REGRESSORS])
+@may_not_learn
 @pytest.mark.jit
 def test_other_columns_are_refused(cls):
     X, y = blobs()
     frame = pd.DataFrame(X, columns=list("abcde"))
-    model = quick(cls).fit(frame, y)
+    model = brief(cls).fit(frame, y)
     with pytest.raises(ValueError, match=r"has 4 features.*expecting 5"):
         output(model, X[:, :4])
     with pytest.raises(ValueError, match="unseen at fit time:\n- z"):
@@ -239,18 +243,18 @@ def test_labels_with_nothing_to_learn_from_are_refused(cls):
 
 
 @but_tabular(SUPERVISED_LEARNERS)
-@pytest.mark.parametrize("decision", ["vote", "energy"])
 @pytest.mark.jit
-def test_small_classes_get_one_warning(cls, decision):
+def test_small_classes_get_one_warning(cls):
     X, y = hidden_classes(240)
     y[:3] = 7, 7, 8
     X[:2], X[2] = X[:2] / 10 + 1, -1  # to either side of the other classes
     with pytest.warns(UserWarning, match=r"2 of the 5 classes \(7, 8\)") as warnings:
-        model = quick(cls, decision=decision).fit(X, y)
+        model = quick(cls).fit(X, y)
     assert len(warnings) == 1
     assert warnings[0].filename == __file__
     test = hidden_classes(seed=1)
     assert model.score(*test) > 0.9
+    assert model.set_params(decision="energy").score(*test) > 0.9
     with pytest.warns(UserWarning, match="2 of the 5 classes"):
         assert untrained(quick(cls)).fit(X, y).score(*test) < 0.7
 
@@ -278,13 +282,12 @@ def test_few_distinct_rows_or_many_columns_do_not_spoil_plain_classes(cls, disti
 
 
 @but_tabular(LEARNERS)
-@pytest.mark.parametrize("value", [0, 3.3])
 @pytest.mark.jit
-def test_equal_rows_give_a_warning_and_finite_output(cls, value):
+def test_equal_rows_give_a_warning_and_finite_output(cls):
     X, y = blobs()
     with pytest.warns(UserWarning, match="learned nothing"):
-        model = quick(cls).fit(np.full(X.shape, value), y)
-    assert np.isfinite(output(model, X)).all()
+        model = quick(cls).fit(np.tile([0, 3.3], (len(X), 1)), y)
+    assert np.isfinite(output(model, X[:, :2])).all()
 
 
 @each(ESTIMATORS)

@@ -97,12 +97,13 @@ def test_weights_of_another_shape_are_kept_and_the_fit_starts_again(cls, tmp_pat
     """Wide rows are now trained on in their span, which has fewer columns."""
     data, original = arrays("odd_data"), FOLDER / f"odd_{cls.__name__}.checkpoint.npz"
     path, fresh = shutil.copy(original, tmp_path), cls(random_state=0).fit(data["X"], data["y"])
-    for resumes in False, True:
-        model = cls(random_state=0, callback=(steps := []).append)
+    first, second = [], []
+    for steps in first, second:
+        model = cls(random_state=0, callback=steps.append)
         with pytest.warns(UserWarning, match="starts again.*checkpoint.again.npz"):
             model.fit(data["X"], data["y"], checkpoint=path)
         assert_allclose(model.components_, fresh.components_)
-        assert (len(steps) >= len(fresh.history_)) != resumes
+    assert len(first) - len(second) == len(fresh.history_)  # the second goes on from the new file
     assert Path(path).read_bytes() == original.read_bytes()
 
 

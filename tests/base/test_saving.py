@@ -185,6 +185,10 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(saved):
         load(saved)
 
 
+INHERITED = {"callback", "class_weight", "column_names", "decision", "device", "history", "n_iter"}
+INHERITED |= {"n_jobs", "random_state", "verbose"}
+
+
 @each([*ESTIMATORS, *REGRESSORS])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.jit
@@ -193,6 +197,8 @@ def test_any_value_in_the_header_gives_a_working_model_or_our_own_error(cls, tmp
     with np.load(VERSION_1 / f"{cls.__name__}.npz") as file:
         header = json.loads(file["header"].tobytes())
     places = [(part, name) for part in ("parameters", "fitted") for name in header[part]]
+    if cls not in (DNetKNN, KNNClassifier):  # which cover what the others inherit
+        places = [(part, name) for part, name in places if name not in INHERITED]
     messages = []
     for (part, name), value in itertools.product(
         places, [None, -1, 10**30, 0.5, "x", [], [[1]], {}]

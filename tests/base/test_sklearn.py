@@ -12,19 +12,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from knntools import DNetKNN, KNNClassifier, TabularKNNRegressor
+from knntools import LMNN, DNetKNN, KNNClassifier, TabularKNNRegressor
 
 from support import (
     ESTIMATORS,
     LEARNERS,
     SUPERVISED_LEARNERS,
     blobs,
+    brief,
     each,
     hidden_classes,
     may_not_learn,
     quick,
     untrained,
 )
+
+# The checks fit some hundred times, and ask that a few of those fits be accurate.
+ENOUGH = {LMNN: {"regularization": None}, DNetKNN.improved: {"epochs": 15}}
 
 
 @each([*ESTIMATORS, TabularKNNRegressor, DNetKNN.improved])
@@ -34,7 +38,9 @@ from support import (
 )
 @pytest.mark.jit
 def test_check_estimator(cls):
-    results = estimator_checks.check_estimator(quick(cls), on_skip=None, on_fail=None)
+    results = estimator_checks.check_estimator(
+        brief(cls, **ENOUGH.get(cls, {})), on_skip=None, on_fail=None
+    )
     assert len(results) > 30
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 
@@ -53,32 +59,32 @@ def test_check_estimator(cls):
 )
 @pytest.mark.jit
 def test_the_checks_that_check_estimator_leaves_out(cls, check):
-    getattr(estimator_checks, check)(cls.__name__, quick(cls))
+    getattr(estimator_checks, check)(cls.__name__, brief(cls, **ENOUGH.get(cls, {})))
 
 
 @each(LEARNERS)
-@pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.jit
-def test_grid_search_over_a_pipeline(cls, routing):
-    def best_score(model, data):
+def test_grid_search_over_a_pipeline(cls):
+    def best_score(model, data, routing=True):
         pipeline = make_pipeline(StandardScaler(), model, KNNClassifier())
         search = GridSearchCV(pipeline, {f"{cls.__name__.lower()}__n_components": [2, 4]}, cv=2)
         with sklearn.config_context(enable_metadata_routing=routing):
             return search.fit(*data).best_score_
 
     if cls in SUPERVISED_LEARNERS:
-        assert best_score(untrained(quick(cls)), hidden_classes(240)) < 0.8
+        assert best_score(untrained(quick(cls)), hidden_classes(240), routing=False) < 0.8
         assert best_score(quick(cls), hidden_classes(240)) > 0.9
     else:
         assert best_score(quick(cls), blobs(180)) > 0.9
 
 
 @each(LEARNERS)
+@may_not_learn
 @pytest.mark.jit
 def test_set_output_survives_clone_and_keeps_the_index(cls):
     X, y = blobs()
     frame = pd.DataFrame(X, index=np.arange(len(X)) * 2)
-    model = clone(quick(cls).set_output(transform="pandas"))
+    model = clone(brief(cls).set_output(transform="pandas"))
     codes = model.fit_transform(frame, y)
     assert_array_equal(codes.index, frame.index)
     assert_array_equal(codes.columns, model.get_feature_names_out())

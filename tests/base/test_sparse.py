@@ -16,7 +16,7 @@ from knntools.models._linear.starts import sparse_start
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
 
-from support import ESTIMATORS, assert_learned, each, may_not_learn, output, quick
+from support import ESTIMATORS, assert_learned, brief, each, may_not_learn, output, quick
 
 pytestmark = pytest.mark.jit
 LEARNERS = [(KNCA, {"n_components": 3}), (DNetKNN.improved, {"hidden_layers": (16,)})]
@@ -73,7 +73,7 @@ def test_a_learner_finds_the_words_that_matter(cls, options, tmp_path):
 @may_not_learn
 def test_nothing_is_made_dense(cls, options):
     X, y = texts(3000, width=20_000)
-    model = quick(cls, **options).fit(X[:300], y[:300])  # so that Numba's memory is not counted
+    model = brief(cls, **options).fit(X[:300], y[:300])  # so that Numba's memory is not counted
     output(model, X[:300])
     tracemalloc.start()
     output(model.fit(X, y), X)
@@ -112,7 +112,9 @@ def test_a_checkpoint_resumes(cls, options, tmp_path, monkeypatch):
 )
 def test_other_recipes_on_sparse_rows(options):
     (X, y), test = texts(), texts(seed=1)
-    model = quick(DNetKNN.improved, hidden_layers=(16,), **options).fit(X, y).fit(X, y)
+    model = quick(DNetKNN.improved, hidden_layers=(16,), **options).fit(X, y)
+    if model.warm_start:
+        model.fit(X, y)
     assert model.score(*test) > 0.9
 
 

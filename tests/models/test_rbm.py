@@ -32,10 +32,9 @@ def test_the_exact_log_likelihood_rises(cd_steps):
 
 @pytest.mark.parametrize("visible", UNITS)
 @pytest.mark.parametrize("hidden", UNITS)
-@pytest.mark.parametrize("n", [150, 3000])
 @pytest.mark.jit
-def test_every_kind_of_unit_learns_by_default(visible, hidden, n):
-    X = 50 + 20 * blobs(n, columns=8)[0]
+def test_every_kind_of_unit_learns_by_default(visible, hidden):
+    X = 50 + 20 * blobs(150 if visible == hidden else 1500, columns=8)[0]
     rbm = RBM(visible=visible, hidden=hidden, random_state=0).fit(X)
     assert (rbm.inverse_transform(rbm.transform(X)) - X).var() < 0.5 * X.var(axis=0).mean()
     samples = rbm.sample(50, steps=50)

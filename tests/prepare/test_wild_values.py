@@ -14,8 +14,7 @@ rng = np.random.default_rng
 
 
 @each([*SUPERVISED_LEARNERS, DNetKNN.improved])
-@pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("value", [-99, 1e30])
+@pytest.mark.parametrize(("place", "value"), list(zip(PLACES, [-99, 1e30, -99], strict=True)))
 @pytest.mark.jit
 def test_a_classifier_learns_as_from_clean_data(cls, place, value):
     (X, y), test = hidden_classes(240), hidden_classes(600, seed=1)

@@ -40,26 +40,26 @@ def without_seconds(history):
 
 
 @pytest.mark.parametrize(("cls", "options"), FITS)
-@pytest.mark.parametrize("share", [0.25, 0.45, 0.95])
 @pytest.mark.jit
-def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, share, tmp_path, monkeypatch):
+def test_a_resumed_fit_ends_as_an_unbroken_one(cls, options, tmp_path, monkeypatch):
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
     monkeypatch.setattr(line_search, "_ROUND", 2)
     X, y = hidden_classes(spread=0.3)  # which overlap, so that training never runs out of work
-    whole, before, after = quick(cls, **options).fit(X, y), [], []
+    whole, path = quick(cls, **options).fit(X, y), tmp_path / "run.npz"
+    for share in 0.25, 0.45, 0.95:  # each fit goes on from the last
+        last = whole.history_[int(share * len(whole.history_))]
 
-    def interrupt(step):
-        before.append(step)
-        if len(before) > share * len(whole.history_):
-            raise KeyboardInterrupt
+        def interrupt(step, last=last):
+            if (step.stage, step.iteration) == (last["stage"], last["iteration"]):
+                raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        quick(cls, callback=interrupt, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
-    resumed = quick(cls, callback=after.append, **options)
-    resumed.fit(X, y, checkpoint=tmp_path / "run.npz")
-    assert_array_equal(output(resumed, X), output(whole, X))
-    assert without_seconds(resumed.history_) == without_seconds(whole.history_)
-    assert len(after) < len(whole.history_)
+        with pytest.raises(KeyboardInterrupt):
+            quick(cls, callback=interrupt, **options).fit(X, y, checkpoint=path)
+    for is_finished in False, True:
+        resumed = quick(cls, callback=(steps := []).append, **options).fit(X, y, checkpoint=path)
+        assert_array_equal(output(resumed, X), output(whole, X))
+        assert without_seconds(resumed.history_) == without_seconds(whole.history_)
+        assert steps == [] if is_finished else len(steps) < len(whole.history_)
     if hasattr(resumed, "score"):
         assert_learned(resumed, (X, y), hidden_classes(300, seed=1), least=0.8)
 
@@ -81,19 +81,6 @@ def test_a_killed_fit_resumes_even_without_a_seed(tmp_path):
     resumed = quick(DNetKNN, random_state=None).fit(X, y, checkpoint=tmp_path / "run.npz")
     whole = quick(DNetKNN, random_state=resumed._seed).fit(X, y)
     assert_array_equal(output(resumed, X), output(whole, X))
-
-
-@pytest.mark.parametrize(("cls", "options"), FITS)
-@pytest.mark.jit
-def test_a_finished_checkpoint_gives_the_model_without_training(cls, options, tmp_path):
-    X, y = hidden_classes()
-    steps = []
-    first = quick(cls, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
-    again = quick(cls, callback=steps.append, **options).fit(X, y, checkpoint=tmp_path / "run.npz")
-    assert_array_equal(output(again, X), output(first, X))
-    assert steps == []
-    if hasattr(again, "score"):
-        assert_learned(again, (X, y), hidden_classes(300, seed=1), least=0.8)
 
 
 def test_a_file_from_another_fit_is_refused_and_kept(tmp_path):

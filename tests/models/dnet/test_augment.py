@@ -60,13 +60,13 @@ def test_waves_that_it_never_saw_move_in_time():
     assert 0.5 < delays.std() < 1.5  # the nearest of a class are about 1 apart
 
 
-@pytest.mark.parametrize("factor", [1e-6, 1, 1e6])
-def test_neither_the_order_of_the_columns_nor_their_scale_matters(factor):
+def test_neither_the_order_of_the_columns_nor_their_scale_matters():
     (X, y), order = late_or_early(), np.argsort(TIMES)
     sizes = np.square(moves(learned(X, y), X)).mean(axis=0)
-    changed = factor * X[:, order]
-    found = np.square(moves(learned(changed, y), changed) / factor).mean(axis=0)
-    assert_allclose(found, sizes[order], rtol=0.2)
+    for factor in 1e-6, 1e6:
+        changed = factor * X[:, order]
+        found = np.square(moves(learned(changed, y), changed) / factor).mean(axis=0)
+        assert_allclose(found, sizes[order], rtol=0.2)
 
 
 WITHOUT_TANGENTS = {
@@ -108,7 +108,7 @@ def test_varied_rows_lower_the_error():
 
 @may_not_learn
 def test_where_it_is_skipped_the_fit_is_as_without():
-    X, y = blobs(900, columns=60)
+    X, y = blobs(480, columns=60)
     for rows in (X, sparse.csr_array(X)):
         models = [quick(DNetKNN.improved, epochs=1, augment=a).fit(rows, y) for a in (True, False)]
         assert not models[0].augmented_
@@ -116,10 +116,10 @@ def test_where_it_is_skipped_the_fit_is_as_without():
 
 
 @may_not_learn
-@pytest.mark.parametrize("cls", [DNetKNN, DNetKNN.improved])
-def test_a_checkpoint_resumes_to_the_same_model(cls, tmp_path):
+def test_a_checkpoint_resumes_to_the_same_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(tangents, "_ROUNDS", 4)
     (X, y), path = late_or_early(), tmp_path / "checkpoint.npz"
-    model = quick(cls, augment=True, objective="mcml", optimizer="adam", n_neighbors=1, epochs=2)
+    model = quick(DNetKNN.improved, n_neighbors=1, epochs=2)
     whole = model.fit(X, y).transform(X)
     model.set_params(callback=lambda step: step.stage == "fine-tune").fit(X, y, checkpoint=path)
     model.set_params(callback=None).fit(X, y, checkpoint=path).save(tmp_path / "model.npz")

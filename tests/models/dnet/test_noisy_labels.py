@@ -36,6 +36,7 @@ def test_noisy_labels_get_a_small_encoder_and_the_soft_vote(tmp_path, monkeypatc
     model = DNetKNN.improved(random_state=0).fit(*train)
     assert model.noisy_labels_
     assert model.hidden_layers_ == (128,)
+    monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: True)
     assert DNetKNN.improved(epochs=1, hidden_layers=(9,), random_state=0).fit(*train).noisy_labels_
     monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: False)
     usual = DNetKNN.improved(random_state=0).fit(*train)
@@ -62,11 +63,11 @@ def test_a_checkpoint_keeps_the_verdict(tmp_path, monkeypatch):
     (X, y), path = coin_flips(500, 0), tmp_path / "run.npz"
     monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: True)
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
-    whole = DNetKNN.improved(random_state=0).fit(X, y).transform(X)
-    stopped = DNetKNN.improved(random_state=0, callback=lambda step: step.iteration == 3)
+    whole = DNetKNN.improved(epochs=6, random_state=0).fit(X, y).transform(X)
+    stopped = DNetKNN.improved(epochs=6, random_state=0, callback=lambda step: step.iteration == 3)
     stopped.fit(X, y, checkpoint=path)
 
     monkeypatch.undo()
     monkeypatch.setattr(noisy_labels, "_cautious_wins", lambda *_: False)
-    resumed = DNetKNN.improved(random_state=0).fit(X, y, checkpoint=path)
+    resumed = DNetKNN.improved(epochs=6, random_state=0).fit(X, y, checkpoint=path)
     assert_array_equal(resumed.transform(X), whole)

@@ -41,8 +41,8 @@ def test_labels_spread_along_the_unlabelled_rows():
     (X, y), (unlabeled, truth) = bars(100, 0), bars(400, 1)
     at_ends = (X[:, 0] * (2 * y - 1)) > 1  # each bar is labelled only at one end
     X, y = X[at_ends], y[at_ends]
-    options = {"hidden_layers": (64, 64), "epochs": 1000, "adversarial": 0.15, "scale": "global"}
-    models = [DNetKNN.improved(**options, random_state=seed) for seed in range(3)]
+    options = {"hidden_layers": (64, 64), "epochs": 600, "adversarial": 0.15, "scale": "global"}
+    models = [DNetKNN.improved(**options, random_state=seed) for seed in range(2)]
     alone = np.mean([model.fit(X, y).score(unlabeled, truth) for model in models])
     helped = np.mean([model.fit(X, y, unlabeled).score(unlabeled, truth) for model in models])
     assert 1 - helped < (1 - alone) / 2

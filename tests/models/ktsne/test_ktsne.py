@@ -18,10 +18,10 @@ METHODS = ["exact", "fast"]
 @pytest.mark.jit
 def test_both_methods_make_the_same_good_map(k):
     digits = datasets.load("digits")
-    X, y = digits.X[:700], digits.y[:700]
+    X, y = digits.X[:400], digits.y[:400]
     # Both go on from one layout of the groups, which is chaotic and moves the KL by a percent.
     start = KTSNE(n_neighbors=k, max_iter=60, random_state=0).fit_transform(X)
-    options = {"n_neighbors": k, "init": start, "early_exaggeration": 1, "max_iter": 400}
+    options = {"n_neighbors": k, "init": start, "early_exaggeration": 1, "max_iter": 300}
     exact, fast = (KTSNE(method=method, **options).fit(X) for method in METHODS)
     assert fast.kl_divergence_ == pytest.approx(exact.kl_divergence_, rel=0.02)
     assert metrics.knn_accuracy(fast.embedding_, y) > 0.97

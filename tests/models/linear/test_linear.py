@@ -135,7 +135,7 @@ def test_impossible_sizes_are_refused(cls):
     with pytest.raises(ValueError, match="n_components=6 is more than the 5"):
         cls(6).fit(*blobs())
     with pytest.raises(MemoryError, match=r"GB.*n_components"):
-        cls().fit(np.zeros((12, 10**6), np.uint8), np.arange(12) % 2)
+        cls(n_neighbors=3, init="random").fit(np.zeros((11, 200_000), np.uint8), np.arange(11) % 2)
 
 
 @pytest.mark.parametrize("cls", [KNCA, LMNN])

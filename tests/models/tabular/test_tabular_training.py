@@ -9,7 +9,7 @@ from knntools.models._tabular.ensemble import Ensemble, assemble
 from knntools.models._tabular.features import learn_features
 from knntools.models._tabular.importances import as_shares
 from knntools.models._tabular.thresholds import standardised_targets, thresholds
-from knntools.models._tabular.weights import Members, Weighting, member_weights
+from knntools.models._tabular.weights import MemberIndexes, Weighting, member_weights
 from knntools.neighbors._index import FixedIndex
 from knntools.optimize import check_gradient
 
@@ -109,7 +109,7 @@ def test_member_weights_match_a_plain_loop(tilted):
         Reference(FixedIndex(codes[0]), np.ones(40)),
         Weighting(10, 0.7, 0, tilted),
     )
-    (found,) = member_weights(reference, Members(codes), queries, np.full(5, -1), weighting)
+    (found,) = member_weights(reference, MemberIndexes(codes), queries, np.full(5, -1), weighting)
     table = np.bincount(40 * found.query + found.point, found.weight, 200).reshape(5, 40)
     assert_allclose(table, np.reshape(expected, (2, 5, 40)).mean(axis=0), atol=1e-12)
 
@@ -127,5 +127,5 @@ def test_a_query_far_from_tight_neighbours_still_gets_weights_that_sum_to_one(sp
     queries = 300 + 50 * rng.normal(size=(1, 200, 16))
     reference = Reference(FixedIndex(np.arange(40.0)[:, None]), np.ones(40))
     weighting = Weighting(10, 0.01, 0, True)
-    (found,) = member_weights(reference, Members(codes), queries, np.full(200, -1), weighting)
+    (found,) = member_weights(reference, MemberIndexes(codes), queries, np.full(200, -1), weighting)
     assert_allclose(np.bincount(found.query, found.weight), 1)
