@@ -54,7 +54,7 @@ max_iter : int or "auto", default="auto"
 feature_importances_ : ndarray of shape (n_features_in_,)
     How much shuffling each column of the input raises the loss on held-out rows. They sum to 1.
 settings_ : dict
-    The sizes that the fit used, and the number of rows, `n_rows`, from which it chose them.""",
+    The sizes that the fit chose from `n_rows`, and how it then weighs the neighbours.""",
     "linear_scale": """\
 scale : {"auto", "columns", "global"} or None, default="auto"
     "columns" gives every column the same spread (without regularization, the same range),

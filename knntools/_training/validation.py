@@ -103,10 +103,10 @@ class Validation(NamedTuple):
             return
         sample = Validation(self.rows[some], self.labels[some], folds)
         codes, X = [Z[some] for Z in codes], kernels.active().to_host(X[sample.rows])
-        spaces = [X]
+        plain = sample.accuracy([X] * len(folds), 5)
         if not is_sparse(X):  # whose rarest columns this would magnify
-            spaces.append(X / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1))
-        plain = max(sample.accuracy([space] * len(folds), 5) for space in spaces)
+            X /= np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+            plain = max(plain, sample.accuracy([X] * len(folds), 5))
 
         learned, luck = sample.accuracy(codes, k), max(0.01, 7.5 / sum(map(len, folds)))
         found = f"On held-out rows, the learned distance is right {learned:.1%} of the time"

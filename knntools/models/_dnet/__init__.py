@@ -3,7 +3,8 @@
 `DNetKNN.fit` prepares the rows, chooses the settings (settings.py), and runs one of two fits.
 
 - paper.py is the published method. Start there.
-- improved.py is ours. It runs for `improved()`, and whenever any of its parts is asked for.
+- improved.py is ours. It runs for `improved()`: that is, for "relu", "adam", `adversarial` or
+  `augment`, whichever of them is asked for.
 
 `predict` (_base/classifier.py) then takes a vote of the nearest training codes, or the class of
 lowest energy (the paper's Section 5; _decisions/vote.py and energy.py). Our energy takes every row
@@ -54,7 +55,7 @@ class DNetKNN(Learner, ClassifierMixin):
         The widths of the hidden layers. On 5,000 or more rows of 100 or more columns, "auto" is
         the paper's (500, 500, 2000), or (1024, 512, 512) with "relu". On smaller data it is
         (200, 200), or (512, 512, 512) with "relu". With "relu", sparse rows get (512,), and few
-        rows for each class get (1024,).
+        rows for each class get (1024,). Few is up to 20, or 250 with 100 or more columns.
     activation : {"logistic", "relu"}, default="logistic"
         The hidden units. "relu" starts from random weights, with no pretraining. It centres the
         scaled data, and clips outliers while it trains.
@@ -78,9 +79,9 @@ class DNetKNN(Learner, ClassifierMixin):
         pretraining.
     epochs : int or "auto", default="auto"
         Passes of fine-tuning. Under "cg", "auto" is 12 for one batch, 6 for two and 5 for more, and
-        training ends sooner if the loss reaches zero. Under "adam" it is 150, but changed to give
-        from 400 to about 15,000 steps. Few rows for each class get 30, and sparse rows 12.
-        Within that limit, there are enough steps to see each unlabelled row 30 times.
+        training ends sooner if the loss reaches zero. Under "adam" it starts from 150; from 30 for
+        noisy labels or few rows for each class; or from 12 for sparse rows. That is then changed to
+        give from 400 steps (200 if sparse) to 15,000, and to see each unlabelled row 30 times.
     batch_size : int, default=10000
         The most rows in a batch. A row's targets and impostors come from its own batch.
     redraw_batches : bool, default=False
@@ -126,10 +127,10 @@ class DNetKNN(Learner, ClassifierMixin):
     noisy_labels_ : bool
         Whether a short trial found that the usual encoder would memorise the labels. Then "auto"
         gives a small one with strong weight decay, and `adversarial` is halved. `improved()` makes
-        that trial on 500 or more dense rows.
+        that trial on 500 or more dense rows, with 50 for each class: see `settings_`.
     augmented_ : bool
         Whether `augment` found ways to vary the rows. It needs about 500 dense rows, with 50
-        columns that have more than two values.
+        columns that have more than two values, and the ways must also fit held-out rows.
     validation_scores_ : tuple of float
         Under early stopping, the accuracy after each epoch. A warm start puts the accuracy of its
         first weights in front.
@@ -231,12 +232,12 @@ class DNetKNN(Learner, ClassifierMixin):
         labels = training_labels(self._labels, self.classes_, self.n_neighbors)
         prepared = self._prepare(X, labels, warm)
         unlabeled = self._unlabeled_rows(X_unlabeled, X)
-        given = [X, labels, unlabeled, *([self._encoder_parameters] if warm else [])]
+        checkpoint_data = [X, labels, unlabeled, *([self._encoder_parameters] if warm else [])]
         if unlabeled.shape[0] and not self._uses_unlabeled(X):
             warn("X_unlabeled is ignored: only pretraining uses it, or improved() on dense rows.")
             unlabeled = unlabeled[:0]
 
-        with kernels.device_for(X), self._training(checkpoint, prepared.X, *given) as run:
+        with kernels.device_for(X), self._training(checkpoint, prepared.X, *checkpoint_data) as run:
             train, validation = prepared.train, None
             if self.early_stopping:
                 validation = hold_out(run, train, labels, self.validation_fraction)
@@ -244,7 +245,7 @@ class DNetKNN(Learner, ClassifierMixin):
             data = TrainingSet(prepared.X, labels, train, unlabeled, prepared.scaling)
             settings = self._choose_settings(run, data, warm)
 
-            encoder, self.augmented_ = self._encoder(), False
+            encoder, self.augmented_ = self._make_encoder(settings, warm), False
             with keeping_the_best(run, encoder, data, validation, settings, warm) as should_stop:
                 if settings.recipe == "paper":
                     paper.fit(run, encoder, data, settings, warm, should_stop)
@@ -259,7 +260,7 @@ class DNetKNN(Learner, ClassifierMixin):
 
         # Keep the codes of the training rows, among which `predict` searches.
         self._index_rows(data.X)
-        self._keep_peers()
+        self._keep_peers()  # for the energy decision
         self.validation_scores_ = tuple(-loss for loss in run.notes.get("losses", []))
         if validation:
             self._calibration = validation.calibration([self._codes[validation.rows]])[:2]
@@ -332,7 +333,7 @@ class DNetKNN(Learner, ClassifierMixin):
         return pretrains or can_move_unlabeled(self.get_params(), is_sparse(X))
 
     def _choose_settings(self, run: Run, data: TrainingSet, warm: bool) -> Settings:
-        """Also makes room for the encoder's weights."""
+        """The trial for noisy labels, if there is one, trains up to two short-lived encoders."""
         given = self.get_params() | (self._shape_to_keep() if warm else {})
         facts = Facts(
             n_rows=len(data.labels),
@@ -352,6 +353,9 @@ class DNetKNN(Learner, ClassifierMixin):
             settings = choose_settings(given, facts)
 
         self.settings_, self.noisy_labels_ = asdict(settings) | asdict(facts), facts.noisy_labels
+        return settings
+
+    def _make_encoder(self, settings: Settings, warm: bool) -> Network:
         if warm:  # a copy, because the original must survive an interruption
             self._encoder_parameters = kernels.active().to_device(self._encoder_parameters.copy())
         else:
@@ -359,7 +363,7 @@ class DNetKNN(Learner, ClassifierMixin):
             self.n_components_ = int(settings.n_components)
             self._sketch_slots, self._sketch_factors = np.empty(0, np.int64), np.empty(0)
             self._encoder_parameters = zero_parameters(self._sizes)
-        return settings
+        return self._encoder()
 
     def _shape_to_keep(self) -> dict[str, Any]:
         """A warm start cannot change the encoder's shape."""
@@ -397,13 +401,13 @@ class DNetKNN(Learner, ClassifierMixin):
 
     @property
     def _decision(self) -> str:
-        """Five noisy labels are too few to vote on."""
+        """`decision`, without "auto". Five noisy labels are too few to vote on."""
         auto = "soft" if self.noisy_labels_ else "vote"
         return auto if self.decision == "auto" else self.decision
 
     @property
     def _takes_sparse(self) -> bool:
-        """RBMs and line searches would touch every weight at each step, and so gain little."""
+        """Whether sparse rows stay sparse. RBMs and line searches would gain little by it."""
         is_mined_in_codes = self.objective == "margin" and self.mining == "code"
         return self.activation == "relu" and self.optimizer == "adam" and not is_mined_in_codes
 

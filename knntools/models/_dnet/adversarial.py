@@ -16,11 +16,11 @@ from ...optimize import Objective
 
 
 def adversarial_backpropagation(
-    network: Network, copy: Network, X: Array, labels: Array, loss: Loss, distance: float
+    network: Network, twin: Network, X: Array, labels: Array, loss: Loss, distance: float
 ) -> Objective:
     """As `backpropagation`, plus `mcml_between` the rows moved by `distance` and the rows X.
 
-    The first call moves the rows, and later calls keep them, as a line search needs. `copy`
+    The first call moves the rows, and later calls keep them, as a line search needs. `twin`
     shares the network's parameters, and holds the activations of the moved rows.
     """
     moved: Array | None = None
@@ -34,9 +34,9 @@ def adversarial_backpropagation(
             uphill = unit_rows(mcml_between(codes, codes, labels)[1])
             moved = X + distance * unit_rows(network.input_gradient(uphill))
         value, code_gradient = loss(codes)
-        extra, for_moved, for_codes = mcml_between(copy.forward(moved), codes, labels)
-        gradient = network.backward(code_gradient + for_codes)
-        gradient += copy.backward(for_moved)
+        extra, moved_gradient, extra_gradient = mcml_between(twin.forward(moved), codes, labels)
+        gradient = network.backward(code_gradient + extra_gradient)
+        gradient += twin.backward(moved_gradient)
         return value + extra, gradient
 
     return objective

@@ -73,15 +73,15 @@ def fit(
     full_move, some = float(settings.adversarial), sample_rows(len(labels))
     if full_move:
         full_move *= distance_between_classes(X[some], labels[some])
-    # It shares the encoder's weights, and holds the activations of the moved rows.
-    twin = Network(encoder.sizes, activation=settings.activation, parameters=encoder.parameters)
+    # The twin shares the encoder's weights, and holds the activations of the moved rows.
+    weights = encoder.parameters
+    twins = encoder, Network(encoder.sizes, activation=settings.activation, parameters=weights)
 
-    def objective(step: int) -> Objective:
+    def objective_at(step: int) -> Objective:
         # Step 3.
         rows = data.train[batches[step]]
-        batch, y, network, for_moved = X[rows], labels[rows], encoder, twin
-        if sparse:
-            batch, (network, for_moved) = narrowed(batch, encoder.sizes)
+        batch, (network, twin) = narrowed(X[rows], encoder.sizes) if sparse else (X[rows], twins)
+        y = labels[rows]
         loss = loss_at(step, network, batch, y)
         if tangents:
             batch = tangents.vary(batch, run.rng("amounts", step))
@@ -90,19 +90,19 @@ def fit(
 
         # Step 4. At full strength from the start, the move can crush narrow codes to a point.
         move = min(1, 2 * (step + 1) / n_steps) * full_move
-        labeled = adversarial_backpropagation(network, for_moved, batch, y, loss, move)
+        labeled = adversarial_backpropagation(network, twin, batch, y, loss, move)
         if not settings.moves_unlabeled:
             return labeled
         rng = run.rng("unlabeled", step)
         drawn = all_rows[rng.integers(len(all_rows), size=len(rows))]
-        return with_unlabeled(labeled, for_moved, drawn, batch, y, move, rng)
+        return with_unlabeled(labeled, twin, drawn, batch, y, move, rng)
 
     # Step 5.
     if settings.optimizer == "adam":
         sparse_batch = (lambda step: X[data.train[batches[step]]]) if sparse else None
-        _fine_tune(run, encoder, objective, len(batches), settings, should_stop, sparse_batch)
+        _fine_tune(run, encoder, objective_at, len(batches), settings, should_stop, sparse_batch)
     else:
-        paper.fine_tune(run, encoder, objective, len(batches), settings, should_stop)
+        paper.fine_tune(run, encoder, objective_at, len(batches), settings, should_stop)
     return tangents is not None
 
 
@@ -117,7 +117,7 @@ def _start_at_random(encoder: Network, rng: np.random.Generator, sparse: bool) -
 def _fine_tune(
     run: Run,
     encoder: Network,
-    objective: Callable[[int], Objective],
+    objective_at: Callable[[int], Objective],
     n_batches: int,
     settings: Settings,
     should_stop: Callable[[], bool],
@@ -136,12 +136,12 @@ def _fine_tune(
 
     def dense_gradient_at(step: int, x: Array) -> tuple[float, Array]:
         encoder.parameters[...] = x  # making the objective may already use them
-        return objective(step)(x)
+        return objective_at(step)(x)
 
     gradient_at: BatchGradient = dense_gradient_at
     weights = encoder.parameters  # that Adam moves
     if sparse_batch:
-        gradient_at = with_first_layer_steps(run, encoder, sparse_batch, objective, rate_at)
+        gradient_at = with_first_layer_steps(run, encoder, sparse_batch, objective_at, rate_at)
         weights = weights[encoder.layers[0][0].size :]
 
     state = run.keep("adam", kernels.active().xp.zeros((3, len(weights)), weights.dtype))

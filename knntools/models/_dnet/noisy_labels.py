@@ -18,11 +18,12 @@ from ..._utils.arrays import ceil_div, sample_rows
 from ...network import Network, zero_parameters
 from . import improved
 from .paper import TrainingSet
-from .settings import Facts, choose_settings
+from .settings import TRIAL_ROWS, Facts, choose_settings
 
-_TRIAL_ROWS, _STEPS, _BATCH_SIZE = 3000, 400, 256
+_STEPS, _BATCH_SIZE = 400, 256
 _MARGIN = 0.02  # of log loss. In a near tie, depth wins once it has trained for longer.
-# The trial is the same whatever the user has set, so that it is a fact about the labels.
+# These are fixed, so that the verdict is about the labels. The width of the codes and the
+# adversarial move stay as the user has them.
 _TRIAL = {
     "hidden_layers": "auto",
     "learning_rate": "auto",
@@ -43,9 +44,9 @@ def labels_are_noisy(run: Run, data: TrainingSet, given: dict[str, Any], facts: 
 
 
 def _cautious_wins(seed: int, data: TrainingSet, given: dict[str, Any], facts: Facts) -> bool:
-    rows = data.train[sample_rows(len(data.train), _TRIAL_ROWS)]
+    rows = data.train[sample_rows(len(data.train), TRIAL_ROWS)]
     classes, labels = np.unique(data.labels[rows], return_inverse=True)
-    if len(classes) < 2 or len(rows) < max(500, 50 * len(classes)):  # too few to tell
+    if len(classes) < 2:
         return False
     validation = Validation.of(np.arange(len(rows)), labels, 1, 4, np.random.default_rng(seed))
     sample = data._replace(X=data.X[rows], labels=labels, train=validation.training_rows())

@@ -57,20 +57,20 @@ def fit(
     if not warm:
         pretrain_encoder(run, encoder, data, settings)
 
-    # Steps 2 and 3.
+    # Steps 2 and 3. `loss_at` finds a batch's targets and impostors, and gives their hinge.
     X = data.scaling.training_rows(data.X)
     batches = StratifiedBatches(
         run, data.labels[data.train], settings.batch_size, settings.redraw_batches
     )
     loss_at = batch_losses(run, settings, len(batches))
 
-    def objective(step: int) -> Objective:
+    def objective_at(step: int) -> Objective:
         rows = data.train[batches[step]]
         batch = X[rows]
         return backpropagation(encoder, batch, loss_at(step, encoder, batch, data.labels[rows]))
 
     # Step 4.
-    fine_tune(run, encoder, objective, len(batches), settings, should_stop)
+    fine_tune(run, encoder, objective_at, len(batches), settings, should_stop)
 
 
 def pretrain_encoder(run: Run, encoder: Network, data: TrainingSet, settings: Settings) -> None:
@@ -86,17 +86,17 @@ def pretrain_encoder(run: Run, encoder: Network, data: TrainingSet, settings: Se
 def fine_tune(
     run: Run,
     encoder: Network,
-    objective: Callable[[int], Objective],
+    objective_at: Callable[[int], Objective],
     n_batches: int,
     settings: Settings,
     should_stop: Callable[[], bool],
 ) -> None:
-    """Minimise `objective(step)`, the loss of one batch after another."""
+    """Minimise `objective_at(step)`, the loss of one batch after another."""
     train_by_conjugate_gradient(
         run,
         "fine-tune",
         encoder.parameters,
-        objective,
+        objective_at,
         n_batches,
         searches_per_batch=_LINE_SEARCHES,
         max_iter=settings.epochs * n_batches * _LINE_SEARCHES,

@@ -1,7 +1,8 @@
 """Every "auto" of DNet-kNN, but for `scale`. A fitted model shows the result in `settings_`.
 
 Each is chosen from the `Facts` about the data and from the kind of training that was asked for.
-None asks whether another parameter was left at "auto".
+Giving a parameter the value that "auto" chose changes nothing else, with one exception: only
+`n_components="auto"` may widen the codes for unseen classes.
 """
 
 import math
@@ -16,6 +17,7 @@ from ..._utils.arrays import ceil_div
 # in full can drown a weak signal.
 _CAUTIOUS_LAYERS, _CAUTIOUS_MOVE = (128,), 0.5
 _LEAST_STEPS, _MOST_STEPS = 400, 15_000  # of Adam
+TRIAL_ROWS = 3000  # the most that the trial for noisy labels uses
 
 
 @dataclass(frozen=True)
@@ -35,27 +37,28 @@ class Settings:
     """The parameters of `DNetKNN` that training reads, with numbers in place of "auto"."""
 
     recipe: str  # which fit runs: "paper" or "improved"
-    shallow: bool  # whether one hidden layer, briefly trained, suits the data
-    tests_for_noise: bool
+    few_rows_per_class: bool
+    suits_one_layer: bool  # whether the data suit one hidden layer, and so a short training
+    tests_for_noise: bool  # whether noisy_labels.py makes its trial
     moves_unlabeled: bool  # whether fine-tuning uses the unlabelled rows
     for_unseen_classes: bool  # whether the codes allow for classes that are added later
     n_components: int  # that the encoder gives
     hidden_layers: tuple[int, ...]
     pretrain_epochs: int
-    epochs: int
-    learning_rate: float
-    weight_decay: float
+    epochs: int  # at most
+    learning_rate: float  # for Adam only
+    weight_decay: float  # likewise
     adversarial: float
     # The rest are as they were given.
     activation: str
     n_neighbors: int
-    n_impostors: int
+    n_impostors: int  # for "margin" only
     objective: str
-    mining: str
+    mining: str  # for "margin" only
     batch_size: int
     redraw_batches: bool
     optimizer: str
-    augment: bool
+    augment: bool  # whether to look for tangents. `augmented_` says whether any were found.
     tsne_weight: float
     early_stopping: bool
     n_iter_no_change: int
@@ -75,7 +78,9 @@ def choose_settings(given: dict[str, Any], facts: Facts) -> Settings:
     chosen["recipe"] = "paper" if is_papers else "improved"
     moves = facts.n_unlabeled_rows > 0 and can_move_unlabeled(given, facts.sparse)
     chosen["moves_unlabeled"] = moves
-    chosen["tests_for_noise"] = relu and adam and not (facts.sparse or moves or facts.warm)
+    can_tell = min(facts.n_fine_tuning_rows, TRIAL_ROWS) >= max(500, 50 * facts.n_classes)
+    may_memorise = relu and adam and not (facts.sparse or moves or facts.warm)
+    chosen["tests_for_noise"] = can_tell and may_memorise
 
     # With many classes, a user is likely to add others, and those need room in the codes.
     many_classes = facts.n_classes > 30
@@ -86,17 +91,16 @@ def choose_settings(given: dict[str, Any], facts: Facts) -> Settings:
     # Very narrow codes need the depth all the same.
     all_rows = facts.n_rows + facts.n_unlabeled_rows
     few_rows = all_rows / facts.n_classes <= (250 if facts.n_columns >= 100 else 20)
-    chosen["shallow"] = relu and (facts.noisy_labels or facts.sparse or (few_rows and width >= 10))
-    layers = unless_given("hidden_layers", _auto_layers(facts, relu, chosen["shallow"]))
+    shallow = relu and (facts.noisy_labels or facts.sparse or (few_rows and width >= 10))
+    chosen["few_rows_per_class"], chosen["suits_one_layer"] = few_rows, shallow
+    layers = unless_given("hidden_layers", _auto_layers(facts, relu, shallow))
     chosen["hidden_layers"] = tuple(map(int, layers))
     unless_given("pretrain_epochs", 0 if relu else auto_rbm_epochs(all_rows))
 
     n_batches = ceil_div(facts.n_fine_tuning_rows, given["batch_size"])
     if adam:
         all_batches = all_rows // given["batch_size"] if moves else 0
-        epochs = unless_given(
-            "epochs", _adam_epochs(facts, chosen["shallow"], n_batches, all_batches)
-        )
+        epochs = unless_given("epochs", _adam_epochs(facts, shallow, n_batches, all_batches))
     else:
         epochs = unless_given("epochs", max(5, 12 // n_batches))
 
@@ -111,8 +115,8 @@ def choose_settings(given: dict[str, Any], facts: Facts) -> Settings:
 
 
 def can_move_unlabeled(given: dict[str, Any], sparse: bool) -> bool:
-    is_improved = given["activation"] == "relu" and given["optimizer"] == "adam"
-    return bool(is_improved and given["adversarial"] and not sparse)
+    is_relu_with_adam = given["activation"] == "relu" and given["optimizer"] == "adam"
+    return bool(is_relu_with_adam and given["adversarial"] and not sparse)
 
 
 def _auto_layers(facts: Facts, relu: bool, shallow: bool) -> tuple[int, ...]:

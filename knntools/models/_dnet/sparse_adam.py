@@ -39,19 +39,19 @@ def with_first_layer_steps(
     run: Run,
     encoder: Network,
     batch: Callable[[int], Matrix],
-    objective: Callable[[int], Objective],
+    objective_at: Callable[[int], Objective],
     rate_at: Callable[[int], float],
 ) -> BatchGradient:
     """The gradient for Adam, of all but the first layer's weights. Each call moves those itself.
 
-    `objective(step)` is that of the `narrowed` batch(step).
+    `objective_at(step)` is that of the `narrowed` batch(step).
     """
     W, v = encoder.layers[0][0], run.keep("first layer", np.zeros(1))
 
     def gradient_at(step: int, rest: Array) -> tuple[float, Array]:
         columns = _used_columns(batch(step))
         used = W[columns]
-        value, gradient = objective(step)(np.concatenate([used.ravel(), rest]))
+        value, gradient = objective_at(step)(np.concatenate([used.ravel(), rest]))
 
         g = gradient[: used.size].reshape(used.shape)
         v[0] += (float(np.vdot(g, g)) / g.size - v[0]) / min(step + 1, 100)

@@ -60,8 +60,8 @@ def learn_tangents(
 ) -> Tangents | None:
     """The tangents of the scaled rows whose numbers are in `train`, or None if they have none.
 
-    They must explain held-out pairs clearly better than fixed directions do. Images and signals
-    pass that test. Most tables and embeddings do not, and there the moves would only be noise.
+    They must explain held-out pairs clearly better than fixed directions do. Smooth images and
+    signals pass that test. Tables, embeddings and coarse images do not: there, moves are noise.
     """
     if rows[:1].shape[1] < _LEAST_COLUMNS:
         return None

@@ -11,8 +11,9 @@
 4. Answer with the mean of the members' weighted averages of training rows.
        ensemble.py gives the weights, and _decisions/soft_vote.py or regression.py the average.
 
-`TabularKNN._fit` takes steps 1 to 3, for classes and for numbers alike. settings.py has every
-choice that depends on the data.
+`TabularKNN._fit` takes steps 1 to 3, for classes and for numbers alike. settings.py chooses
+the sizes of the ensemble and of its training. `transform` gives the principal components of the
+members' codes.
 """
 
 from collections.abc import Iterator
@@ -66,29 +67,30 @@ class TabularKNN(Learner, NeighborsMixin):
         rows = X if len(train) == len(X) else X[train]
         y = targets[train] if classifies else standardised_targets(targets[train])[:, 0]
         settings = choose_settings(self.get_params(), len(train), classifies)
-        self.settings_, self.n_components_ = asdict(settings), settings.n_components
+        self.n_components_ = settings.n_components
 
         with self._training(checkpoint, X, X, targets) as run, kernels.serial_blas():
             # Step 1: make the features.
-            columns = learn_features(rows, self._sources, y)
-            check_room(settings, len(X), len(columns.groups))
-            features = device.to_device(columns(rows))
+            make_features = learn_features(rows, self._sources, y)
+            check_room(settings, len(X), len(make_features.groups))
+            features = device.to_device(make_features(rows))
 
             # Step 2: train the members.
             count, sizes = settings.n_estimators, (settings.n_hidden, settings.n_components)
-            members = [GatedEncoder(columns.groups, *sizes) for _ in range(count)]
+            members = [GatedEncoder(make_features.groups, *sizes) for _ in range(count)]
             folds = held_out_folds(y, count, settings.held_out_one_in, run.rng("folds"))
-            run.codes = lambda: assemble(columns, members, X)["codes"][:, : self.n_components_]
+            run.codes = lambda: assemble(make_features, members, X)["codes"][:, : sizes[1]]
             train_members(run, members, features, y, folds, settings)
 
-            # Step 3: fit the weights of the neighbours to the folds, which they have not seen.
-            arrays = assemble(columns, members, X)
+            # Step 3: fit the weights of the neighbours to the folds, on which they took no steps.
+            arrays = assemble(make_features, members, X)
             codes = Ensemble(arrays).split(arrays["codes"][train])
             weighting, relative_loss = fit_weighting(codes, folds, y)
             self.feature_importances_ = permutation_importances(
                 run, members, features, y, folds, self.n_features_in_
             )
 
+        self.settings_ = asdict(settings) | weighting._asdict()
         self._arrays = arrays | {"weighting": np.array(weighting)}
         self._codes = arrays["codes"][:, : self.n_components_].copy()
         if relative_loss > 0.99 and settings.max_iter and not run.stopped:

@@ -14,7 +14,7 @@ from ..._training.projections import principal_axes
 from ..._utils.arrays import Array, blocks, sample_rows
 from .encoder import GatedEncoder
 from .features import ColumnFeatures
-from .weights import Members, Weighting, member_weights
+from .weights import MemberIndexes, Weighting, member_weights
 
 
 class Ensemble:
@@ -27,7 +27,7 @@ class Ensemble:
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self._members: Members | None = None
+        self._members: MemberIndexes | None = None
         self._features = ColumnFeatures(*(arrays[field.name] for field in fields(ColumnFeatures)))
         self._n_hidden, self.width = map(int, arrays["sizes"])
 
@@ -54,7 +54,7 @@ class Ensemble:
     def weights(self, reference: Reference, queries: Array, left_out: Array) -> Iterator[Weights]:
         """The weights of the training rows, given the queries' full codes."""
         if self._members is None:
-            self._members = Members(self.split(self.full_codes()[reference.index.points]))
+            self._members = MemberIndexes(self.split(self.full_codes()[reference.index.points]))
         return member_weights(
             reference, self._members, self.split(queries), left_out, self.weighting
         )

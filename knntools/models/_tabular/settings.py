@@ -1,4 +1,4 @@
-"""Every choice that depends on the data. A fitted model shows them in `settings_`."""
+"""The sizes of the ensemble and of its training. A fitted model shows them in `settings_`."""
 
 from dataclasses import dataclass
 from typing import Any

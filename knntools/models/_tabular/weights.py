@@ -37,7 +37,7 @@ class Weighting(NamedTuple):
     tilted: bool
 
 
-class Members:
+class MemberIndexes:
     """Each member's codes of a reference's points, (members, points, width), and its index."""
 
     def __init__(self, codes: Array) -> None:
@@ -45,7 +45,11 @@ class Members:
 
 
 def member_weights(
-    reference: Reference, members: Members, queries: Array, left_out: Array, weighting: Weighting
+    reference: Reference,
+    members: MemberIndexes,
+    queries: Array,
+    left_out: Array,
+    weighting: Weighting,
 ) -> Iterator[Weights]:
     """As `neighbor_weights`, for each member's codes of the queries: (members, queries, width).
 
