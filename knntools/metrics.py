@@ -9,8 +9,10 @@ from ._decisions.vote import vote_accuracy
 from ._utils.arrays import Array, blocks
 from ._utils.checks import as_class_numbers, as_labels, as_matrix, check_integer
 from ._utils.sparse import as_rows
+from .io._formats.frames import column_names
 from .neighbors import kneighbors
 from .neighbors._index import FixedIndex
+from .neighbors._kneighbors import check_names
 
 __all__ = ["knn_accuracy", "neighbor_recall", "retrieval", "trustworthiness"]
 
@@ -102,6 +104,7 @@ def retrieval(
     asked = rows if leave_out else as_rows(queries, "queries")
     if asked.shape[1] != rows.shape[1]:
         raise ValueError(f"queries has {asked.shape[1]} columns, but codes has {rows.shape[1]}.")
+    check_names(column_names(codes), queries, "queries")
     classes, labels = np.unique(as_labels(y, rows.shape[0]), return_inverse=True)
     numbers = {name: number for number, name in enumerate(classes.tolist())}
     names = as_labels(y if leave_out else query_y, asked.shape[0]).tolist()

@@ -52,7 +52,7 @@ _QUICK[KNNRegressor] = {}
 _BRIEF = {
     DNetKNN: {"pretrain_epochs": 2, "epochs": 1},
     DeepAutoencoder: {"pretrain_epochs": 2, "epochs": 1},
-    KNCA: {"max_iter": 3, "regularization": None},
+    KNCA: {"max_iter": 3, "regularization": None, "decision": "vote"},
     KTSNE: {"max_iter": 9},
     LMNN: {"max_iter": 3},
     RBM: {"epochs": 2},

@@ -136,3 +136,25 @@ def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
     environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
     cold, warm = (run_python(code, **environment) for _ in range(2))
     assert (cold.count("compiling"), warm) == (1, "")
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two BLAS threads")
+def test_blas_gets_its_threads_back_whichever_thread_leaves_last():
+    code = """
+        import threading, numpy, threadpoolctl
+        from knntools.kernels import serial_blas
+
+        def show():
+            print(threadpoolctl.threadpool_info()[0]["num_threads"])
+
+        def stay():
+            with serial_blas():
+                turns.wait(), turns.wait()
+
+        for _ in range(2):
+            turns, other = threading.Barrier(2), threading.Thread(target=stay)
+            with serial_blas():
+                other.start(), turns.wait()
+            show(), turns.wait(), other.join(), show()
+    """
+    assert run_python(code, OPENBLAS_NUM_THREADS="2", OMP_NUM_THREADS="2").split() == list("1212")

@@ -79,7 +79,7 @@ def test_imports_make_no_circle():
 @each(CLASSES)
 def test_an_estimator_has_its_own_fit_and_few_classes_above_it(cls):
     assert "fit" in vars(cls)
-    assert len(cls.__mro__[1:-1]) <= 5
+    assert len(cls.__mro__[1:-1]) <= 6
 
 
 def test_each_class_has_a_name_of_its_own():

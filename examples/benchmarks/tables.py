@@ -114,14 +114,16 @@ def read(folder: Path, name: str, task: str) -> tuple[pd.DataFrame, np.ndarray]:
     return X, y.astype(float) if task == "regression" else np.unique(y, return_inverse=True)[1]
 
 
-def splits(y: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def splits(
+    y: np.ndarray, most: int, count: int | None = None, first_seed: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training rows and the test rows of each split."""
 
     def take(rows: np.ndarray, size: int, seed: int) -> list[np.ndarray]:
         strata = y[rows] if has_classes(y) else None
         return train_test_split(rows, train_size=size, random_state=seed, stratify=strata)
 
-    for seed in range(3 if len(y) < 2000 else 1):
+    for seed in range(first_seed, first_seed + (count or (3 if len(y) < 2000 else 1))):
         train, rest = take(np.arange(len(y)), min(int(0.7 * len(y)), most), seed)
         yield train, rest if len(rest) <= 5000 else take(rest, 5000, seed)[0]
 

@@ -1,31 +1,27 @@
 """Classifying by the nearest training codes."""
 
+import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._decisions.energy import find_peers, lowest_energy
-from .._decisions.soft_vote import SOFT_NEIGHBORS, calibrate_soft_vote, soft_vote
-from .._decisions.vote import Quiz, Voters, vote
-from .._decisions.weights import Weights, neighbor_weights
-from .._utils.arrays import Array, sample_rows
-from .._utils.checks import (
-    as_labels,
-    as_matrix,
-    as_weights,
-    check_choice,
-    check_memory,
-    check_number,
-    listed,
-    warn,
-)
+from .._decisions import energy
+from .._decisions.conformal import LEVELS, least_chances, place_of
+from .._decisions.new_classes import best_blend, head_start
+from .._decisions.soft_vote import calibrate_soft_vote, soft_vote, with_a_soft_voter
+from .._decisions.vote import Voters, vote
+from .._decisions.weights import Weights, soft_weights
+from .._utils import checks
+from .._utils.arrays import Array
 from .._utils.growing import appended
 from .._utils.sparse import is_sparse
 from ..neighbors._index import FixedIndex
 from .estimator import uses_fitted_model
 from .neighbors import NeighborsMixin
+from .references import blended
 from .saving import Saved
 from .scikit_learn import flattened
 
@@ -33,7 +29,6 @@ from .scikit_learn import flattened
 class ClassifierMixin(NeighborsMixin):
     _predicts_as = "classifier"
     _DECISIONS: tuple[str, ...] = ("vote", "soft", "energy")
-    _MEMORISES = False  # whether the encoder fits its training rows too well to calibrate on them
     _push_weight = 1.0  # the energy's share of push. The rest is pull.
 
     decision: str
@@ -44,7 +39,7 @@ class ClassifierMixin(NeighborsMixin):
     _peers: Annotated[Array, "i kept peers"]  # for the energy, if n_neighbors is still _peers_k
     _peer_distances: Annotated[Array, "f kept peers"]
     _peers_k: Saved[int]
-    _calibration: Saved[tuple[float, ...]]  # of the soft vote, if `fit` held rows out for it
+    _margin: Saved[float]  # of the energy. 0 means that it follows the scale of the codes.
 
     @uses_fitted_model
     def predict(self, X: ArrayLike | None = None) -> Array:
@@ -92,11 +87,50 @@ class ClassifierMixin(NeighborsMixin):
         array([[0.75, 0.25]])
         """
         queries, left_out = self._queries(X)
-        shape = queries.shape[0], len(self.classes_)
-        job = f"A table of {shape[0]:,} rows by {shape[1]:,} classes"
-        check_memory(8 * shape[0] * shape[1], job, "Use predict, or pass the rows in parts.")
-        self._decide(queries, left_out, shares := np.zeros(shape))
+        self._decide(queries, left_out, shares := self._table_of_zeros(len(left_out)))
         return shares
+
+    @uses_fitted_model
+    def predict_set(self, X: ArrayLike, coverage: float = 0.9) -> Array:
+        """List, for each row, the classes that cannot be ruled out.
+
+        The sets are calibrated on held-out rows, by conformal prediction. Each holds the predicted
+        class, and as many others as it takes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The rows to classify.
+        coverage : float, default=0.9
+            The least share of new rows whose sets should hold their true class, if those rows are
+            like the training rows. It is an average, not a promise for each row or class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_queries, n_classes)
+            Whether each of `classes_` is in the set.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> X, y = [[x] for x in range(40)], ["a"] * 15 + ["a", "b"] * 5 + ["b"] * 15
+        >>> KNNClassifier().fit(X, y).predict_set([[0], [20]]).tolist()
+        [[True, False], [True, True]]
+        """
+        checks.check_share("coverage", coverage)
+        rows = self._match_columns(X)
+        chances, none = self._table_of_zeros(rows.shape[0]), np.full(rows.shape[0], -1)
+        queries, blend = self._query_codes(rows), self._blend
+        if len(self._conformal) and not self._new_classes.any():
+            weights, least = self._soft_weights(self._voters(blend), queries, none), self._conformal
+        else:
+            blend = self._blend_without_training()
+            codes, least = self._codes_of(rows, blend), self._least_chances(blend)
+            weights = soft_weights(self._voters(blend), codes, none, self._calibrated(blend)[0])
+        soft_vote(self._voters(blend), weights, none, self._calibrated(blend)[1], 1, chances)
+        sets = chances >= least[place_of(coverage)]
+        sets[np.arange(len(sets)), self._decide(queries, none)] = True
+        return sets
 
     @uses_fitted_model
     def score(
@@ -133,37 +167,56 @@ class ClassifierMixin(NeighborsMixin):
             y = self.classes_[self._labels]
         if X is None and sample_weight is None:
             sample_weight = self._weights
-        y = as_labels(flattened(y, len(predicted)), len(predicted))
+        y = checks.as_labels(flattened(y, len(predicted)), len(predicted))
         if isinstance(y[0], str) != isinstance(predicted[0], str):
             raise ValueError(
                 f"y has labels such as {y[0]!r}, but the model's are such as {predicted[0]!r}: "
                 "strings cannot be compared with numbers."
             )
-        return float(np.average(predicted == y, weights=as_weights(sample_weight, len(y))))
+        return float(np.average(predicted == y, weights=checks.as_weights(sample_weight, len(y))))
+
+    def _table_of_zeros(self, n_rows: int) -> Array:
+        job = f"A table of {n_rows:,} rows by {len(self.classes_):,} classes"
+        size = 8 * n_rows * len(self.classes_)
+        checks.check_memory(size, job, "Use predict, or pass the rows in parts.")
+        return np.zeros((n_rows, len(self.classes_)))
 
     def _decide(self, queries: Array, left_out: Array, shares: Array | None = None) -> Array:
-        voters, class_weights = self._reference(), self._class_weights()
         if self.decision == "energy":
-            if is_sparse(self._codes):
-                voters = self._cached("dense", lambda: _made_dense(self._reference()))
-            queries = as_matrix(queries) if is_sparse(queries) else queries
-            _warn_if_margin_swamps(voters.index.X)
-            k, peers = self._k, (self._peers, self._peer_distances)
-            if k != self._peers_k:
-                peers = self._cached(("peers", k), lambda: self._find_peers(k))
-            push = self._push_weight
-            return lowest_energy(voters, peers, queries, left_out, k, push, class_weights, shares)
-        weights = self._neighbor_weights(queries, left_out)
-        if self._decision == "soft" or self._prior_share():
-            return soft_vote(voters, weights, left_out, self._prior_share(), class_weights, shares)
-        return vote(voters, weights, left_out, class_weights, shares)
+            return self._lowest_energy(queries, left_out, shares)
+        voters, weights = self._voters(self._blend), self._neighbor_weights(queries, left_out)
+        if not self._soft_share:
+            return vote(voters, weights, left_out, shares)
+        factors = self._class_factors()
+        return soft_vote(voters, weights, left_out, self._prior_share(), factors, shares)
+
+    def _lowest_energy(self, queries: Array, left_out: Array, shares: Array | None) -> Array:
+        voters, k = self._voters(self._blend), self._k
+        if is_sparse(self._codes):
+            voters = self._cached("dense", partial(_made_dense, voters))
+        peers = self._peers, self._peer_distances
+        if k != self._peers_k:
+            peers = self._cached(("peers", k), lambda: self._find_peers(k))
+        margin = self._margin or self._cached("margin", lambda: energy.usual_margin(voters.index))
+        queries = checks.as_matrix(queries) if is_sparse(queries) else queries
+        settings = k, margin, self._push_weight, self._class_weights()
+        return energy.lowest_energy(voters, peers, queries, left_out, *settings, shares)
 
     @property
     def _decision(self) -> str:
         return self.decision
 
-    def _reference(self) -> Voters:
-        return self._cached("reference", lambda: Voters(*self._reference_rows(self._labels)))
+    @property
+    def _soft_share(self) -> float:
+        """How much of an answer comes from the soft vote.
+
+        No factor can help a class that has none of the k votes. So as the class weights grow
+        unequal, the vote gains one more voter, who votes softly.
+        """
+        if self._decision == "soft":
+            return 1
+        factors = self._class_weights()
+        return float(1 - factors.min() / factors.max()) / (self._k + 1)
 
     def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
         if self.decision == "energy":
@@ -171,59 +224,89 @@ class ClassifierMixin(NeighborsMixin):
                 "The energy decision gives no weights to rows, so it cannot be explained by them. "
                 "Set decision='vote' or 'soft', which needs no new fit."
             )
-        if self._decision == "vote":
-            return super()._neighbor_weights(queries, left_out)
-        temperature = self._calibrated()[0]
-        return neighbor_weights(
-            self._reference(), queries, left_out, SOFT_NEIGHBORS, False, temperature
-        )
+        voters, share = self._voters(self._blend), self._soft_share
+        if share == 1:
+            return self._soft_weights(voters, queries, left_out)
+        k_nearest = partial(self._k_nearest, voters)
+        if not share:
+            return k_nearest(queries, left_out)
+        soft = self._soft_weights(voters, queries, left_out)
+        return with_a_soft_voter(k_nearest, queries, left_out, soft, share)
 
     def _prior_share(self) -> float:
-        if self._decision == "soft":
-            return self._calibrated()[1]
-        # A factor cannot help a class that has no vote, but one this large is meant to decide.
-        factors = self._class_weights() if isinstance(self.class_weight, dict) else np.ones(1)
-        return 1e-4 if factors.max() >= 1e6 * factors.min() else 0
+        return self._soft_share and self._soft_share * self._calibrated(self._blend)[1]
 
-    def _calibrated(self) -> tuple[float, ...]:
-        """The soft vote's temperature and prior share: from `fit`, or else by leave-one-out."""
+    @property
+    def _new_classes(self) -> Array:
+        """Whether each class came only from `add`."""
+        numbers, trained = np.arange(len(self.classes_)), self._labels[: self._n_trained]
+        return self._cached("new classes", lambda: ~np.isin(numbers, trained))
 
-        def leave_one_out() -> tuple[float, ...]:
-            voters = self._reference()
-            rows = sample_rows(len(voters.index))
-            if len(rows) == 1:
-                return 1.0, 0.0
-            quiz = Quiz(voters, voters.index.X[rows], rows, voters.labels[rows])
-            return calibrate_soft_vote([quiz], self._MEMORISES)
+    @property
+    def _blend(self) -> float:
+        """Training kept nothing for a class that came later, which needs the unlearned distance."""
+        if not (self._calibration and self._has_sketches and self._new_classes.any()):
+            return 0
 
-        return self._calibration or self._cached("calibration", leave_one_out)
+        def codes(rows: Array, blend: float) -> Array:
+            return blended(self._codes[rows], self._unlearned["sketches"][rows], blend)
+
+        known = self._labels, self._new_classes, self._n_trained, self._calibration
+        return self._cached("blend", lambda: best_blend(codes, *known))
+
+    def _blend_without_training(self) -> float:
+        """One under which the reference rows are as good as held out, since nothing was learned."""
+        if self._searches_codes and not self._has_sketches:
+            raise ValueError("This model kept nothing on which to calibrate sets. Fit it again.")
+        return math.inf if self._searches_codes else 0
+
+    def _least_chances(self, blend: float) -> Array:
+        def from_quizzes() -> Array:
+            quizzes, size = self._quizzes(blend)
+            if not quizzes:
+                return np.zeros(len(LEVELS))
+            losses = calibrate_soft_vote(quizzes, fixed=self._calibrated(blend)).losses
+            return least_chances(losses, np.concatenate([quiz.counts for quiz in quizzes]), size)
+
+        return self._cached(("sets", blend), from_quizzes)
+
+    def _targets_to_vote(self) -> Array:
+        return self._labels
 
     def _class_weights(self) -> Array:
         if isinstance(self.class_weight, str):
-            return 1 / self._reference().prior
+            return 1 / self._voters(self._blend).prior
         if not self.class_weight:
             return np.ones(len(self.classes_))
         classes = self.classes_.tolist()
         if unknown := list(self.class_weight.keys() - set(classes)):
             raise ValueError(
-                f"class_weight has {unknown[0]!r}, but the classes are {listed(classes)}."
+                f"class_weight has {unknown[0]!r}, but the classes are {checks.listed(classes)}."
             )
         return np.array([float(self.class_weight.get(c, 1)) for c in classes])
 
+    def _class_factors(self) -> Array:
+        """`class_weight`, times any help for classes that came after training."""
+        if self._calibration and self._decision == "soft" and self.class_weight != "balanced":
+            sizes = self._voters(self._blend).prior
+            return self._class_weights() * head_start(sizes, self._new_classes)
+        return self._class_weights()
+
     def _row_targets(self) -> tuple[Array, Array]:
-        return self.classes_[self._labels], self._class_weights()[self._labels]
+        return self.classes_[self._labels], self._class_factors()[self._labels]
 
     def _find_peers(self, k: int) -> tuple[Array, Array]:
         kept = slice(None) if self._weights.all() else self._weights > 0
-        codes = as_matrix(self._codes) if is_sparse(self._codes) else self._codes
-        return find_peers(codes[kept], self._weights[kept], self._labels[kept], k)
+        codes = self._codes_of(None, self._blend)
+        codes = checks.as_matrix(codes) if is_sparse(codes) else codes
+        return energy.find_peers(codes[kept], self._weights[kept], self._labels[kept], k)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("decision", self.decision, *self._DECISIONS)
+        checks.check_choice("decision", self.decision, *self._DECISIONS)
         if isinstance(self.class_weight, dict):
             for label, weight in self.class_weight.items():
-                check_number(f"class_weight[{label!r}]", weight, 1e-100, 1e100)
+                checks.check_number(f"class_weight[{label!r}]", weight, 1e-100, 1e100)
         elif self.class_weight is not None and str(self.class_weight) != "balanced":
             raise ValueError(
                 f"class_weight must be 'balanced', a dict or None, not {self.class_weight!r}."
@@ -240,21 +323,20 @@ class ClassifierMixin(NeighborsMixin):
             or not -1 <= self._peers.min() <= self._peers.max() < len(labels)
         ):
             raise ValueError("peers do not match codes")
-        for value, limit in zip(self._calibration, (np.inf, 1), strict=bool(self._calibration)):
-            check_number("calibration", value, 1e-300, limit)
+        checks.check_number("margin", self._margin, 0, np.inf)
 
-    def _learn_classes(self, y: Any, n_rows: int, sample_weight: Any = None) -> None:
-        y = as_labels(flattened(y, n_rows), n_rows)
-        self._weights = as_weights(sample_weight, n_rows)
+    def _learn_classes(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
+        y = checks.as_labels(flattened(y, n_rows), n_rows)
+        self._learn_rows(n_rows, sample_weight, groups)
         kept = self._weights > 0
         self._labels = np.full(n_rows, -1, dtype=np.int64)
         self.classes_, self._labels[kept] = np.unique(y[kept], return_inverse=True)
-        self._calibration = ()
+        self._margin = 0.0
         if isinstance(self.class_weight, dict):
             self._class_weights()  # so that an unknown class is found before training
 
     def _add_targets(self, y: Any, n_rows: int) -> None:
-        y = _like(self.classes_, as_labels(flattened(y, n_rows), n_rows))
+        y = _like(self.classes_, checks.as_labels(flattened(y, n_rows), n_rows))
         classes = np.union1d(self.classes_, y)
         places = classes.searchsorted(self.classes_)
         if places[-1] >= len(places):  # a new class sorts before an old one
@@ -262,9 +344,9 @@ class ClassifierMixin(NeighborsMixin):
         self.classes_, self._labels = classes, appended(self._labels, classes.searchsorted(y))
         self._keep_no_peers()
 
-    def _keep_peers(self, up_to: int = 2**16) -> None:
-        """Peers take quadratic time, so on more rows than that they wait until they are needed."""
-        if self.decision == "energy" or self._codes.shape[0] <= up_to:
+    def _keep_peers(self) -> None:
+        """Peers take quadratic time, so on many rows they wait until they are needed."""
+        if self.decision == "energy" or (self._searches_codes and len(self._codes) <= 2**16):
             self._peers_k = int(self.n_neighbors)
             self._peers, self._peer_distances = self._find_peers(self._peers_k)
         else:
@@ -276,7 +358,7 @@ class ClassifierMixin(NeighborsMixin):
 
 
 def _made_dense(voters: Voters) -> Voters:
-    return Voters(FixedIndex(as_matrix(voters.index.X)), voters.copies, voters.labels)
+    return Voters(FixedIndex(checks.as_matrix(voters.index.X)), voters.copies, voters.labels)
 
 
 def _like(classes: Array, labels: Array) -> Array:
@@ -292,12 +374,3 @@ def _like(classes: Array, labels: Array) -> Array:
         f"y has labels such as {new!r}, but the model's are such as {old!r}. They must be of one "
         "type."
     )
-
-
-def _warn_if_margin_swamps(codes: Array) -> None:
-    typical = 2 * codes[sample_rows(len(codes))].var(axis=0, dtype=np.float64).sum()
-    if typical < 0.5:
-        warn(
-            f"The energy decision has a margin of 1, but squared distances here are about "
-            f"{typical:.2g}, so it will be poor. Scale the data up, or use decision='vote'."
-        )

@@ -31,9 +31,8 @@ callback : callable, default=None
     Called after each iteration with a record of its `stage`, `iteration`, `loss` and `seconds`,
     whose `codes()` encodes the training rows. It stops the fit by returning True.
 {_DEVICE}""",
-    "decision": """\
-decision : {"vote", "soft", "energy"}, default="vote"
-    "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
+    "decisions": """\
+"vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
     gives the best probabilities. "energy" takes the class that adds the least hinge loss.
     Changing it needs no new fit.""",
     "class_weight": """\
@@ -54,7 +53,8 @@ max_iter : int or "auto", default="auto"
 feature_importances_ : ndarray of shape (n_features_in_,)
     How much shuffling each column of the input raises the loss on held-out rows. They sum to 1.
 settings_ : dict
-    The sizes that the fit chose from `n_rows`, and how it then weighs the neighbours.""",
+    The sizes that the fit chose from `n_rows`, how it weighs the neighbours, and which `distance`
+    answers: the "learned", or the "unlearned" if that validated better.""",
     "linear_scale": """\
 scale : {"auto", "columns", "global"} or None, default="auto"
     "columns" gives every column the same spread (without regularization, the same range),
@@ -94,8 +94,12 @@ y : array-like of shape (n_samples,)
     The number to predict for each.""",
     "sample_weight": """\
 sample_weight : array-like of shape (n_samples,), default=None
-    A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills two of a
-    query's k places.""",
+    A row of weight w counts as w copies of itself. At 0 it is absent, and at 2 it fills two of the
+    k places in a vote.""",
+    "groups": """\
+groups : array-like of shape (n_samples,), default=None
+    Which rows belong together, such as the visits of one patient. Rows of one group are never each
+    other's evidence in training or calibration, so the answers hold for new groups.""",
     "checkpoint": """\
 checkpoint : str or path-like, default=None
     A file in which to keep the progress. If it exists, the fit resumes from it.""",

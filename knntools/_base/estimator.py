@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import math
 import os
 import threading
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from .. import kernels
 from .._training.checkpoint import WeightsDoNotFit
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import as_matrix, check_choice, is_integer, warn
-from .._utils.sparse import as_rows, is_sparse
+from .._utils.sparse import as_rows, is_mostly_zeros
 from ..io import _model_file
 from ..io._columns import Columns
 from ..io._frames import (
@@ -365,8 +364,7 @@ class Estimator:
         return self._takes_sparse
 
     def _as_rows(self, X: Any, name: str, keep_sparse: bool) -> Matrix:
-        """Rows that are over a tenth full are made dense: that is faster, and not much larger."""
-        if keep_sparse and is_sparse(X) and 10 * X.nnz <= math.prod(X.shape):
+        if keep_sparse and is_mostly_zeros(X):
             return as_rows(X, name)
         return as_matrix(X, name, gaps=self._takes_gaps)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._decisions.conformal import LEVELS
 from .._training.checkpoint import checksum
 from .._utils.arrays import Matrix
 from .._utils.sparse import dense
@@ -21,18 +22,32 @@ _LATER_FIELDS = {
     "activation": "logistic",
     "augmented": False,
     "calibration": (),
+    "conformal": np.empty(0),
     "encoded_width": 0,
+    "groups": np.empty(0, np.int64),
+    "margin": 1.0,
     "noisy_labels": False,
     "settings": {},
     "sketch_factors": np.empty(0),
     "sketch_slots": np.empty(0, np.int64),
+    "unlearned": {},
     "validation_scores": (),
 }
 # The defaults of a3facfa that have since become "auto", here or in `improved()`.
 _NOW_AUTO: dict[str, dict[str, float]] = {
     "KNCA": {"max_iter": 100},
     "LMNN": {"max_iter": 300},
-    "DNetKNN": {"n_components": 30, "weight_decay": 1.0},
+    "DNetKNN": {"n_components": 30},
+}
+# Those of both releases.
+_LATER_AUTO: dict[str, dict[str, object]] = {
+    "DNetKNN": {
+        "optimizer": "cg",
+        "batch_size": 10_000,
+        "redraw_batches": False,
+        "weight_decay": 1.0,
+    },
+    "DeepAutoencoder": {"batch_size": 1000},
 }
 
 
@@ -57,7 +72,15 @@ def _model_from_version_1(state: Header, defaults: dict[str, Any]) -> Header:
         defaults["regularization"] = None
     state["parameters"] = defaults | state["parameters"]
     if state["fitted"]:
-        state["fitted"] = _LATER_FIELDS | state["fitted"]
+        later = _LATER_FIELDS | {"n_trained": len(state["fitted"].get("weights", ()))}
+        if "targets" in state["fitted"] and "n_iter" in state["fitted"]:
+            later["conformal"] = np.zeros(len(LEVELS))  # it kept no held-out rows to widen by
+        state["fitted"] = later | state["fitted"]
+
+    # The tabular features' `sources` were called groups.
+    for arrays, prefix in (state["fitted"], "arrays."), (state["fitted"].get("arrays", {}), ""):
+        if f"{prefix}groups" in arrays:
+            arrays[f"{prefix}sources"] = arrays.pop(f"{prefix}groups")
 
     # a3facfa took the columns "t" and "T" for the same name, and called the second "T (2)".
     columns = state["columns"]["columns"] if "columns" in state else []
@@ -80,6 +103,7 @@ def _checkpoint_from_version_1(state: Header, data: Sequence[Matrix], prepared: 
             notes[f"member {member}"] = losses[np.isfinite(losses)].tolist()
     sign = -1 if state["estimator"] == "DNetKNN" else 1  # which kept accuracies
     notes["losses"] = [sign * score for score in progress.get("scores", [])]
+    notes["has seen every row"] = True
     if "noisy" in arrays:
         notes["noisy labels"] = bool(arrays.pop("noisy")[0])
 
@@ -89,6 +113,13 @@ def _checkpoint_from_version_1(state: Header, data: Sequence[Matrix], prepared: 
         state["data"] = checksum(data)
     elif is_a3facfa and state["data"] == checksum([dense(X), *more]):
         state["data"], has_same_rows = checksum(data), False
+    elif not is_a3facfa and prepared is not X:  # it replaced wild values, so this cannot be checked
+        state["data"] = checksum(data)
+    state["parameters"] = {
+        name: value
+        for name, value in state["parameters"].items()
+        if _LATER_AUTO.get(state["estimator"], {}).get(name, ...) != value
+    }
     if not is_a3facfa:
         return state
 

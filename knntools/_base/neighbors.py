@@ -1,33 +1,25 @@
-"""Holding the codes of the training rows, searching among them, and weighing the neighbours."""
+"""What classifiers and regressors both do with their reference rows: list, explain, score, add."""
 
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Self, TypeVar
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import kernels
 from .._decisions.explanation import heaviest_rows
-from .._decisions.weights import Reference, Weights, neighbor_weights
+from .._decisions.vote import Voters
+from .._decisions.weights import Weights, neighbor_weights, soft_weights
 from .._utils.arrays import Array, Matrix
-from .._utils.checks import as_weights, check_integer, check_memory, exact_float_type, float_type
-from .._utils.growing import appended
-from .._utils.sparse import is_sparse
-from ..neighbors._duplicates import first_equal_rows
+from .._utils.checks import check_integer, float_type
 from ..neighbors._explanation import Explanation
-from ..neighbors._index import FixedIndex
-from .estimator import Estimator, all_or_nothing, uses_fitted_model
+from .estimator import all_or_nothing, uses_fitted_model
+from .references import References
 from .scikit_learn import request_setter
 
-T = TypeVar("T")
 
-
-class NeighborsMixin(Estimator):
+class NeighborsMixin(References):
     n_neighbors: int
-    metric, weights = "euclidean", "uniform"  # unless an estimator has these parameters
-
-    _codes: Annotated[Array, "f rows code"]
-    _weights: Annotated[Array, "f rows"]  # sample weights, which count copies of the rows
+    weights = "uniform"  # unless an estimator has this parameter
 
     @uses_fitted_model
     def kneighbors(
@@ -36,7 +28,7 @@ class NeighborsMixin(Estimator):
         n_neighbors: int | None = None,
         return_distance: bool = True,
     ) -> Any:
-        """Find each row's nearest training rows, in the learned distance.
+        """Find each row's nearest training rows, in the distance by which the model answers.
 
         Rows at equal distances come in order of index. Sample weights play no part.
 
@@ -63,8 +55,9 @@ class NeighborsMixin(Estimator):
         (array([[1., 3.]]), array([[2, 1]]))
         """
         check_integer("n_neighbors", n_neighbors, 1, None)
-        queries = None if X is None else self._encode(self._match_columns(X))
-        distances, indices = self._index().query(queries, int(n_neighbors or self.n_neighbors))
+        blend, k = self._blend, int(n_neighbors or self.n_neighbors)
+        queries = None if X is None else self._codes_of(self._match_columns(X), blend)
+        distances, indices = self._index(blend).query(queries, k)
         dtype = float_type(self._codes if queries is None else queries)
         return (distances.astype(dtype, copy=False), indices) if return_distance else indices
 
@@ -100,16 +93,20 @@ class NeighborsMixin(Estimator):
         check_integer("n_neighbors", n_neighbors, 1)
         queries = self._query_codes(self._match_columns(X))
         blocks = self._neighbor_weights(queries, np.full(queries.shape[0], -1))
-        if queries.shape[1] > self._codes.shape[1]:
-            queries = queries[:, : self._codes.shape[1]]
+        voters = self._voters(self._blend)
+        if queries.shape[1] > (width := voters.index.X.shape[1]):
+            queries = queries[:, :width]
         (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
         settings = int(n_neighbors), self._prior_share(), factors[rows]
-        found, distances, weights = heaviest_rows(self._reference(), queries, blocks, *settings)
+        found, distances, weights = heaviest_rows(voters, queries, blocks, *settings)
         return Explanation(rows[found], targets[rows[found]], distances, weights)
 
     @uses_fitted_model
     def score_samples(self, X: ArrayLike) -> Array:
         """Score how much each row is like the reference rows, so as to turn away the unknown.
+
+        A learner measures this by its learned distance and the unlearned one together, so that it
+        notices a row that is strange in any column.
 
         Set a threshold on held-out rows. The training rows will not do: each is at a distance of
         zero from itself, and training has drawn it toward its class.
@@ -131,7 +128,8 @@ class NeighborsMixin(Estimator):
         >>> KNNClassifier(2).fit([[0], [1], [5]], ["a", "a", "b"]).score_samples([[0.5], [20]])
         array([ -0.5, -17. ])
         """
-        queries, reference = self._encode(self._match_columns(X)), self._reference()
+        blend = self._blend_for_novelty
+        queries, reference = self._codes_of(self._match_columns(X), blend), self._voters(blend)
         none, scores = np.full(queries.shape[0], -1), np.empty(queries.shape[0])
         for rows, query, point, distance, weight in neighbor_weights(
             reference, queries, none, self._k
@@ -169,7 +167,6 @@ class NeighborsMixin(Estimator):
         self._check_fitted()
         rows = self._match_columns(X)
         self._add_targets(y, rows.shape[0])
-        self._weights = appended(self._weights, np.ones(rows.shape[0]))
         self._add_rows(rows)
         return self
 
@@ -183,20 +180,23 @@ class NeighborsMixin(Estimator):
             return queries, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
         return queries, np.full(queries.shape[0], -1)
 
-    def _query_codes(self, X: Array | None) -> Array:
+    def _query_codes(self, X: Matrix | None) -> Array:
         """The codes of X or of the training rows, and then any columns that weighing them needs."""
-        return self._codes if X is None else self._encode(X)
+        return self._codes_of(X, self._blend)
 
     def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
-        by_distance = self.weights == "distance"
-        return neighbor_weights(self._reference(), queries, left_out, self._k, by_distance)
+        """Those that make the answers."""
+        raise NotImplementedError
+
+    def _soft_weights(self, voters: Voters, queries: Array, left_out: Array) -> Iterator[Weights]:
+        return soft_weights(voters, queries, left_out, self._calibrated(self._blend)[0])
+
+    def _k_nearest(self, voters: Voters, queries: Array, left_out: Array) -> Iterator[Weights]:
+        return neighbor_weights(voters, queries, left_out, self._k, self.weights == "distance")
 
     def _prior_share(self) -> float:
         """The share of each answer that is spread over all the training rows."""
         return 0
-
-    def _reference(self) -> Reference:
-        raise NotImplementedError
 
     def _row_targets(self) -> tuple[Array, Array]:
         """Each training row's class or number, and a factor on its weight."""
@@ -204,20 +204,6 @@ class NeighborsMixin(Estimator):
 
     def _add_targets(self, y: Any, n_rows: int) -> None:
         raise NotImplementedError
-
-    def _add_rows(self, X: Matrix) -> None:
-        codes = self._encode(X)
-        if codes is X:  # there is no encoder
-            codes = X.astype(exact_float_type(X), copy=False)
-        else:
-            codes = codes[first_equal_rows(X)].astype(self._codes.dtype)
-        self._codes = appended(self._codes, codes)
-
-    def _reference_rows(self, targets: Array) -> tuple[FixedIndex, Array, Array]:
-        """The index, the sample weights and the targets of the rows that have any weight."""
-        kept = self._weights > 0
-        index = self._index() if kept.all() else FixedIndex(self._codes[kept], self.metric)
-        return index, self._weights[kept], targets[kept]
 
     def _check_enough_rows(self, count: float) -> None:
         if self.n_neighbors > count * (1 + 1e-9):
@@ -228,42 +214,11 @@ class NeighborsMixin(Estimator):
                 f"vote{weighted}. Lower n_neighbors."
             )
 
-    def _index_rows(self, X: Array) -> None:
-        """Keep the codes of the training rows. Equal rows get equal codes, despite any rounding."""
-        self._codes = self._encode(X)[first_equal_rows(X)]
-
-    def _index_copy(self, X: Array) -> None:
-        """Keep the rows themselves as the codes."""
-        self._check_enough_rows(float(self._weights.sum()))
-        dtype = np.dtype(exact_float_type(X))
-        check_memory(X.size * dtype.itemsize, "Keeping a copy of X", "Use fewer rows or columns.")
-        self._codes = X.astype(dtype) if is_sparse(X) else X.astype(dtype, order="C")
-
-    def _index(self) -> FixedIndex:
-        return self._cached("index", lambda: FixedIndex(self._codes, self.metric))
-
-    @property
-    def _code_width(self) -> int:
-        return self._width
-
     @property
     def _k(self) -> int:
         """Any more would overflow a float's count of places, and could change nothing."""
         return min(int(self.n_neighbors), 2**53)
 
-    def _cached(self, name: object, make: Callable[[], T]) -> T:
-        """Something that is made from the codes once for each device, and not at every call."""
-        cache, key = self._shared().cache, (name, self.metric, kernels.active())
-        codes, made = cache.get(key, (None, None))
-        if codes is not self._codes:  # a call that began before an `add` may have left its own
-            cache[key] = self._codes, (made := make())
-        return made
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("n_neighbors", self.n_neighbors, 1)
-
-    def _check_loaded(self) -> None:
-        if self._codes.shape[1] != self._code_width:
-            raise ValueError("codes have the wrong number of columns")
-        as_weights(self._weights, self._codes.shape[0])

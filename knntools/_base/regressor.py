@@ -1,12 +1,16 @@
 """Predicting a number from the nearest training codes."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._decisions.regression import Examples, weighted_means, weighted_quantiles
-from .._utils.arrays import Array, blocks
+from .._decisions.conformal import LEVELS, place_of, quantile_shifts
+from .._decisions.regression import weighted_means, weighted_quantiles
+from .._decisions.vote import Voters
+from .._decisions.weights import Weights
+from .._utils.arrays import Array
 from .._utils.checks import as_targets, as_weights
 from .._utils.growing import appended
 from .estimator import uses_fitted_model
@@ -16,6 +20,7 @@ from .scikit_learn import flattened
 
 class RegressorMixin(NeighborsMixin):
     _predicts_as = "regressor"
+    _AVERAGES_SOFTLY = False  # or else over the k nearest
     _targets: Annotated[Array, "f rows"]
 
     @uses_fitted_model
@@ -41,11 +46,14 @@ class RegressorMixin(NeighborsMixin):
         """
         queries, left_out = self._queries(X)
         weights = self._neighbor_weights(queries, left_out)
-        return weighted_means(self._reference(), weights, left_out)
+        return weighted_means(self._voters(0), weights, left_out)
 
     @uses_fitted_model
     def predict_quantiles(self, X: ArrayLike, q: ArrayLike) -> Array:
-        """Predict quantiles of the neighbours' targets, by their weights.
+        """Predict quantiles of the target, which are calibrated on held-out rows.
+
+        They start as the weighted quantiles of the neighbours' targets. Each then moves outward by
+        as much as it would have taken to hold on the held-out rows (conformal prediction).
 
         Parameters
         ----------
@@ -57,24 +65,25 @@ class RegressorMixin(NeighborsMixin):
         Returns
         -------
         ndarray of shape (n_queries,) or (n_queries, n_quantiles)
-            For each level, the least target at or below which the neighbours have that weight.
+            For each level, a value below which that share of the targets of such rows should lie.
 
         Examples
         --------
         >>> from knntools import KNNRegressor
-        >>> model = KNNRegressor(4).fit([[0], [1], [2], [3], [9]], [10, 20, 30, 60, 99])
-        >>> model.predict_quantiles([[1.5]], [0.25, 0.5, 1])
-        array([[10., 20., 60.]])
+        >>> rng = np.random.default_rng(0)
+        >>> X, y = rng.random((3000, 2)), rng.normal(size=3000)
+        >>> model = KNNRegressor().fit(X[:999], y[:999])
+        >>> low, high = model.predict_quantiles(X[999:], [0.1, 0.9]).T
+        >>> round(float(np.mean((low <= y[999:]) & (y[999:] <= high))), 1)
+        0.8
         """
         levels = np.atleast_1d(q)
         if levels.ndim > 1 or levels.dtype.kind not in "iuf" or not all(abs(levels - 0.5) <= 0.5):
             raise ValueError(f"q must be a number from 0 to 1, or a list of them, not {q!r}.")
-        (queries, left_out), examples = self._queries(X), self._reference()
-        found = np.empty((queries.shape[0], len(levels)))
-        # Equal rows may have many different targets, and each of those takes memory.
-        for rows in blocks(queries.shape[0], 2**18 // examples.most_ballots):
-            weights = self._neighbor_weights(queries[rows], left_out[rows])
-            found[rows] = weighted_quantiles(examples, weights, left_out[rows], levels)
+        queries, left_out = self._queries(X)
+        weights = self._neighbor_weights(queries, left_out)
+        found = weighted_quantiles(self._voters(0), weights, left_out, levels)
+        found += self._shifts()[place_of(levels)]
         return found if np.ndim(q) else found[:, 0]
 
     @uses_fitted_model
@@ -118,15 +127,43 @@ class RegressorMixin(NeighborsMixin):
         )
         return float(1 - error / spread if np.ptp(y[weights > 0]) else error == 0)
 
-    def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any = None) -> None:
+    def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
         self._targets = as_targets(flattened(y, n_rows), n_rows)
-        self._weights = as_weights(sample_weight, n_rows)
+        self._learn_rows(n_rows, sample_weight, groups)
 
     def _add_targets(self, y: Any, n_rows: int) -> None:
         self._targets = appended(self._targets, as_targets(flattened(y, n_rows), n_rows))
 
-    def _reference(self) -> Examples:
-        return self._cached("reference", lambda: Examples(*self._reference_rows(self._targets)))
+    def _targets_to_vote(self) -> Array:
+        return self._targets
+
+    def _shifts(self) -> Array:
+        """Those of the quantiles: from `fit`, or else from `_quizzes`."""
+
+        def from_quizzes() -> Array:
+            quizzes, size = self._quizzes(0)
+            if not quizzes:
+                return np.zeros(len(LEVELS))
+            parts = [
+                (
+                    weighted_quantiles(voters, self._weights_among(voters, Z, own), own, LEVELS),
+                    *rest,
+                )
+                for voters, Z, own, *rest in quizzes
+            ]
+            quantiles, truth, counts = map(np.concatenate, zip(*parts, strict=True))
+            return quantile_shifts(quantiles, truth, counts, size)
+
+        if len(self._conformal):
+            return self._conformal
+        return self._cached(("shifts", self._k, self.weights), from_quizzes)
+
+    def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
+        return self._weights_among(self._voters(0), queries, left_out)
+
+    def _weights_among(self, voters: Voters, queries: Array, left_out: Array) -> Iterator[Weights]:
+        weigh = self._soft_weights if self._AVERAGES_SOFTLY else self._k_nearest
+        return weigh(voters, queries, left_out)
 
     def _row_targets(self) -> tuple[Array, Array]:
         return self._targets, np.ones(len(self._targets))

@@ -11,35 +11,47 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import Array
+from .._utils.arrays import Array, are_classes
 
-PRIOR_SHARES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
+_PRIOR_SHARES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9])
 
 
 class Calibration(NamedTuple):
     temperature: float
     prior_share: float
     loss: float  # the mean, on the rows to which it was fitted
+    losses: Array  # of each of those rows
+
+
+def prior_shares(least: float) -> Array:
+    """Those to try."""
+    return _PRIOR_SHARES[np.searchsorted(_PRIOR_SHARES, min(least, 0.1)) :]
 
 
 def calibrate(
-    losses_at: Callable[[float, Array], Array],
+    answers_at: Callable[[float], Array],
     temperatures: Array,
-    prior_shares: Array = PRIOR_SHARES,
+    shares: Array,
+    truth: Array,
+    priors: Array,
+    counts: Array,
     tolerance: float = 1e-9,
 ) -> Calibration:
-    """`losses_at(temperature, prior_shares)` is the mean loss under each of those shares.
+    """`answers_at(temperature)` gives the vote for each row's true class, or its predicted number.
 
-    Of the temperatures within `tolerance` of the least loss, the highest is the most cautious.
+    `priors` are those of the true classes, and `counts` the rows' sample weights. Of temperatures
+    within `tolerance` of the least loss, the highest is the most cautious.
     """
-    found = kernels.host().in_order(lambda T: losses_at(T, prior_shares), temperatures.tolist())
-    table = np.array(list(found))
-    best = np.flatnonzero(table.min(axis=1) <= table.min() + tolerance)[-1]
-    share = prior_shares[table[best].argmin()]
-    return Calibration(float(temperatures[best]), float(share), float(table[best].min()))
 
+    def at(temperature: float) -> Calibration:
+        answers = answers_at(temperature)
+        if not are_classes(truth):
+            errors = (answers - truth) ** 2
+            return Calibration(temperature, 0.0, float(np.average(errors, 0, counts)), errors)
+        losses = -np.log((1 - shares[:, None]) * answers + shares[:, None] * priors)
+        best = int((means := np.average(losses, 1, counts)).argmin())
+        return Calibration(temperature, float(shares[best]), float(means[best]), losses[best])
 
-def log_losses(votes: Array, priors: Array, shares: Array, counts: Array | None = None) -> Array:
-    """The mean under each share, given the votes and the priors of the rows' true classes."""
-    chances = (1 - shares[:, None]) * votes + shares[:, None] * priors
-    return np.average(-np.log(chances), axis=1, weights=counts)
+    found = list(kernels.host().in_order(at, temperatures.tolist()))
+    least = min(each.loss for each in found)
+    return [each for each in found if each.loss <= least + tolerance][-1]

@@ -3,11 +3,13 @@
 import numpy as np
 
 from .. import kernels
-from .._utils.arrays import BLOCK_ROWS, Array, blocks, class_members
+from .._utils.arrays import BLOCK_ROWS, Array, blocks, class_members, sample_rows
 from .._utils.checks import exact_float_type
 from ..neighbors._index import FixedIndex
 from .vote import Voters, put_ahead, vote
 from .weights import ROUNDING, neighbor_weights
+
+_WILD = 25  # times the squared radius within which most codes lie
 
 
 def find_peers(codes: Array, copies: Array, labels: Array, k: int) -> tuple[Array, Array]:
@@ -22,7 +24,17 @@ def find_peers(codes: Array, copies: Array, labels: Array, k: int) -> tuple[Arra
     for rows, width in zip(members, widths, strict=True):
         distances, found = FixedIndex(codes[rows]).query(codes[rows], width)
         peers[rows, :width], squared[rows, :width] = rows[found], distances**2
-    return peers, squared
+    # A wild row's peers are so far off that most queries would invade it, by a vast amount.
+    sample = codes[sample_rows(len(codes))].astype(np.float64)
+    spread = np.quantile(np.square(sample - np.median(sample, axis=0)).sum(axis=1), 0.9)
+    return peers, np.where((squared > _WILD * spread) & (spread > 0), 0, squared)
+
+
+def usual_margin(index: FixedIndex) -> float:
+    """For codes that no hinge has scaled: half the usual squared distance to the nearest point."""
+    if len(index.points) == 1:
+        return 1.0
+    return float(np.median(FixedIndex(index.X[index.points]).query(k=1)[0] ** 2)) / 2 or 1.0
 
 
 def lowest_energy(
@@ -31,6 +43,7 @@ def lowest_energy(
     queries: Array,
     left_out: Array,
     k: int,
+    margin: float,
     push_weight: float,
     class_weights: Array,
     shares: Array | None = None,
@@ -39,8 +52,8 @@ def lowest_energy(
 
     E(q, c) is the loss that query q would add if it joined class c.
 
-    Write d for the squared distance and h(z) = max(z, 0). In class c, the targets l of q are its
-    k nearest rows of that class. With i and j running over the rows of other classes,
+    Write d for the squared distance in units of the `margin`, and h(z) = max(z, 0). In class c, the
+    targets l of q are its k nearest rows. With i and j running over the rows of other classes,
 
         push = sum over l, j of  h(d(q, l) - d(q, j))
              + sum over i, and i's own k targets l, of  h(1 + d(i, l) - d(i, q))
@@ -59,7 +72,7 @@ def lowest_energy(
     position = np.append(np.argsort(order), -1)  # in the sorted order; -1 stays -1
     indices, squared = peers
     tables = voters.index.X[order], voters.copies[order], bounds, position[indices[order]]
-    training = [device.to_device(table) for table in (*tables, squared[order])]
+    training = [device.to_device(table) for table in (*tables, margin + squared[order])]
 
     winners = np.empty(len(queries), np.intp)
     for rows in blocks(len(queries), min(BLOCK_ROWS * device.BLOCK_FACTOR, 2**20 // n_classes)):
@@ -67,6 +80,7 @@ def lowest_energy(
         skipped = device.to_device(position[left_out[rows]])
         push, pull, n_targets = device.to_host(device.class_energies(block, skipped, training, k))
         energy = np.where(n_targets > 0, push_weight * push + (1 - push_weight) * pull, np.inf)
+        energy /= margin
         energy += np.log(class_weights.max() / class_weights)
 
         leads = _is_lowest(energy)

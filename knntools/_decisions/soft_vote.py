@@ -5,16 +5,17 @@ classes in proportion to their sizes, so that none has a probability of zero. Th
 that share are fitted in calibration.py.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._utils.arrays import Array
-from .calibration import PRIOR_SHARES, Calibration, calibrate, log_losses
-from .vote import Quiz, Voters, put_ahead
-from .weights import ROUNDING, Weights, least_by_query, neighbor_weights
+from .._utils.arrays import Array, are_classes
+from .calibration import Calibration, calibrate, prior_shares
+from .quiz import Quiz
+from .regression import Examples
+from .vote import Voters, put_ahead
+from .weights import ROUNDING, Weights, least_by_query, soft_weights
 
-SOFT_NEIGHBORS = 128
 _TEMPERATURES = np.geomspace(0.03, 6, 20)  # in units of how much the neighbours' distances vary
 
 
@@ -23,7 +24,7 @@ def soft_vote(
     blocks: Iterable[Weights],
     left_out: Array,
     prior_share: float,
-    class_weights: Array,
+    class_weights: Array | float,
     shares: Array | None = None,
 ) -> Array:
     """Each query's most probable class. If a table is given as `shares`, it gets every class's."""
@@ -43,30 +44,73 @@ def soft_vote(
     return winners
 
 
-def calibrate_soft_vote(folds: Sequence[Quiz], memorised: bool = False) -> Calibration:
-    """One temperature and one share for all the folds.
+def with_a_soft_voter(
+    k_nearest: Callable[[Array, Array], Iterable[Weights]],
+    queries: Array,
+    left_out: Array,
+    soft_blocks: Iterable[Weights],
+    share: float,
+) -> Iterator[Weights]:
+    """`k_nearest(queries, left_out)`, but with that share of the whole given to soft weights."""
+    for soft in soft_blocks:
+        for hard in k_nearest(queries[soft.rows], left_out[soft.rows]):
+            rest = soft.part(hard.rows)
+            query, point, distance = map(np.append, hard[1:4], rest[1:4])
+            weight = np.append((1 - share) * hard.weight, share * rest.weight)
+            yield Weights(rest.rows, query, point, distance, weight)
 
-    If the encoder has `memorised` the queries, their log loss would call for certainty. Then this
-    takes a cautious share, and the highest temperature that costs them next to nothing.
+
+def calibrate_soft_vote(
+    quizzes: Sequence[Quiz],
+    least_share: float = 0,
+    tolerance: float = 1e-9,
+    fixed: Sequence[float] = (),
+) -> Calibration:
+    """One temperature and one share for all the quizzes, as `calibrate` finds them.
+
+    For numbers, it is the soft mean that is calibrated. Two that are `fixed` are only scored.
     """
-    ballots, queries, first = [], [], 0
-    for voters, codes, left_out, truth in folds:
-        for weights in neighbor_weights(voters, codes, left_out, SOFT_NEIGHBORS):
-            query, label, distance, weight = voters.ballots(weights, left_out[weights.rows])
-            query = query + weights.rows.start
-            ballots.append((first + query, label == truth[query], distance, weight))
-        queries.append((voters.prior[truth], np.where(left_out >= 0, voters.copies[left_out], 1)))
-        first += len(truth)
-    query, is_right, distance, weight = map(np.concatenate, zip(*ballots, strict=True))
-    priors, counts = map(np.concatenate, zip(*queries, strict=True))
-    distance -= least_by_query(query, distance)[query]
+    parts, priors, first = [], [], 0
+    for quiz in quizzes:
+        for weights in soft_weights(quiz.voters, quiz.queries, quiz.left_out, np.inf):
+            query, *rest = _points_to_score(quiz, weights)
+            parts.append((first + weights.rows.start + query, *rest))
+        first += len(quiz.truth)
+        if are_classes(quiz.truth):  # a sample of the voters may lack the class
+            prior = np.append(quiz.voters.prior, 0).take(quiz.truth, mode="clip")
+            priors.append(np.maximum(prior, 1e-9))
+    query, value, distance, weight = map(np.concatenate, zip(*parts, strict=True))
+    truth, counts = (np.concatenate([quiz[part] for quiz in quizzes]) for part in (3, 4))
     unit = np.average(np.bincount(query, weight * distance), 0, counts) or 1
 
-    def losses_at(temperature: float, shares: Array) -> Array:
+    def answers_at(temperature: float) -> Array:
         soft = weight * np.exp(-distance / temperature)
-        votes = np.bincount(query, soft * is_right) / np.bincount(query, soft)
-        return log_losses(votes, priors, shares, counts)
+        return np.bincount(query, soft * value) / np.bincount(query, soft)
 
-    if memorised:
-        return calibrate(losses_at, unit * _TEMPERATURES, PRIOR_SHARES[3:], tolerance=0.01)
-    return calibrate(losses_at, unit * _TEMPERATURES)
+    known = truth, np.concatenate(priors or [[]]), counts
+    if fixed:
+        return calibrate(answers_at, np.array(fixed[:1]), np.array(fixed[1:]), *known)
+    return calibrate(answers_at, unit * _TEMPERATURES, prior_shares(least_share), *known, tolerance)
+
+
+def _points_to_score(quiz: Quiz, weights: Weights) -> tuple[Array, ...]:
+    """The query, value, distance beyond the nearest, and weight of each neighbouring point.
+
+    The value is its share of the true class, or else its mean target. The furthest points of a
+    query become one, since thousands may tie there, as texts that share no word do.
+    """
+    (_, query, point, distance, weight), voters = weights, quiz.voters
+    truth, left_out = quiz.truth[weights.rows], quiz.left_out[weights.rows][query]
+    if isinstance(voters, Examples):
+        value = voters.sums_at(point, left_out)
+    else:
+        value = voters.votes_at(point, truth[query], left_out)
+    copies = voters.copies_at(point, left_out)
+    value, weight = value / copies, weight * copies
+    distance = distance - least_by_query(query, distance)[query]
+    furthest = -least_by_query(query, -distance)
+    is_near = distance < furthest[query]
+    mass, total = (np.bincount(query, ~is_near * weight * each) for each in (1, value))
+    last = np.arange(len(truth)), total / mass, furthest, mass
+    near = (column[is_near] for column in (query, value, distance, weight))
+    return tuple(map(np.append, near, last))

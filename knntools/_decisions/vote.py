@@ -4,9 +4,10 @@ A tied vote goes to the class of the nearer neighbour. If that is a tie too, it 
 class. No rule here depends on the names of the classes or on the order of the rows.
 """
 
+import copy
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
@@ -27,18 +28,36 @@ class Voters(Reference):
         self.prior = np.bincount(labels, copies) / copies.sum()
         keys = index.point_of * self.n_classes + labels
         ballots, self._ballot_of = np.unique(keys, return_inverse=True)
-        self._ballot_labels = ballots % self.n_classes
+        self._ballot_keys, self._ballot_labels = ballots, ballots % self.n_classes
         self._ballot_copies = np.bincount(self._ballot_of, copies)
-        self._counts = np.bincount(ballots // self.n_classes)  # of ballots, at each point
-        self.most_ballots = int(self._counts.max())
-        self._starts = self._counts.cumsum() - self._counts
+        self.ballots_at = np.bincount(ballots // self.n_classes)  # how many, at each point
+        self._most_ballots = int(self.ballots_at.max())
+        self._starts = self.ballots_at.cumsum() - self.ballots_at
+
+    def leaving_out_repeats(self) -> Self:
+        """The same voters, but to leave out a row is to leave out its needless repeats too.
+
+        Those are as many copies as the smallest ballot at its point has.
+        """
+        twin = copy.copy(self)
+        if len(self._ballot_copies) > 1:
+            smallest = np.minimum.reduceat(self._ballot_copies, self._starts)
+            twin.one_copy = smallest[self.index.point_of]
+        return twin
+
+    def votes_at(self, points: Array, labels: Array, left_out: Array) -> Array:
+        """As `copies_at`, but only of the class beside each point."""
+        keys = np.where(labels < self.n_classes, points * self.n_classes + labels, -1)
+        ballot = self._ballot_keys.searchsorted(keys).clip(max=len(self._ballot_keys) - 1)
+        own = (ballot == self._ballot_of[left_out]) * self.left_out_copies(left_out)
+        return (self._ballot_keys[ballot] == keys) * (self._ballot_copies[ballot] - own)
 
     def ballots(self, weights: Weights, left_out: Array) -> tuple[Array, Array, Array, Array]:
         """The query, class, distance and weight of each ballot at the neighbouring points."""
-        if self.most_ballots == 1 and left_out.max() < 0:  # the usual case, and a quicker one
+        if self._most_ballots == 1 and left_out.max() < 0:  # the usual case, and a quicker one
             cast = weights.weight * self._ballot_copies[weights.point]
             return weights.query, self._ballot_labels[weights.point], weights.distance, cast
-        pair, number = ragged_range(self._counts[weights.point])
+        pair, number = ragged_range(self.ballots_at[weights.point])
         ballot, query = self._starts[weights.point[pair]] + number, weights.query[pair]
         is_own = ballot == self._ballot_of[left_out][query]
         copies = self._ballot_copies[ballot] - is_own * self.left_out_copies(left_out)[query]
@@ -59,18 +78,13 @@ class Voters(Reference):
 
 
 def vote(
-    voters: Voters,
-    blocks: Iterable[Weights],
-    left_out: Array,
-    class_weights: Array | None = None,
-    shares: Array | None = None,
+    voters: Voters, blocks: Iterable[Weights], left_out: Array, shares: Array | None = None
 ) -> Array:
     """Each query's class. If a table of zeros is given as `shares`, it gets each class's share."""
     winners = np.empty(len(left_out), np.intp)
     for weights in blocks:
         rows = weights.rows
         query, label, distance, weight = voters.ballots(weights, left_out[rows])
-        weight *= 1 if class_weights is None else class_weights[label]
         # Only the classes that get a vote are tallied, since there may be thousands of others.
         tallies, tally_of = np.unique(query * voters.n_classes + label, return_inverse=True)
         totals = np.bincount(tally_of, weight)
@@ -97,27 +111,15 @@ def put_ahead(shares: Array, winners: Array) -> None:
     shares[tied] /= shares[tied].sum(axis=1, keepdims=True)
 
 
-class Quiz(NamedTuple):
-    """Queries whose classes are known, and the rows that are to vote on them."""
-
-    voters: Voters
-    queries: Array
-    left_out: Array
-    truth: Array
-
-
-def split_voters(codes: Array, labels: Array, held: Array | None = None) -> Quiz:
-    """The rows numbered in `held` are voted on by the rest; or without it, each by the others."""
-    if held is None:
-        voters = Voters(FixedIndex(codes), np.ones(len(labels)), labels)
-        return Quiz(voters, codes, np.arange(len(labels)), labels)
-    rest = np.delete(np.arange(len(labels)), held)
-    voters = Voters(FixedIndex(codes[rest]), np.ones(len(rest)), labels[rest])
-    return Quiz(voters, codes[held], np.full(len(held), -1), labels[held])
-
-
 def vote_accuracy(codes: Array, labels: Array, k: int, held: Array | None = None) -> float:
+    """Of the rows numbered in `held`, by a vote of the rest; or else of each, by the others."""
     labels = np.unique(labels, return_inverse=True)[1]  # a sample of rows may lack some classes
-    voters, queries, left_out, truth = split_voters(codes, labels, held)
+    if held is None:
+        queries, truth, left_out = codes, labels, np.arange(len(labels))
+    else:
+        queries, truth, left_out = codes[held], labels[held], np.full(len(held), -1)
+        rest = np.delete(np.arange(len(labels)), held)
+        codes, labels = codes[rest], labels[rest]
+    voters = Voters(FixedIndex(codes), np.ones(len(labels)), labels)
     weights = neighbor_weights(voters, queries, left_out, k)
     return float(np.mean(vote(voters, weights, left_out) == truth))

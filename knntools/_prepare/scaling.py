@@ -12,27 +12,39 @@ from .._utils.checks import as_matrix, float_type
 from .._utils.sparse import is_sparse, with_values
 from ..kernels.rows import RowFunction, apply_in_blocks
 
+FURTHEST = 1e15  # for a scaled value or a code, so that their squares fit in float32
+
 
 class Scaling(NamedTuple):
     name: str | None
     offset: Array
     span: Array
 
-    def apply(self, X: Matrix, dtype: DTypeLike, limit: float = 1e15) -> Matrix:
-        """A new array. The subtraction is in float64, so a large offset loses nothing.
-
-        Under the default limit, squares fit in float32.
-        """
+    def apply(
+        self, X: Matrix, dtype: DTypeLike, limit: float = FURTHEST, clip: bool = False
+    ) -> Matrix:
+        """A new array. The subtraction is in float64, so a large offset loses nothing."""
         if is_sparse(X):
             return self._apply_to_sparse(X, dtype, limit)
         scaled = np.empty(X.shape, dtype)
         for rows in blocks(len(X)):
             with np.errstate(over="ignore"):
                 scaled[rows] = (X[rows] - self.offset) / self.span if self.name else X[rows]
-            if not np.abs(scaled[rows]).max() < limit:
+            if clip:
+                scaled[rows].clip(-limit, limit, out=scaled[rows])
+            elif not np.abs(scaled[rows]).max() < limit:
                 row, column = np.unravel_index(np.abs(scaled[rows]).argmax(), scaled[rows].shape)
                 raise self._too_large(X[rows][row, column], int(column))
         return scaled
+
+    def apply_to_any(self, X: Matrix) -> Matrix:
+        """For queries, in their float type. A value that is too large is limited, not refused."""
+        if is_sparse(X) and not self.offset.any():
+            with np.errstate(over="ignore"):
+                values = (X.data / self.span[X.indices]).clip(-FURTHEST, FURTHEST)
+            return with_values(X, values.astype(X.dtype))
+        X = as_matrix(X) if is_sparse(X) else X
+        return self.apply(X, float_type(X), clip=True)
 
     def _apply_to_sparse(self, X: Matrix, dtype: DTypeLike, limit: float) -> Matrix:
         """The rows stay sparse, unless there is an offset to take from their zeros."""
@@ -59,7 +71,8 @@ class Scaling(NamedTuple):
         """The same without outliers, in float32. Sparse rows are never clipped."""
         if is_sparse(X):
             return None
-        low, high = self.apply(np.stack(range_without_outliers(X)), np.float32)
+        limits = range_without_outliers(X, X[sample_rows(len(X))])
+        low, high = self.apply(np.stack(limits), np.float32)
         return low, high
 
     def training_rows(self, X: Any, limits: tuple[Any, Any] | None = None) -> Rows:
@@ -77,7 +90,7 @@ class Scaling(NamedTuple):
         """Scale the rows, and pass them through a function that runs on the device."""
 
         def encode_block(rows: Matrix) -> Array:
-            scaled = self.apply(rows, float_type(X))
+            scaled = self.apply_to_any(rows)
             return encoder(scaled if is_sparse(scaled) else kernels.active().to_device(scaled))
 
         return apply_in_blocks(encode_block, X)
@@ -112,9 +125,9 @@ def column_range(X: Array) -> tuple[Array, Array]:
     return X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
 
 
-def range_without_outliers(X: Array) -> tuple[Array, Array]:
+def range_without_outliers(X: Array, sample: Array) -> tuple[Array, Array]:
     """One far value would squash the rest of its column, so it is left outside [0, 1]."""
-    (low, high), sample = column_range(X), X[sample_rows(len(X))].astype(np.float64)
+    (low, high), sample = column_range(X), sample.astype(np.float64)
     bottom = np.quantile(sample, 0.02, axis=0, method="higher")
     top = np.quantile(sample, 0.98, axis=0, method="lower")
     reach = 3 * (top - bottom)

@@ -1,10 +1,16 @@
-"""Find wild values, such as 9999 for "missing", and keep them out of training.
+"""Find wild values, such as 9999 for "missing", and limit them while a model trains.
 
 A value is wild if it is among the few most extreme of its column, and an empty gap of several
 times the range of the rest lies between them. So a long tail is not wild, since it has no such gap.
+
+It may be a placeholder, or a real and rare signal. So it is brought in to just beyond the rest of
+its column, where it cannot swamp a fit, but still marks its row. Only a few rows of a class are too
+few to be a signal. They are brought right to the edge, and a supervised fit does not train on them.
+Either way, the model then keeps each row as it was given.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,87 +18,90 @@ from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import check_memory, warn
 from .._utils.sparse import entry_rows, is_sparse
 
-Replacement = tuple[Array, int, float]  # some rows, their column, and the median to put there
-
 _GAP = 3  # in ranges of the rest of the column
+_REACH = 0.5  # how far beyond the rest the limit lies, likewise
+_SIGNAL = 5  # the fewest rows of a class, unless they are most of it
+_ADVICE = "Training limits them, so that they cannot swamp the others. Are they real?"
 
 
-def tame(X: Array, labels: Array | None = None, name: str = "X") -> Array:
-    """X itself or, with a warning, a copy in which each wild value is replaced by a median.
+class WildCells(NamedTuple):
+    """Those of one column, and the range of the rest."""
 
-    That is the median of the column's tame values or, given labels, of those in the row's class.
+    column: int
+    rows: Array
+    low: float
+    high: float
+    reach: float
+
+
+def tame(
+    X: Matrix, labels: Array | None = None, train: Array | None = None, name: str = "X"
+) -> tuple[Matrix, Array]:
+    """X itself or, with a warning, a copy with its wild values limited. X may hold NaN.
+
+    The `train` rows, which by default are all of them, show what is usual. Also returns the rows
+    whose wild values are too few to be a signal.
     """
+    train, strays = np.arange(X.shape[0]) if train is None else train, np.empty(0, np.intp)
     if is_sparse(X):
-        return _tame_sparse(X, name)
-    cells = _find(X, labels)
-    if not cells:
-        return X
-    warn(
-        f"{_describe(X, cells, name)} They would swamp the others, so the fit uses a median in "
-        "their place. If they are real, take the logarithm of the column."
-    )
-    check_memory(X.nbytes, f"Copying {name} without its wild values", "Correct them first.")
-    X = np.array(X)
-    for rows, column, median in cells:
-        X[rows, column] = median
-    return X
+        return _tame_sparse(X, train, name), strays
+    if not (found := list(_wild_cells(_with_gaps_filled(X, train), train))):
+        return X, strays
+
+    check_memory(X.nbytes, f"Copying {name} to limit its wild values", "Correct them first.")
+    limited, doubts = np.array(X), []
+    labels = np.zeros(len(X), np.intp) if labels is None else labels
+    for column, rows, low, high, reach in found:
+        # Values that most of a class has are what marks out that class, and need no warning.
+        alike, sizes = np.bincount(labels[rows])[labels[rows]], np.bincount(labels)[labels[rows]]
+        is_odd = alike <= np.maximum(sizes - alike, 1)
+        is_stray = is_odd & (alike < _SIGNAL)
+        beyond = np.where(is_stray, 0, reach if X.dtype.kind == "f" else np.ceil(reach))
+        limited[rows, column] = X[rows, column].astype(np.float64).clip(low - beyond, high + beyond)
+        strays = np.union1d(strays, rows[is_stray])
+        doubts += [(row, column) for row in rows[is_odd]]
+    if doubts:
+        row, column = min(doubts)
+        place = f"row {row}" if name == "y" else f"row {row}, column {column}"
+        warn(
+            f"{name} has {len(doubts):,} value(s) far outside the rest of their column. The first "
+            f"is {X[row, column]:g}, at {place}. {_ADVICE}"
+        )
+    return limited, strays
 
 
-def _tame_sparse(X: Matrix, name: str) -> Matrix:
+def _tame_sparse(X: Matrix, train: Array, name: str) -> Matrix:
     """A sparse column has too few values to judge by, so this compares the rows' largest values."""
     rows, sizes, largest = entry_rows(X), np.abs(X.data), np.zeros((X.shape[0], 1))
     np.maximum.at(largest[:, 0], rows, sizes)
-    for _, values, is_wild in _wild_cells(largest):
+    for cells in _wild_cells(largest, train):
         # Words that are repeated make long tails, so the gap must be wider than usual.
-        if len(wild := np.flatnonzero(sizes > 10 * values[~is_wild].max())):
+        if len(wild := np.flatnonzero(sizes > 10 * np.delete(largest, cells.rows).max())):
             warn(
                 f"{name} has {len(wild):,} value(s) far outside the rest. The first is "
-                f"{X.data[wild[0]]:g}, at row {rows[wild[0]]}, column {X.indices[wild[0]]}. They "
-                "would swamp the others, so the fit uses 0 in their place."
+                f"{X.data[wild[0]]:g}, at row {rows[wild[0]]}, column {X.indices[wild[0]]}. "
+                f"{_ADVICE}"
             )
             X = X.copy()
-            X.data[wild] = 0
-            X.eliminate_zeros()
+            X.data[wild] = X.data[wild].clip(-cells.high - cells.reach, cells.high + cells.reach)
     return X
 
 
-def warn_of_wild_values(X: Array, labels: Array | None) -> None:
-    """For a model that is not harmed by them. X may hold NaN."""
-    if np.isnan(X.min()):
+def _with_gaps_filled(X: Array, train: Array) -> Array:
+    if X.dtype.kind == "f" and np.isnan(X.min()):
         X = X.copy()
         for column in X.T:
-            gaps = np.isnan(column)
-            column[gaps] = 0 if gaps.all() else np.median(column[~gaps])
-    if cells := _find(X, labels):
-        warn(f"{_describe(X, cells, 'X')} If they stand for missing values, make them NaN.")
+            known = column[train][~np.isnan(column[train])]
+            column[np.isnan(column)] = np.median(known) if len(known) else 0
+    return X
 
 
-def _find(X: Array, labels: Array | None) -> list[Replacement]:
-    cells = []
-    for column, values, wild in _wild_cells(X):
-        classes = np.zeros(len(X), np.intp) if labels is None else labels
-        for c in np.unique(classes[wild]):
-            rows, rest = np.flatnonzero(wild & (classes == c)), values[~wild & (classes == c)]
-            if len(rows) <= max(len(rest), 1):  # or else the values are what marks out the class
-                cells.append((rows, column, float(np.median(rest if len(rest) else values[~wild]))))
-    return cells
-
-
-def _describe(X: Array, cells: list[Replacement], name: str) -> str:
-    row, column = min((rows[0], column) for rows, column, _ in cells)
-    return (
-        f"{name} has {sum(len(rows) for rows, _, _ in cells):,} value(s) far outside the rest of "
-        f"their column. The first is {X[row, column]:g}, at row {row}, column {column}."
-    )
-
-
-def _wild_cells(X: Array) -> Iterator[tuple[int, Array, Array]]:
-    """For each column that has any: its number, its values, and a mask of the wild ones."""
-    if len(X) < 12 or X.dtype.kind == "b":
+def _wild_cells(X: Array, train: Array) -> Iterator[WildCells]:
+    if len(train) < 12 or X.dtype.kind == "b":
         return
     # A gap in a column is also a gap in a sample of it, if the sample is given the column's ends.
-    sample = X[sample_rows(len(X))]
-    if len(sample) < len(X):
+    sample = X[train[sample_rows(len(train))]]
+    if len(sample) < len(train):
         sample = np.vstack([sample, X.min(axis=0), X.max(axis=0)])
     sample.sort(axis=0)
     low, high = _tame_range(sample, 0)
@@ -101,10 +110,12 @@ def _wild_cells(X: Array) -> Iterator[tuple[int, Array, Array]]:
 
     for column in np.flatnonzero((sample[0] < low) | (sample[-1] > high)):
         values = X[:, column].astype(np.float64)
-        least, most = _tame_range(np.sort(values)[:, None], widest)
+        least, most = _tame_range(np.sort(values[train])[:, None], widest)
         # A rare category looks just like a wild value, whether it is one-hot or standardised.
-        if least != most or not (values.max() == 1 or 0.5 < values.std() < 2):
-            yield int(column), values, (values < least) | (values > most)
+        is_category = least == most and (values.max() == 1 or 0.5 < values[train].std() < 2)
+        if not is_category and len(rows := np.flatnonzero((values < least) | (values > most))):
+            reach = _REACH * (float(most[0] - least[0]) or widest)
+            yield WildCells(int(column), rows, least[0], most[0], reach)
 
 
 def _tame_range(ordered: Array, widest: float) -> tuple[Array, Array]:

@@ -9,13 +9,9 @@ from ..kernels.rows import RowFunction
 from .rows import Rows
 
 
-def training_labels(labels: Array, classes: Array, k: int) -> Array:
-    """The classes, numbered as they first appear.
-
-    Numbering in sorted order would let the classes' names change the order of sums, and so
-    the fitted model.
-    """
-    _, first_rows, sizes = np.unique(labels, return_index=True, return_counts=True)
+def check_classes(labels: Array, classes: Array, k: int, groups: Array | None) -> None:
+    """`labels` are positions in `classes`, or -1 for a row that is absent."""
+    sizes = np.bincount(labels[labels >= 0])
     if len(sizes) == 1:
         raise ValueError(
             f"y has only one class, {classes.tolist()[0]!r}. Learning a distance needs two or more."
@@ -25,13 +21,17 @@ def training_labels(labels: Array, classes: Array, k: int) -> Array:
             "Every class has one row, so no row has a neighbour of its own class. Is y an "
             "identifier, or a continuous value?"
         )
+    if groups is not None and len(np.unique([labels, groups], axis=1).T) <= len(sizes):
+        raise ValueError(
+            "Each class lies within one group, so no row has a neighbour of its own class in "
+            "another group. Are the groups the labels?"
+        )
     if small := classes[sizes <= k].tolist():
         warn(
             f"{len(small)} of the {len(sizes)} classes ({listed(small)}) have "
             f"n_neighbors={k} rows or fewer. "
             "Their rows use the rest of their class as neighbours, and may be outvoted."
         )
-    return np.argsort(np.argsort(first_rows))[labels]
 
 
 def warn_if_nothing_learned(codes: Array, labels: Array, k: int, advice: str) -> None:

@@ -1,48 +1,26 @@
 """Judge a fit on rows that it does not train on. Every learner does that with these parts.
 
-`held_out_folds` picks the rows, and `EarlyStopping` says when to stop. `Validation` scores codes
-on the folds, and compares them with the unlearned distance. The same folds calibrate the answers
-(_decisions/calibration.py).
+folds.py picks the rows, and `EarlyStopping` says when to stop. `Validation` scores codes on the
+folds. Its `Verdict` calibrates the answers, and says whether the unlearned distance does better.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .. import kernels
 from .._decisions.calibration import Calibration
+from .._decisions.conformal import effective_size, least_chances
+from .._decisions.quiz import Quiz, make_voters
 from .._decisions.soft_vote import calibrate_soft_vote
-from .._decisions.vote import split_voters, vote_accuracy
-from .._utils.arrays import Array, group_by_class, sample_rows
-from .._utils.checks import warn
+from .._decisions.vote import vote_accuracy
+from .._utils.arrays import Array, Matrix, are_classes, sample_rows
 from .._utils.sparse import is_sparse
-from ..losses._soft_neighbors import are_classes
-from .rows import Rows
+from ..neighbors._index import FixedIndex
+from .folds import held_out_folds
+from .rows import room_for
 
-
-def held_out_folds(
-    targets: Array, count: int, one_in: float, rng: np.random.Generator
-) -> list[Array]:
-    """`count` folds, each of one row in `one_in`, as row numbers in random order.
-
-    `targets` are class numbers, or floats. A fold has its share of each class, or of each range of
-    the numbers, but never a whole class. So if every class has one row, there are no folds.
-    """
-    rows = group_by_class(rng.permutation(len(targets)), targets)
-    if are_classes(targets):
-        sizes = np.bincount(targets)
-        rows = rows[sizes[targets[rows]] > 1]
-    if not len(rows):
-        return []
-
-    stride, folds = min(one_in, len(rows)), []
-    for fold in range(count):
-        held = rows[np.arange(fold % stride, len(rows) - 1e-6, stride).astype(np.intp)]
-        if are_classes(targets):
-            classes, firsts, taken = np.unique(targets[held], return_index=True, return_counts=True)
-            held = np.delete(held, firsts[taken == sizes[classes]])
-        folds.append(rng.permutation(held))
-    return folds
+_MOST_ASKED = 3000  # held-out rows, over all the folds
 
 
 class EarlyStopping:
@@ -66,54 +44,115 @@ class EarlyStopping:
         return len(self.losses) >= max(until_least, grace) + patience
 
 
-class Validation(NamedTuple):
-    """Some `rows` and their class numbers. Each fold is classified by the rest of them.
+class Verdict(NamedTuple):
+    """What the held-out rows showed. It is plain numbers, so that a checkpoint can hold it."""
 
-    The folds are positions in `rows`. Each method takes, for each fold, the codes of these rows.
+    calibration: Sequence[float] = ()  # the temperature and the prior share
+    conformal: Sequence[float] = ()  # as _decisions/conformal.py gives it
+    best_unlearned: int = 0  # of those that were tried
+    prefers_unlearned: bool = False
+
+
+class Validation(NamedTuple):
+    """Some `rows`, with their targets, weights and groups. Each fold is answered by the rest.
+
+    The folds are positions in `rows`. `codes` are, for each fold, the codes of all these rows.
     """
 
     rows: Array
-    labels: Array
+    targets: Array
+    weights: Array
+    groups: Array | None
     folds: list[Array]
 
     @classmethod
     def of(
-        cls, rows: Array, labels: Array, count: int, one_in: float, rng: np.random.Generator
+        cls,
+        targets: Array,
+        weights: Array,
+        groups: Array | None,
+        count: int,
+        one_in: float,
+        rng: np.random.Generator,
+        most: int | None = None,
     ) -> Self:
-        """`labels` are those of all the rows, of which `rows` are some."""
-        return cls(rows, labels[rows], held_out_folds(labels[rows], count, one_in, rng))
+        """Of all the rows that have those targets, or of a sample of `most`."""
+        rows = sample_rows(len(targets), most or len(targets))
+        groups = None if groups is None else groups[rows]
+        folds = held_out_folds(targets[rows], count, one_in, rng, groups)
+        return cls(rows, targets[rows], weights[rows], groups, folds)
 
     def training_rows(self, fold: int = 0) -> Array:
         return np.delete(self.rows, self.folds[fold])
 
-    def accuracy(self, codes: list[Array], k: int) -> float:
-        pairs = zip(codes, self.folds, strict=True)
-        scores = [vote_accuracy(Z, self.labels, k, held) for Z, held in pairs]
-        return float(np.average(scores, weights=list(map(len, self.folds))))
+    @property
+    def asked(self) -> list[Array]:
+        """As much of each fold as is worth scoring."""
+        return [held[: _MOST_ASKED // len(self.folds) + 1] for held in self.folds]
+
+    @property
+    def counts(self) -> Array:
+        return self.weights[np.concatenate(self.asked)]
+
+    @property
+    def size(self) -> float:
+        """How many independent rows are asked."""
+        asked = np.concatenate(self.asked)
+        return effective_size(self.counts, asked if self.groups is None else self.groups[asked])
+
+    def accuracy(self, codes: Array, k: int) -> float:
+        """On the first fold."""
+        return vote_accuracy(codes, self.targets, k, self.folds[0])
+
+    def quizzes(
+        self, codes: Callable[[int, Array], Matrix], metric: str = "euclidean", most: int = 0
+    ) -> list[Quiz]:
+        """`codes(fold, positions)` gives codes. If `most` is given, only so many rows vote."""
+        found = []
+        for fold, (held, asked) in enumerate(zip(self.folds, self.asked, strict=True)):
+            rest = np.delete(np.arange(len(self.rows)), held)
+            rest = rest[sample_rows(len(rest), most or len(rest))]
+            index = FixedIndex(codes(fold, rest), metric)
+            voters = make_voters(index, self.weights[rest], self.targets[rest])
+            known = self.targets[asked], self.weights[asked]
+            found.append(Quiz(voters, codes(fold, asked), np.full(len(asked), -1), *known))
+        return found
 
     def calibration(self, codes: list[Array]) -> Calibration:
-        pairs = zip(codes, self.folds, strict=True)
-        return calibrate_soft_vote([split_voters(Z, self.labels, held) for Z, held in pairs])
+        return self._calibrated(self.quizzes(lambda fold, rows: codes[fold][rows]))
 
-    def warn_if_worse_than_plain(self, codes: list[Array], X: Rows, k: int, advice: str) -> None:
-        """Compare the codes with all the scaled rows X, on a sample small enough to hold."""
-        some = sample_rows(len(self.rows), 5000)
-        folds = [np.flatnonzero(np.isin(some, held)) for held in self.folds]
-        if not all(0 < len(held) < len(some) for held in folds):
-            return
-        sample = Validation(self.rows[some], self.labels[some], folds)
-        codes, X = [Z[some] for Z in codes], kernels.active().to_host(X[sample.rows])
-        plain = sample.accuracy([X] * len(folds), 5)
-        if not is_sparse(X):  # whose rarest columns this would magnify
-            X /= np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
-            plain = max(plain, sample.accuracy([X] * len(folds), 5))
+    def verdict(self, learned: Calibration) -> Verdict:
+        """`learned` is from these folds. For numbers, the caller must add the `conformal` table."""
+        calibration, chances = learned[:2], []
+        if are_classes(self.targets):
+            chances = least_chances(learned.losses, self.counts, self.size).tolist()
+        return Verdict(calibration, chances)
 
-        learned, luck = sample.accuracy(codes, k), max(0.01, 7.5 / sum(map(len, folds)))
-        found = f"On held-out rows, the learned distance is right {learned:.1%} of the time"
-        if plain - learned > luck:
-            warn(f"{found}, but plain 5-NN on the scaled columns {plain:.1%}. {advice}")
-        elif k < 5 and (wider := sample.accuracy(codes, 5)) - learned > luck:  # noisy labels
-            warn(
-                f"{found} with n_neighbors={k}, but {wider:.1%} with 5. Try more, or "
-                "decision='soft'."
-            )
+    def compare(
+        self, learned: Calibration, X: Matrix, train: Array, unlearned: list[Callable[..., Matrix]]
+    ) -> tuple[int, bool]:
+        """Which of the functions `unlearned` scales the rows X[train] best, and whether it wins."""
+        most = max(room_for(X) // 16 * X.shape[0] // max(X.size, 1), 2000)
+        metric = "cosine" if is_sparse(X) else "euclidean"
+
+        def calibration(scale: Callable[..., Matrix]) -> Calibration:
+            quizzes = self.quizzes(lambda _, rows: scale(X[train[self.rows[rows]]]), metric, most)
+            return self._calibrated(quizzes)
+
+        plain = list(map(calibration, unlearned))
+        best = int(np.argmin([each.loss for each in plain]))
+        # The folds understate a learner, whose last fit has more rows. So it wins a near tie, and
+        # the fewer the rows, the more standard errors count as near.
+        doubt = min(0.5 + 100 / self.size, 2.5)
+        gains = learned.losses - plain[best].losses
+        gain = np.average(gains, 0, self.counts)
+        error = np.sqrt(np.average((gains - gain) ** 2, 0, self.counts) / self.size)
+        return best, bool(gain > doubt * error + 1e-9)
+
+    def _calibrated(self, quizzes: list[Quiz]) -> Calibration:
+        return calibrate_soft_vote(quizzes, self.least_share)
+
+    @property
+    def least_share(self) -> float:
+        """So many rows cannot show that mistakes are rarer than one in as many."""
+        return 1 / (self.size + 1)

@@ -41,6 +41,20 @@ def sample_rows(n: int, size: int = 2000) -> Array:
     return np.arange(n) if n <= size else np.sort(np.random.default_rng(0).permutation(n)[:size])
 
 
+def are_classes(targets: Array) -> bool:
+    """Targets are class numbers, or else floats to predict."""
+    return targets.dtype.kind != "f"
+
+
+def by_first_appearance(labels: Array) -> Array:
+    """The labels as numbers from 0, in the order in which they first appear.
+
+    Their sorted order would let their names change the order of sums, and so a fitted model.
+    """
+    _, first_rows, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[numbers]
+
+
 def group_by_class(rows: Array, labels: Array) -> Array:
     """The rows, class by class, in their given order within each class.
 

@@ -53,9 +53,9 @@ def check_share(name: str, value: Any) -> None:
         _refuse(name, value, "a number above 0 and at most 1")
 
 
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        _refuse(name, value, "True", "False")
+def check_flag(name: str, value: object, *also: object) -> None:
+    if not isinstance(value, bool | np.bool_) and not _is_one_of(value, also):
+        _refuse(name, value, "True", "False", *map(repr, also))
 
 
 def check_choice(name: str, value: object, *allowed: object) -> None:
@@ -276,6 +276,24 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight is zero for every row.")
     return weights
+
+
+def as_groups(groups: Any, n_rows: int) -> Array:
+    """Each row's group, as a number from 0. None gives an empty array."""
+    if groups is None:
+        return np.empty(0, np.int64)
+    if (names := as_array(groups, "groups")).shape != (n_rows,):
+        raise ValueError(
+            f"groups needs one value for each of the {n_rows} rows, but has shape {names.shape}."
+        )
+    numbers: dict[object, int] = {}
+    for row, name in enumerate(values := names.tolist()):
+        if is_missing(name):
+            raise ValueError(f"groups has a missing value at row {row}. Give that row a group.")
+        numbers.setdefault(name, len(numbers))
+    if len(numbers) == 1:
+        raise ValueError("All the rows are in one group, so none can be held out from the others.")
+    return np.array([numbers[name] for name in values], np.int64)
 
 
 def check_memory(n_bytes: int, job: str, advice: str) -> None:

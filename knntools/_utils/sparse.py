@@ -1,5 +1,6 @@
 """Sparse rows. SciPy is never imported here: whoever holds a sparse matrix has imported it."""
 
+import math
 import sys
 from typing import Any
 
@@ -12,6 +13,11 @@ from .checks import LARGEST, as_matrix, float_type, not_finite
 def is_sparse(X: object) -> bool:
     sparse = None if isinstance(X, np.ndarray) else sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(X))
+
+
+def is_mostly_zeros(X: Any) -> bool:
+    """Sparse rows that are over a tenth full are better dense: faster, and not much larger."""
+    return is_sparse(X) and 10 * X.nnz <= math.prod(X.shape)
 
 
 def dense(block: Matrix) -> Array:

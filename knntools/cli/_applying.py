@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._load import load
-from .._utils.arrays import Array
+from .._utils.arrays import Array, blocks
 from .._utils.checks import check_integer, listed, warn
 from ..io._columns import Column, Columns
 from ..io._data import Data
 from ..io._encoding.cells import places_among
-from ..io._matching import find_column
 from ..io._model_file import to_json
 from . import _outputs
-from ._inputs import parameters, read_input
+from ._inputs import parameters, position_of, read_input
 
 # Changing any other parameter would take a new fit.
 _ADJUSTABLE = {
@@ -26,6 +25,10 @@ _ADJUSTABLE["add"] = _ADJUSTABLE["predict"]
 
 def predict(options: Namespace) -> None:
     check_integer("--neighbors", options.neighbors, 1, None)
+    if options.coverage is not None and not 0 < options.coverage < 1:
+        raise ValueError(
+            f"--coverage must be between 0 and 1, such as 0.9, not {options.coverage:g}."
+        )
     model, data, X = prepare(options)
     if options.proba:
         if not hasattr(model, "classes_"):
@@ -35,6 +38,8 @@ def predict(options: Namespace) -> None:
         extra = [(f"p({c})", share) for c, share in zip(model.classes_, shares.T, strict=True)]
     else:  # a table of every row's share in every class may be far larger than the data
         predicted, extra = model.predict(X), []
+    if options.coverage:
+        extra += _interval_or_set(model, X, options.coverage)
     if options.score:
         extra.append(("score", model.score_samples(X)))
     if options.neighbors:
@@ -51,9 +56,19 @@ def predict(options: Namespace) -> None:
     _outputs.write_results(options, results, {"rows": X.shape[0]} | score)
 
 
+def _interval_or_set(model: Any, X: Array, coverage: float) -> list[tuple[str, Array]]:
+    if not hasattr(model, "classes_"):
+        ends = model.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        return list(zip(("lower", "upper"), ends.T, strict=True))
+    sets = np.empty(X.shape[0], object)
+    for rows in blocks(len(sets)):  # a table of every row and class may be far larger than the data
+        for row, is_kept in enumerate(model.predict_set(X[rows], coverage), rows.start):
+            sets[row] = model.classes_[is_kept].tolist()
+    return [("set", sets)]
+
+
 def _id_column(data: Data, reference: str, taken: list[str]) -> tuple[str, Array]:
-    sheet = data.sheet
-    position = find_column(sheet.source, reference, sheet.names, sheet.width)
+    sheet, position = data.sheet, position_of(data, reference)
     name = sheet.names[position] if sheet.names else ""
     return "id" if name in ("", *taken) else name, sheet.as_text(position).cells()
 

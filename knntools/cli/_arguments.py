@@ -39,7 +39,7 @@ def parser() -> argparse.ArgumentParser:
     about = "learn to predict a column of a table, and save the model"
     fit = command("fit", "._fitting", about, "data")
     fit.add_argument(
-        "--method", choices=_METHODS, help="(default: knca, or tabular for regression)"
+        "--method", choices=_METHODS, help="(default: tabular, or dnet-improved for sparse rows)"
     )
     fit.add_argument("-o", "--output", **_FILE, required=True, help="the model")
 
@@ -47,6 +47,8 @@ def parser() -> argparse.ArgumentParser:
     predict = command("predict", "._applying", about, "model", "data")
     option = predict.add_argument
     option("--proba", action="store_true", help="add each class's probability")
+    about = "add the interval, or the set of classes, that holds this share of the answers"
+    option("--coverage", type=float, metavar="P", help=about)
     option("--neighbors", type=int, metavar="N", help="add the N training rows that count most")
     option("--score", action="store_true", help="add how much each row is like the reference rows")
     option("--id", metavar="COL", help="copy this column of DATA to the result")
@@ -66,6 +68,7 @@ def parser() -> argparse.ArgumentParser:
     option, methods = compare.add_argument, [*_METHODS, "knn-standardised"]
     option("--method", choices=methods, action="append", help="(default: all but dnet-improved)")
     option("--folds", type=int, default=5, metavar="N", help="(default: 5)")
+    option("--time", metavar="COL", help="test each method on later rows than it is fitted to")
 
     command("info", "._applying", "describe a saved model", "model")
 
@@ -79,6 +82,10 @@ def parser() -> argparse.ArgumentParser:
     about = "whether the label is a class (the default) or a number"
     for sub in fit, compare:
         sub.add_argument("--task", choices=_TASKS, default="classification", help=about)
+        sub.add_argument(
+            "--group", metavar="COL", help="rows that belong together, as a person's do"
+        )
+        sub.add_argument("--weight", metavar="COL", help="how many copies each row counts as")
     for sub in fit, embed:
         sub.add_argument("--checkpoint", **_FILE, help="keep the progress here, and resume from it")
     for sub in predict, transform, embed, compare:

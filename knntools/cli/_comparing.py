@@ -7,13 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, Matrix, group_by_class
+from .._training.folds import folds_in_time, held_out_folds
+from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_integer
 from .._utils.sparse import is_sparse, with_values
 from ..io._data import Data
 from ..io._frames import Encoded
 from . import _outputs
-from ._inputs import METHODS, configure, new_estimator, parameters, read_input, training_targets
+from ._inputs import (
+    METHODS,
+    configure,
+    new_estimator,
+    parameters,
+    read_input,
+    row_facts,
+    row_times,
+    takes_weights,
+    training_targets,
+)
 
 
 def compare(options: Namespace) -> None:
@@ -25,28 +36,28 @@ def compare(options: Namespace) -> None:
     y, classifies = training_targets(data, options.task), options.task == "classification"
     data.encode()  # for its notices, which each fold would only repeat
 
-    rows = np.random.default_rng(options.seed).permutation(np.flatnonzero(data.labelled))
-    if len(rows) < options.folds:
-        raise ValueError(f"{options.folds} folds need more than the {len(rows)} labelled rows.")
-    rows = group_by_class(rows, y)  # so that each fold has its share of each class or range
-    folds = [rows[first :: options.folds] for first in range(options.folds)]
+    facts, rows = row_facts(data, options), np.flatnonzero(data.labelled)
+    weights, folds = facts.get("sample_weight", np.ones(len(y))), _folds(data, y, facts, options)
     errors, losses, seconds = np.zeros((3, len(models), len(folds)))
-    for number, test in enumerate(folds):
-        train = np.setdiff1d(rows, test)
+    for number, (train, test) in enumerate(folds):
         for i, (method, model) in enumerate(models.items()):
             X_train, X_test = _encode(data, train, test, method)
             start = time.perf_counter()
-            model.fit(X_train, y[train])
+            model.fit(X_train, y[train], **{name: each[train] for name, each in facts.items()})
             if classifies:
-                errors[i, number], losses[i, number] = _error_and_log_loss(model, X_test, y[test])
+                errors[i, number], losses[i, number] = _error_and_log_loss(
+                    model, X_test, y[test], weights[test]
+                )
                 score = f"error {errors[i, number]:.2%}"
             else:
-                errors[i, number] = np.sqrt(np.mean((model.predict(X_test) - y[test]) ** 2))
+                errors[i, number] = np.sqrt(
+                    np.average((model.predict(X_test) - y[test]) ** 2, 0, weights[test])
+                )
                 score = f"RMSE {errors[i, number]:.4g}"
             seconds[i, number] = time.perf_counter() - start
             _outputs.say(f"fold {number + 1}/{len(folds)}: {method}, {score}")
 
-    sizes = [len(test) for test in folds]
+    sizes = [weights[test].sum() for _, test in folds]
     mean, spread = np.average(errors, axis=1, weights=sizes), errors.std(axis=1, ddof=1)
     typical = np.median(seconds, axis=1).round(4)  # the first fold may also compile
     if classifies:
@@ -58,10 +69,43 @@ def compare(options: Namespace) -> None:
     _outputs.write_results(options, results, {"rows": len(rows), "folds": len(folds)})
 
 
+def _folds(
+    data: Data, y: Array, facts: dict[str, Array], options: Namespace
+) -> list[tuple[Array, Array]]:
+    """The training rows and the test rows of each fold. No group is on both sides."""
+    rows, count = np.flatnonzero(data.labelled & (facts.get("sample_weight", 1) > 0)), options.folds
+    groups = facts.get("groups", np.arange(len(y)))[rows]
+    if options.time:
+        times = row_times(data, options.time)[rows]
+        tests = folds_in_time(times, count)
+        may_train = [times < times[test].min() for test in tests]
+    elif (n := len(np.unique(groups))) < count:
+        what = "groups" if options.group else "labelled rows"
+        raise ValueError(f"{count} folds need more than the {n} {what}.")
+    else:
+        # As numbers, so that a class of one row has its turn too, and counts as a mistake.
+        targets = np.unique(y[rows], return_inverse=True)[1].astype(float)
+        rng = np.random.default_rng(options.seed)
+        tests = held_out_folds(targets, count, count, rng, groups if options.group else None)
+        may_train = [np.ones(len(rows), bool)] * count
+    folds = [
+        (rows[allowed & ~np.isin(groups, groups[test])], rows[test])
+        for allowed, test in zip(may_train, tests, strict=True)
+    ]
+    if len(folds) < 2 or not all(len(train) for train, _ in folds):
+        raise ValueError(
+            f"{options.time!r} leaves too few earlier rows to fit to. It needs several different "
+            "times, and with --group, groups that end before others begin."
+        )
+    return folds
+
+
 def _estimators(options: Namespace) -> dict[str, Any]:
     """Each parameter goes to the methods that have it."""
     methods = options.method or [m for m in METHODS[options.task] if m != "dnet-improved"]
     models = {m: new_estimator(options.task, m) for m in methods}
+    if options.weight and not options.method:
+        models = {m: model for m, model in models.items() if takes_weights(model)}
     known = {name for model in models.values() for name in model.get_params()}
     if unknown := parameters(options).keys() - known:
         raise ValueError(f"None of {', '.join(models)} has a parameter {min(unknown)!r}.")
@@ -81,8 +125,8 @@ def _encode(data: Data, train: Array, test: Array, method: str) -> tuple[Encoded
     return Encoded(X[train], columns), X[test]
 
 
-def _error_and_log_loss(model: Any, X: Array, y: Array) -> tuple[float, float]:
+def _error_and_log_loss(model: Any, X: Array, y: Array, weights: Array) -> tuple[float, float]:
     shares = model.predict_proba(X)
     right = (shares * (model.classes_ == y[:, None])).sum(axis=1)
-    error = np.mean(model.classes_[shares.argmax(axis=1)] != y)
-    return float(error), float(-np.log(np.maximum(right, 1e-6)).mean())
+    error = np.average(model.classes_[shares.argmax(axis=1)] != y, 0, weights)
+    return float(error), float(np.average(-np.log(np.maximum(right, 1e-6)), 0, weights))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, sample_rows
-from .._utils.checks import listed, warn
-from .._utils.sparse import is_sparse
+from .._utils.arrays import Array, Matrix
+from .._utils.checks import listed
+from .._utils.sparse import is_mostly_zeros
 from ..io._columns import Columns
 from ..io._encoding.cells import places_among
 from ..io._frames import Encoded
@@ -18,18 +18,29 @@ from ..io._model_file import to_json
 from ..models import KTSNE, DNetKNN
 from . import _outputs
 from ._applying import describe, prepare
-from ._inputs import configure, continuous_labels, new_estimator, read_input, training_targets
+from ._inputs import (
+    configure,
+    continuous_labels,
+    new_estimator,
+    parameters,
+    read_input,
+    row_facts,
+    training_targets,
+)
 
 
 def fit(options: Namespace) -> None:
-    method = options.method or ("knca" if options.task == "classification" else "tabular")
-    model = configure(new_estimator(options.task, method), options)
+    # A mistake in the options is found before the file is read, unless the file decides the method.
+    if options.method:
+        _configured(options, options.method)
     _outputs.check_outputs(options)
     data = read_input(options)
+    method = options.method or _best_method(data.sheet.numbers, options)
+    model = _configured(options, method)
     y, labelled = training_targets(data, options.task), data.labelled
     X, columns = data.encode(keep_gaps=method == "tabular")
 
-    extras: dict[str, Any] = {}
+    extras: dict[str, Any] = {name: a[labelled] for name, a in row_facts(data, options).items()}
     if options.checkpoint and method != "knn":  # which has no progress to keep
         extras["checkpoint"] = options.checkpoint
     if isinstance(model, DNetKNN) and model._uses_unlabeled(X):
@@ -46,6 +57,22 @@ def fit(options: Namespace) -> None:
     _outputs.say(f"Saved {options.output}: {type(model).__name__} on {sizes}.")
     if options.json:
         print(to_json(describe(model) | {"seconds": seconds}))
+
+
+def _best_method(X: Matrix, options: Namespace) -> str:
+    """The tabular method makes sparse rows dense, but the other takes no numbers or weights."""
+    can_be_deep = options.task == "classification" and not options.weight
+    return "dnet-improved" if can_be_deep and is_mostly_zeros(X) else "tabular"
+
+
+def _configured(options: Namespace, method: str) -> Any:
+    model = new_estimator(options.task, method)
+    if not options.method and (unknown := parameters(options).keys() - model.get_params()):
+        raise ValueError(
+            f"The default method here, {method}, has no parameter {min(unknown)!r}. Name one that "
+            "has, such as --method knca or --method knn."
+        )
+    return configure(model, options)
 
 
 def add(options: Namespace) -> None:
@@ -86,12 +113,6 @@ def embed(options: Namespace) -> None:
             raise ValueError("--plot draws only 2-D embeddings. Leave out --dim.")
     data = read_input(options)
     X, columns = data.encode(np.arange(len(data.labelled)))
-    variances = np.zeros(1) if is_sparse(X) else X[sample_rows(len(X))].var(axis=0, dtype=float)
-    if model.scale == "auto" and len(variances) > 1 and variances.max() > 0.95 * variances.sum():
-        warn(
-            f"The column {columns.feature_names[variances.argmax()]!r} has over 95% of the "
-            "variance, and will decide the embedding. If the units differ, add --set scale=columns."
-        )
     places = model.fit_transform(X, checkpoint=options.checkpoint)
 
     if options.save:

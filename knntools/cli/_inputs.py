@@ -1,6 +1,7 @@
 """From a command's options to its estimator, its data and its labels."""
 
 import ast
+import inspect
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
@@ -12,6 +13,9 @@ from .._utils.arrays import Array
 from .._utils.checks import looks_continuous, warn
 from ..io._columns import Columns
 from ..io._data import Data, read_data
+from ..io._encoding.cells import as_dates, as_numbers
+from ..io._encoding.learning import holds_dates
+from ..io._matching import find_column
 from ..io._request import Request
 
 METHODS: dict[str, dict[str, Any]] = {
@@ -45,6 +49,10 @@ def configure(model: Any, options: Namespace, among_others: bool = False) -> Any
     given = parameters(options)
     if among_others:
         given = {name: value for name, value in given.items() if name in model.get_params()}
+    if getattr(options, "weight", None) and not takes_weights(model):
+        raise ValueError(
+            f"{type(model).__name__} takes no --weight. Use --method tabular, knca or knn."
+        )
     model.set_params(**given)._check_parameters()
     return model
 
@@ -74,9 +82,53 @@ def read_input(options: Namespace, columns: Columns | None = None) -> Data:
     given = {f.name: getattr(options, f.name) for f in fields(Request) if f.name in options}
     for name in ("header", "day_first"):
         given[name] = {"yes": True, "no": False}.get(given[name])
-    if getattr(options, "id", None):
-        given["drop"] = [*options.drop, options.id]
+    aside = [getattr(options, name, None) for name in ("id", "group", "weight")]
+    given["drop"] = [*options.drop, *filter(None, aside)]
     return read_data(options.data, Request(**given, columns=columns, sparse=True))
+
+
+def position_of(data: Data, column: str) -> int:
+    return find_column(data.sheet.source, column, data.sheet.names, data.sheet.width)
+
+
+def row_facts(data: Data, options: Namespace) -> dict[str, Array]:
+    """The `groups` and the `sample_weight` of every row, if the options name them."""
+    found = {}
+    if options.group:
+        values, codes = data.sheet.as_text(position := _not_the_label(data, options.group))
+        _require(data, position, np.array(values)[codes] != "", "a group")
+        found["groups"] = codes
+    if options.weight:
+        weights = as_numbers(data.sheet, position := _not_the_label(data, options.weight))
+        _require(data, position, weights >= 0, "a weight of 0 or more")
+        found["sample_weight"] = weights
+    return found
+
+
+def row_times(data: Data, column: str) -> Array:
+    """From a column of numbers or of dates."""
+    sheet, position = data.sheet, position_of(data, column)
+    if holds_dates(sheet, position):
+        times = as_dates(sheet, position, data.request.day_first)[0]
+    else:
+        times = as_numbers(sheet, position)
+    _require(data, position, ~np.isnan(times), "a time")
+    return times
+
+
+def _not_the_label(data: Data, column: str) -> int:
+    if (position := position_of(data, column)) == data.roles.label:
+        raise ValueError(f"{column!r} is the label, so it cannot also be the group or the weight.")
+    return position
+
+
+def _require(data: Data, position: int, is_fine: Array, what: str) -> None:
+    for row in np.flatnonzero(data.labelled & ~is_fine)[:1]:
+        raise ValueError(f"{data.sheet.where(row, position)}: each labelled row needs {what}.")
+
+
+def takes_weights(model: Any) -> bool:
+    return "sample_weight" in inspect.signature(model.fit).parameters
 
 
 def training_targets(data: Data, task: str) -> Array:

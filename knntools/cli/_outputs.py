@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import json
 import os
 import sys
 from argparse import Namespace
@@ -74,6 +75,8 @@ def write_results(
 
 def _defused(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+    if isinstance(cell, list):  # as JSON, since a label may hold any separator
+        return json.dumps(cell, ensure_ascii=False)
     if isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(("=", "+", "-", "@")):
         return cell if looks_like_number(cell) else f"'{cell}"
     return cell

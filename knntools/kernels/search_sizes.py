@@ -17,7 +17,7 @@ _TREE_COLUMNS = 3
 _SHORT_CELLS = 10  # the most cells that a short search may scan, on average
 
 # The check of an approximate search
-SAMPLE = 1000  # queries
+SAMPLE, LEAST_SAMPLE = 1000, 100  # queries, and never more than a quarter of them
 RECALL = 0.975  # the share of their true neighbours that a search must find
 FIRST_RECALL = 0.84  # the same, for the short search from which a graph is made
 LEAST_REACH = 0.1  # a shorter reach would save next to nothing

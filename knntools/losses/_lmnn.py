@@ -77,7 +77,10 @@ class LMNNLoss:
     up that room. Late in a fit, that takes many calls.
     """
 
-    def __init__(self, labels: Array, targets: Array, push_weight: float) -> None:
+    def __init__(
+        self, labels: Array, targets: Array, push_weight: float, groups: Array | None = None
+    ) -> None:
+        self._groups = None if groups is None else kernels.active().to_device(groups)
         self._labels, self._push_weight = labels, push_weight
         self._targets = kernels.active().to_device(targets)
         self._kept: tuple[Array, Array, tuple[Array, Array]] | None = None
@@ -107,11 +110,14 @@ class LMNNLoss:
 
         self._kept, radii, whole = None, _ROOM * perimeters, True
         found: list[tuple[Array, Array]] = []
-        for pairs in FixedIndex(codes).pairs_within(radii, self._labels):
-            if sum(len(i) for i, _ in found) > _MAX_PAIRS:
+        for i, j in FixedIndex(codes).pairs_within(radii, self._labels):
+            if self._groups is not None:  # a row of its own group is no evidence against a row
+                apart = self._groups[i] != self._groups[j]
+                i, j = i[apart], j[apart]
+            if sum(len(rows) for rows, _ in found) > _MAX_PAIRS:
                 yield _by_row(found, len(codes))
                 found, whole = [], False
-            found.append(pairs)
+            found.append((i, j))
         lists = _by_row(found, len(codes))
         if whole:
             self._kept = codes, radii, lists

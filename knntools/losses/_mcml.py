@@ -55,33 +55,41 @@ def mcml(codes: ArrayLike, y: ArrayLike) -> tuple[float, Array]:
     """
     codes = kernels.operand(codes, "codes")
     labels = as_class_numbers(y, len(codes))
-    codes = codes.astype(float_type(codes), copy=False)
-    value, as_queries, as_neighbours = mcml_between(codes, codes, labels)
+    return mcml_unchecked(codes.astype(float_type(codes), copy=False), labels)
+
+
+def mcml_unchecked(codes: Array, labels: Array, groups: Array | None = None) -> tuple[float, Array]:
+    value, as_queries, as_neighbours = mcml_between(codes, codes, labels, groups)
     return value, as_queries + as_neighbours
 
 
-def mcml_between(queries: Array, codes: Array, labels: Array) -> tuple[float, Array, Array]:
+def mcml_between(
+    queries: Array, codes: Array, labels: Array, groups: Array | None = None
+) -> tuple[float, Array, Array]:
     """The loss, and its gradients for the queries and for the codes. `labels` are class numbers.
 
-    A query that is alone in its class adds nothing.
+    No query picks from its own group. One that is left alone in its class adds nothing.
     """
     device = kernels.active()
     xp, n, dtype = device.xp, len(codes), codes.dtype
-    peers = np.bincount(labels)[labels] - 1
+    groups = np.arange(n) if groups is None else groups
+    pairs = groups * (labels.max() + 1) + labels
+    _, pair_of, barred = np.unique(pairs, return_inverse=True, return_counts=True)
+    peers = np.bincount(labels)[labels] - barred[pair_of]
     if not peers.any():
         return 0.0, xp.zeros_like(queries), xp.zeros_like(codes)
     value = -float(np.log(np.maximum(peers, 1)).sum())  # the sum of P log P
-    labels, peers = device.to_device(labels), device.to_device(peers[:, None])
+    labels, groups, peers = map(device.to_device, (labels, groups, peers[:, None]))
     centre = codes.mean(axis=0, dtype=np.float64)  # or distances far from the origin would cancel
     queries, codes = queries - centre, codes - centre
 
     for_queries, for_codes = xp.zeros_like(queries), xp.zeros_like(codes)
     for rows in blocks(n, 2**20 * device.BLOCK_FACTOR // n):
-        P = (labels[rows, None] == labels) / xp.maximum(peers[rows], 1)
-        xp.fill_diagonal(P[:, rows], 0)
+        may_pick = groups[rows, None] != groups
+        P = ((labels[rows, None] == labels) & may_pick) / xp.maximum(peers[rows], 1)
         # -d, but for |query|^2, which is the same for all the codes and so cancels.
         log_Q = 2 * queries[rows] @ codes.T - (codes * codes).sum(axis=1)
-        xp.fill_diagonal(log_Q[:, rows], -math.inf)
+        log_Q = xp.where(may_pick, log_Q, -math.inf)
         log_Q -= log_Q.max(axis=1, keepdims=True)
         Q = xp.exp(log_Q)
         total = Q.sum(axis=1, keepdims=True)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._utils.arrays import Array, blocks
+from .._utils.arrays import Array, are_classes, blocks
 from .._utils.checks import as_array, as_class_numbers, as_matrix, float_type
 
 _FLOOR = 1e-3  # under a probability, so that a mislabelled row cannot pull without limit
@@ -80,20 +80,26 @@ def soft_neighbors(codes: ArrayLike, targets: ArrayLike) -> tuple[float, Array]:
     return value, gradient.astype(float_type(codes))
 
 
-def are_classes(targets: Array) -> bool:
-    return targets.dtype.kind != "f"
+def soft_neighbors_unchecked(
+    codes: Array, targets: Array, weights: Array | None = None, groups: Array | None = None
+) -> tuple[float, Array]:
+    """The same, in the float type of the codes. `targets` are class numbers, or floats.
 
-
-def soft_neighbors_unchecked(codes: Array, targets: Array) -> tuple[float, Array]:
-    """The same, in the float type of the codes. `targets` are class numbers, or floats."""
+    Each row's loss has its weight. No row is predicted from its group, unless there is no other.
+    """
     device = kernels.active()
     xp, values = device.xp, device.to_device(targets, codes.dtype)
     left, right = _lift(codes, codes)
+    group_of = device.to_device(groups) if groups is not None and np.ptp(groups) else None
     value, sums = 0.0, xp.zeros_like(left)
     for rows, S in _squared_distances(left, right):
         xp.fill_diagonal(S[:, rows], math.inf)
+        if group_of is not None:
+            S[group_of[rows, None] == group_of] = math.inf
         means = device.soft_means(S, values, values[rows], are_classes(targets))
         losses, slopes = _row_losses(device.to_host(means), targets[rows])
+        if weights is not None:
+            losses, slopes = losses * weights[rows], slopes * weights[rows]
         value += float(losses.sum())
         # Pair (i, j) adds slope_i S_ij (code_i - code_j) to the gradient at i, and takes it from
         # that at j. The column of ones in `left` gives the sums of those factors.
@@ -103,7 +109,9 @@ def soft_neighbors_unchecked(codes: Array, targets: Array) -> tuple[float, Array
     return value, sums[:, -2:-1] * left[:, :-2] - sums[:, :-2]
 
 
-def query_loss(queries: Array, own: Array, codes: Array, targets: Array) -> float:
+def query_loss(
+    queries: Array, own: Array, codes: Array, targets: Array, weights: Array | None = None
+) -> float:
     """The mean loss of predicting `own`, the targets of the queries, from other rows."""
     device = kernels.active()
     values, own_values = (device.to_device(each, codes.dtype) for each in (targets, own))
@@ -111,7 +119,7 @@ def query_loss(queries: Array, own: Array, codes: Array, targets: Array) -> floa
         device.to_host(device.soft_means(S, values, own_values[rows], are_classes(targets)))
         for rows, S in _squared_distances(*_lift(queries, codes))
     ]
-    return float(_row_losses(np.concatenate(means), own)[0].mean())
+    return float(np.average(_row_losses(np.concatenate(means), own)[0], 0, weights))
 
 
 def _lift(queries: Array, codes: Array) -> tuple[Array, Array]:

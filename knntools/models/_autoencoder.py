@@ -49,8 +49,9 @@ class DeepAutoencoder(Learner):
     epochs : int or "auto", default="auto"
         Passes of fine-tuning, with 3 line searches for each batch. "auto" is 15, or more on a
         small table. 0 leaves the RBMs' weights as they are.
-    batch_size : int, default=1000
-        The most rows in a batch of fine-tuning.
+    batch_size : int or "auto", default="auto"
+        The most rows in a batch of fine-tuning. "auto" is the published 1,000, but 250 for codes
+        narrower than 10, which need more updates.
     scale : {"auto", "columns", "global"} or None, default="auto"
         "columns" gives every column the same range, "global" uses one factor for all, and None
         leaves the data alone. The data must end up in [0, 1]. "auto" is None for data that already
@@ -82,7 +83,7 @@ class DeepAutoencoder(Learner):
     hidden_layers: Sequence[int] | str = "auto"
     pretrain_epochs: int | str = "auto"
     epochs: int | str = "auto"
-    batch_size: int = 1000
+    batch_size: int | str = "auto"
     scale: str | None = "auto"
     random_state: Seed = None
     verbose: bool = False
@@ -119,8 +120,10 @@ class DeepAutoencoder(Learner):
         layers = deep.auto_logistic_layers(*X.shape) if isinstance(layers, str) else layers
         rbm_epochs = auto_rbm_epochs(len(X)) if isinstance(rbm_epochs, str) else rbm_epochs
         self.n_components_, self.hidden_layers_ = int(self.n_components), tuple(map(int, layers))
-        deep.check_room(self._sizes, len(X), self.batch_size, copies=2)
-        tame, _, self._scaling = prepare(X, scale=self.scale, form="binary")
+        auto_size = 250 if self.n_components_ < 10 else 1000
+        batch_size = auto_size if isinstance(self.batch_size, str) else self.batch_size
+        deep.check_room(self._sizes, len(X), batch_size, copies=2)
+        tame, _, self._scaling, *_ = prepare(X, scale=self.scale, form="binary")
         self._scaling.require_unit_range(tame, "Use scale='auto'.")
         rows = self._scaling.training_rows(tame, (0, 1))
 
@@ -135,7 +138,7 @@ class DeepAutoencoder(Learner):
             rbms = pretrain(run, self._encoder(), rows, rbm_epochs, binary_input=True)
             for layer, rbm in enumerate(reversed(rbms), depth):  # unroll them into the decoder
                 set_layer(network, layer, rbm.W.T, rbm.b)
-            _fine_tune(run, network, rows, self.batch_size, self.epochs)
+            _fine_tune(run, network, rows, batch_size, self.epochs)
 
         if self.epochs != 0 and not run.stopped:
             advice = "Try more epochs or pretrain_epochs, or scale='columns'."
@@ -189,7 +192,7 @@ class DeepAutoencoder(Learner):
         deep.check_hidden_layers(self.hidden_layers)
         for name in ("pretrain_epochs", "epochs"):
             check_integer(name, getattr(self, name), 0, "auto")
-        check_integer("batch_size", self.batch_size, 1)
+        check_integer("batch_size", self.batch_size, 1, "auto")
 
     def _check_loaded(self) -> None:
         self._encoder()

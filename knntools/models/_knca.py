@@ -12,11 +12,11 @@ up. k-NCA picks k neighbours, as kNN will, and so asks for larger groups.
        losses/_knca.py, which calls `log_total` and `log_wins` in kernels/cpu/_subsets.py.
 4. Maximise the log-likelihood over A. Its gradient comes from running the recurrence backwards.
        The gradient: `polynomials.backward` in losses/_knca.py. The search: `lbfgs` in optimize.py.
-5. Classify by a vote of the nearest training codes.
-       _decisions/vote.py
+5. Classify by a vote of the nearest training codes. Ours is soft, unless decision="vote".
+       _decisions/vote.py and soft_vote.py
 
 With `regularization=None` that is all. By default, step 4 adds a penalty on A
-(_linear/regularization.py), and a row draws its neighbours from a random group of about 750.
+(_linear/regularization.py), and a row draws its neighbours from a random 750 or so.
 """
 
 import math
@@ -31,13 +31,12 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._base import Seed, all_or_nothing, with_shared_entries
 from .._training.batches import StratifiedBatches, stratified_split
-from .._training.checks import training_labels
 from .._training.line_search import train_by_conjugate_gradient, train_by_lbfgs
 from .._training.run import Callback
 from .._utils.arrays import Array, ceil_div, sample_rows
 from .._utils.checks import check_choice, check_integer, check_number, warn
 from ..io._model_file import FilePath
-from ..losses import knca
+from ..losses._knca import knca_unchecked
 from ..network import Network, backpropagation
 from ..optimize import Objective
 from ._linear import LinearClassifier, project
@@ -61,18 +60,19 @@ class KNCA(LinearClassifier):
         The width of the codes. None keeps the width of the data. Given a number, sparse rows stay
         sparse.
     n_neighbors : int, default=5
-        The number of neighbours, k, for the loss and for the decision. With 1, this is NCA.
+        The number of neighbours, k, for the loss, the vote and the energy. With 1, this is NCA.
     objective : {"all", "majority"}, default="all"
         Whether all k neighbours should be of a row's class, or its class should just win the vote.
-    $decision
+    decision : {"vote", "soft", "energy"}, default="soft"
+        $decisions
     $class_weight
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to give codes of unit spread. An array of shape
         (n_components, n_features) is used as it is.
     regularization : "auto" or None, default="auto"
         "auto" penalises the use of each column, with a strength that is cross-validated on the
-        training rows. Those folds also calibrate the soft decision. Each row then draws from a
-        random group of about 750, which is quicker. None is the paper's objective.
+        training rows. If the unlearned distance validates better, the model uses that. Each row
+        draws from a random 750 or so, which is quicker. None is the paper's objective.
     weight_decay : float, default=0.0
         The L2 cost on the matrix, for each row, in the units of the scaled data.
     max_iter : int or "auto", default="auto"
@@ -92,7 +92,7 @@ class KNCA(LinearClassifier):
         The encoder: `transform(X)` is `X @ components_.T`.
     settings_ : dict
         What the fit chose: `max_iter`, which is 0 if the start validated best; the strength of the
-        `penalty`; and `batch_size`.
+        `penalty`; `batch_size`; and the `distance` that answers, "learned" or "unlearned".
     $classes_
     $learner_attributes
 
@@ -114,7 +114,7 @@ class KNCA(LinearClassifier):
     _: KW_ONLY
     n_neighbors: int = 5
     objective: str = "all"
-    decision: str = "vote"
+    decision: str = "soft"
     class_weight: dict[Any, float] | str | None = None
     init: str | ArrayLike = "pca"
     regularization: str | None = "auto"
@@ -132,13 +132,23 @@ class KNCA(LinearClassifier):
     _encodes_sparse = True
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        checkpoint: FilePath | None = None,
+    ) -> Self:
         """Learn the encoder.
 
         Parameters
         ----------
         $X
         $y_classes
+        $sample_weight
+        $groups
         $checkpoint
 
         $returns_self
@@ -151,16 +161,16 @@ class KNCA(LinearClassifier):
         (2, 13)
         """
         X, k, regularized = self._learn_columns(X), self.n_neighbors, self._is_regularized
-        self._learn_classes(y, X.shape[0])
-        all_labels = training_labels(self._labels, self.classes_, k)
-        prepared = self._prepare(X, all_labels)
-        labels, n = all_labels[prepared.train], len(prepared.train)
+        self._learn_classes(y, X.shape[0], sample_weight, groups)
+        is_papers = not regularized and sample_weight is None  # which takes the rows as they come
+        prepared = self._prepare(X, None if is_papers else self._weights)
+        labels, n = prepared.targets, len(prepared.train)
         size, max_iter = _choose_settings(self.batch_size, self.max_iter, n, regularized)
         data = standardize(prepared, self.n_components_, size, self.init)
 
         with (
             kernels.device_for(X),
-            self._training(checkpoint, prepared.X, X, all_labels) as run,
+            self._training(checkpoint, prepared.X, X, *self._for_a_checkpoint()) as run,
             kernels.serial_blas(),
         ):
             # Step 1. Start from codes of unit spread. If much wider, only the nearest would count.
@@ -173,7 +183,10 @@ class KNCA(LinearClassifier):
 
             # Steps 2 and 3. The loss is -log P(a row's k random neighbours vote for its class).
             def loss_among(rows: Array | slice) -> Objective:
-                loss = partial(knca, y=labels[rows], k=k, objective=self.objective)
+                loss = partial(knca_unchecked, k=k, objective=self.objective, labels=labels[rows])
+                loss = partial(
+                    loss, sample_weight=prepared.weights[rows], groups=prepared.groups_of(rows)
+                )
                 network = Network(encoder.sizes, parameters=encoder.parameters)  # one for a thread
                 return backpropagation(network, data.rows[rows], loss, self.weight_decay)
 
@@ -181,11 +194,10 @@ class KNCA(LinearClassifier):
                 if not regularized:
                     return loss_among(rows)
                 numbers = np.arange(n)[rows]
-                return in_groups(lambda group: loss_among(numbers[group]), labels[rows], k)
+                return in_parts(lambda part: loss_among(numbers[part]), labels[rows], k)
 
             penalty = GroupLasso(encoder, data.rows, data.unit)
-            if regularized:
-                self._calibration = penalty.cross_validate(run, objective, labels, k)
+            verdict = self._validate(run, penalty, objective, prepared, max_iter)
 
             # Step 4. Minimise it: all at once, or a batch at a time.
             A, penalised = encoder.parameters, partial(penalty.added_to, n_rows=n, share=size / n)
@@ -201,7 +213,8 @@ class KNCA(LinearClassifier):
                 )
 
         self.settings_ = {"max_iter": max_iter, "penalty": penalty.strength, "batch_size": size}
-        self._keep_encoder(data.components(encoder), prepared.X, max_iter > 0 and not run.stopped)
+        was_trained = max_iter > 0 and not run.stopped
+        self._keep_encoder(data.components(encoder), X, prepared, verdict, was_trained)
         return self
 
     @property
@@ -215,11 +228,11 @@ class KNCA(LinearClassifier):
         check_integer("batch_size", self.batch_size, 3, "auto")
 
 
-def in_groups(objective: Callable[[Array], Objective], labels: Array, k: int) -> Objective:
-    """The sum of objective(rows) over fixed random groups of rows, which takes linear time.
+def in_parts(objective: Callable[[Array], Objective], labels: Array, k: int) -> Objective:
+    """The sum of objective(rows) over fixed random parts of the rows, which takes linear time.
 
-    A group has about 750 rows, or more if its classes would be too small for k neighbours. The
-    groups run side by side on the threads.
+    A part has about 750 rows, or more if its classes would be too small for k neighbours. The
+    parts run side by side on the threads.
     """
     usual_class = int(np.median(np.bincount(labels)[labels]))
     count = max(min(ceil_div(len(labels), 750), usual_class // (4 * k)), 1)

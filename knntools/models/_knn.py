@@ -26,7 +26,8 @@ class KNNClassifier(ClassifierMixin):
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs each vote by 1 / distance. It applies only to decision="vote".
     $metric
-    $decision
+    decision : {"vote", "soft", "energy"}, default="vote"
+        $decisions
     $class_weight
     $device_parameters
 
@@ -58,7 +59,14 @@ class KNNClassifier(ClassifierMixin):
     _takes_sparse = True
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Keep a copy of the training rows.
 
         Parameters
@@ -66,6 +74,7 @@ class KNNClassifier(ClassifierMixin):
         $X
         $y_classes
         $sample_weight
+        $groups
 
         $returns_self
 
@@ -76,9 +85,10 @@ class KNNClassifier(ClassifierMixin):
         array([[0.25, 0.75]])
         """
         X = self._learn_columns(X)
-        self._learn_classes(y, X.shape[0], sample_weight)
-        self._index_copy(X)
-        self._keep_peers(up_to=0)
+        self._learn_classes(y, X.shape[0], sample_weight, groups)
+        self._check_enough_rows(float(self._weights.sum()))
+        self._keep_copy(X)
+        self._keep_peers()
         return self
 
     def _check_parameters(self) -> None:

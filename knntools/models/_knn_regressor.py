@@ -47,7 +47,14 @@ class KNNRegressor(RegressorMixin):
     _takes_sparse = True
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Keep a copy of the training rows.
 
         Parameters
@@ -55,6 +62,7 @@ class KNNRegressor(RegressorMixin):
         $X
         $y_numbers
         $sample_weight
+        $groups
 
         $returns_self
 
@@ -64,8 +72,9 @@ class KNNRegressor(RegressorMixin):
         array([40.])
         """
         X = self._learn_columns(X)
-        self._learn_targets(y, X.shape[0], sample_weight)
-        self._index_copy(X)
+        self._learn_targets(y, X.shape[0], sample_weight, groups)
+        self._check_enough_rows(float(self._weights.sum()))
+        self._keep_copy(X)
         return self
 
     def _check_parameters(self) -> None:

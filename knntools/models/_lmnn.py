@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._base import Saved, Seed, all_or_nothing, with_shared_entries
-from .._training.checks import training_labels
 from .._training.line_search import train_by_lbfgs
 from .._training.run import Callback
 from .._utils.arrays import Array, class_members
@@ -44,17 +43,19 @@ class LMNN(LinearClassifier):
         The width of the codes. None keeps the width of the data. Below 5, and below
         n_classes - 1, the targets are found on Fisher's discriminants rather than in the input.
     n_neighbors : int, default=3
-        The number of neighbours, k, for the targets and for the decision.
+        The number of neighbours, k, for the targets, and for the vote and the energy.
     push_weight : float, default=0.5
         The share of the loss that goes to the push. The rest goes to the pull.
-    $decision
+    decision : {"vote", "soft", "energy"}, default="soft"
+        $decisions
     $class_weight
     init : {"pca", "lda", "identity", "random"} or array-like, default="pca"
         The starting matrix. A named one is scaled to suit the margin. An array of shape
         (n_components, n_features) is used as it is.
     regularization : "auto" or None, default="auto"
         "auto" penalises the use of each column, with a strength that is cross-validated on the
-        training rows. Those folds also calibrate the soft decision. None is the paper's objective.
+        training rows. If the unlearned distance validates better, the model uses that. None is
+        the paper's objective.
     max_iter : int or "auto", default="auto"
         The most line searches of L-BFGS. "auto" is 15 after regularization has been chosen, or 300
         without it.
@@ -68,8 +69,8 @@ class LMNN(LinearClassifier):
     components_ : ndarray of shape (n_components, n_features)
         The encoder: `transform(X)` is `X @ components_.T`.
     settings_ : dict
-        What the fit chose: `max_iter`, which is 0 if the start validated best, and the strength of
-        the `penalty`.
+        What the fit chose: `max_iter`, which is 0 if the start validated best; the strength of the
+        `penalty`; and the `distance` that answers, "learned" or "unlearned".
     $classes_
     $learner_attributes
 
@@ -90,7 +91,7 @@ class LMNN(LinearClassifier):
     _: KW_ONLY
     n_neighbors: int = 3
     push_weight: float = 0.5
-    decision: str = "vote"
+    decision: str = "soft"
     class_weight: dict[Any, float] | str | None = None
     init: str | ArrayLike = "pca"
     regularization: str | None = "auto"
@@ -106,13 +107,21 @@ class LMNN(LinearClassifier):
     _push_weight: Saved[float] = field(init=False)  # as it was at the fit
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        checkpoint: FilePath | None = None,
+    ) -> Self:
         """Learn the encoder.
 
         Parameters
         ----------
         $X
         $y_classes
+        $groups
         $checkpoint
 
         $returns_self
@@ -125,20 +134,22 @@ class LMNN(LinearClassifier):
         (2, 13)
         """
         X, k = self._learn_columns(X), int(self.n_neighbors)
-        self._learn_classes(y, len(X))
-        all_labels = training_labels(self._labels, self.classes_, k)
-        prepared = self._prepare(X, all_labels)
-        labels, n = all_labels[prepared.train], len(prepared.train)
+        self._learn_classes(y, len(X), None, groups)
+        prepared = self._prepare(X)
+        labels, n = prepared.targets, len(prepared.train)
         data = standardize(prepared, self.n_components_, n, self.init)
         auto = LINE_SEARCHES if self._is_regularized else 300
         max_iter = auto if isinstance(self.max_iter, str) else self.max_iter
 
-        with self._training(checkpoint, prepared.X, X, all_labels) as run, kernels.serial_blas():
+        with (
+            self._training(checkpoint, prepared.X, X, *self._for_a_checkpoint()) as run,
+            kernels.serial_blas(),
+        ):
             # Find the targets once: in the input or, for very narrow codes, on its discriminants.
             space = rows = data.rows[:]
             if self.n_components_ < min(len(self.classes_) - 1, 5):
                 space = _discriminants(rows, labels)
-            targets = _targets(space, labels, k, run.rng("ties"))
+            targets = _targets(space, labels, prepared.groups, k, run.rng("ties"))
 
             # Start with the targets a margin away. If much nearer, every row would be an impostor.
             encoder = data.initial_encoder(self.init, labels, run.rng("weights"))
@@ -150,22 +161,28 @@ class LMNN(LinearClassifier):
             self._push_weight = push = float(self.push_weight)
 
             def on_fold(some: Array) -> Objective:
-                theirs = _targets(space[some], labels[some], k, run.rng("ties"))
-                return backpropagation(encoder, rows[some], LMNNLoss(labels[some], theirs, push))
+                classes, together = labels[some], prepared.groups_of(some)
+                theirs = _targets(space[some], classes, together, k, run.rng("ties"))
+                return backpropagation(
+                    encoder, rows[some], LMNNLoss(classes, theirs, push, together)
+                )
 
             # Each of a row's k targets adds several hinges, so this loss needs a heavier penalty.
             penalty = GroupLasso(encoder, rows, data.unit, weight=2 * k)
-            if self._is_regularized:
-                self._calibration = penalty.cross_validate(run, on_fold, labels, k)
+            verdict = self._validate(run, penalty, on_fold, prepared, max_iter)
             if penalty.prefers_start:
                 max_iter = 0
             else:
-                plain = backpropagation(encoder, rows, LMNNLoss(labels, targets, push))
+                plain = backpropagation(
+                    encoder, rows, LMNNLoss(labels, targets, push, prepared.groups)
+                )
                 objective = penalty.added_to(plain, n)
                 train_by_lbfgs(run, encoder.parameters, objective, max_iter, self.tol)
 
         self.settings_ = {"max_iter": max_iter, "penalty": penalty.strength}
-        self._keep_encoder(data.components(encoder), prepared.X, max_iter > 0 and not run.stopped)
+        was_trained = max_iter > 0 and not run.stopped
+        self._keep_encoder(data.components(encoder), X, prepared, verdict, was_trained)
+        self._margin = 0.0 if self._falls_back else 1.0  # as in the loss
         return self
 
     def _check_parameters(self) -> None:
@@ -173,9 +190,11 @@ class LMNN(LinearClassifier):
         check_share("push_weight", self.push_weight)
 
 
-def _targets(X: Array, labels: Array, k: int, rng: np.random.Generator) -> Array:
+def _targets(
+    X: Array, labels: Array, groups: Array | None, k: int, rng: np.random.Generator
+) -> Array:
     members = [rows for rows in class_members(labels, rng.permutation(len(labels))) if len(rows)]
-    return kernels.active().to_device(find_targets(X, members, k))
+    return kernels.active().to_device(find_targets(X, members, k, groups))
 
 
 def _discriminants(X: Array, labels: Array) -> Array:

@@ -266,7 +266,7 @@ class RBM(Learner):
         return self._rbm().c
 
     def _choose_units_and_scaling(self, X: Array) -> Array:
-        """Returns the rows, without their wild values."""
+        """Returns the rows, with their wild values limited."""
         self.n_components_ = int(self.n_components)
         self._binary = self.visible == "binary", self.hidden == "binary"
         sizes = X.shape[1], self.n_components_
@@ -276,7 +276,7 @@ class RBM(Learner):
             "Lower n_components or batch_size.",
         )
         form: Form = "binary" if self._binary[0] else "gaussian"
-        X, _, self._scaling = prepare(X, scale=self.scale, form=form)
+        X, _, self._scaling, *_ = prepare(X, scale=self.scale, form=form)
         return X
 
     def _scaled_rows(self, X: Array) -> Rows:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from .._base import ClassifierMixin, Seed, all_or_nothing, with_shared_entries
-from .._training.checks import training_labels
+from .._training.checks import check_classes
 from .._training.run import Callback
 from ..io._model_file import FilePath
 from ._tabular import TabularKNN
@@ -62,13 +62,23 @@ class TabularKNNClassifier(TabularKNN, ClassifierMixin):
     decision = "soft"
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        checkpoint: FilePath | None = None,
+    ) -> Self:
         """Learn the members, and keep their codes of the training rows.
 
         Parameters
         ----------
         $X_with_gaps
         $y_classes
+        $sample_weight
+        $groups
         $checkpoint
 
         $returns_self
@@ -82,7 +92,8 @@ class TabularKNNClassifier(TabularKNN, ClassifierMixin):
         [True, False, True, False]
         """
         X = self._learn_columns(X)
-        self._learn_classes(y, len(X))
-        self._fit(X, training_labels(self._labels, self.classes_, 1), checkpoint)
+        self._learn_classes(y, len(X), sample_weight, groups)
+        check_classes(self._labels, self.classes_, 1, self._given_groups)
+        self._fit(X, checkpoint)
         self._keep_no_peers()
         return self

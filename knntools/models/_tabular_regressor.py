@@ -55,14 +55,26 @@ class TabularKNNRegressor(TabularKNN, RegressorMixin):
     device: str = "cpu"
     n_jobs: int | None = None
 
+    _AVERAGES_SOFTLY = True
+
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, *, checkpoint: FilePath | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        checkpoint: FilePath | None = None,
+    ) -> Self:
         """Learn the members, and keep their codes of the training rows.
 
         Parameters
         ----------
         $X_with_gaps
         $y_numbers
+        $sample_weight
+        $groups
         $checkpoint
 
         $returns_self
@@ -76,6 +88,6 @@ class TabularKNNRegressor(TabularKNN, RegressorMixin):
         [0.0, 1.0]
         """
         X = self._learn_columns(X)
-        self._learn_targets(y, len(X))
-        self._fit(X, self._targets, checkpoint)
+        self._learn_targets(y, len(X), sample_weight, groups)
+        self._targets = self._fit(X, checkpoint)
         return self

@@ -104,14 +104,14 @@ def as_queries(lifted_points: Array) -> Array:
     return lifted
 
 
-def pairs_within(X: Array, radii: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
+def pairs_within(X: Array, radii: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
     """The pairs of `FixedIndex.pairs_within`, from the bounds between all the rows of X."""
     device = kernels.active()
     xp = device.xp
-    groups = device.to_device(groups, np.min_scalar_type(groups.max()))
+    labels = device.to_device(labels, np.min_scalar_type(labels.max()))
     # With the widest radii first, half of the distance matrix serves both rows of each pair.
     order = xp.argsort(-radii, kind="stable")
-    X, groups, n = X[order], groups[order], len(X)
+    X, labels, n = X[order], labels[order], len(X)
     bounds = LowerBounds(X, xp.arange(n), largest_value(X))
     queries, lengths = bounds.lift(X)
     with np.errstate(over="ignore"):
@@ -124,7 +124,7 @@ def pairs_within(X: Array, radii: Array, groups: Array) -> Iterator[tuple[Array,
         scores = buffer[: (rows.stop - rows.start) * width].reshape(-1, width)
         device.matmul(queries[rows], bounds.lifted[rows.start :].T, scores)
         near = scores < limits[rows, None]
-        near &= groups[rows, None] != groups[rows.start :]
+        near &= labels[rows, None] != labels[rows.start :]
         hits = xp.flatnonzero(near)
         i, j = hits // width + rows.start, hits % width + rows.start
         i, j, hits = i[i < j], j[i < j], hits[i < j]

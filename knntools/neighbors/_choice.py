@@ -33,7 +33,6 @@ class Listers:
         self._space, self._method, self._seed = space, method, seed
         self._tree: TreeSearch | None = None
         self._cells: KMeansCells | None = None
-        self._for_few: dict[int, Lister] = {}  # the approximate search for few queries, by k
 
     def exact(self, queries: Matrix) -> Lister:
         """The fastest way that misses no neighbour."""
@@ -62,18 +61,16 @@ class Listers:
             or self._space.are_out_of_range(queries)
         ):
             return self.exact(queries)
-        if queries.shape[0] >= 4 * search_sizes.SAMPLE:
-            return self._checked(queries, k, search, may_link=queries is rows.X)
-        # A sample would be too much of the work, so the index's own rows stand in.
-        if k not in self._for_few:
-            with_self = min(k + 1, len(rows.points))
-            self._for_few[k] = self._checked(rows.X, with_self, search, may_link=False)
-        return self._for_few[k]
+        if queries.shape[0] < 4 * search_sizes.LEAST_SAMPLE:  # too few to measure the recall on
+            return CellSearch(self._built_cells())
+        return self._checked(queries, k, search, may_link=queries is rows.X)
 
     def _checked(self, queries: Matrix, k: int, search: SampleSearch, may_link: bool) -> Lister:
         """The fastest search that finds enough. `may_link` says that every point is a query."""
         cells, rng = self._built_cells(), np.random.default_rng(self._seed)
-        sample = rng.permutation(queries.shape[0])[: search_sizes.SAMPLE]
+        sample = rng.permutation(queries.shape[0])[
+            : min(search_sizes.SAMPLE, queries.shape[0] // 4)
+        ]
         distances, points = search(CellSearch(cells), queries, k, sample)
         # A query that is itself a point always finds that one, which would flatter the recall.
         counted = distances > 0

@@ -61,12 +61,12 @@ def row_keys(X: Matrix) -> Array:
     factors = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     if is_sparse(X):
         return X @ factors
-    device = kernels.active()
-    factors, keys = device.to_device(factors), np.empty(len(X))
-    for rows in blocks(len(X), 2**17 * device.BLOCK_FACTOR // X.shape[1]):
-        # Not a matrix product, whose rounding may depend on where in the matrix a row is.
-        block = device.to_device(X[rows], np.float64)
-        keys[rows] = device.to_host(device.xp.einsum("ij,j->i", block, factors))
+    keys = np.empty(len(X))
+    for rows in blocks(len(X), 2**17 * kernels.active().BLOCK_FACTOR // X.shape[1]):
+        # Not a matrix product, whose rounding may depend on where in the matrix a row is. On a GPU,
+        # even einsum is one.
+        block = np.ascontiguousarray(kernels.active().to_host(X[rows]), np.float64)
+        keys[rows] = np.einsum("ij,j->i", block, factors)
     return keys
 
 

@@ -129,13 +129,13 @@ class FixedIndex:
         distances, _ = space.measure(space.as_block(queries), query, point, 1, scale)
         return kernels.active().to_host(distances).reshape(rows.shape)
 
-    def pairs_within(self, radii: Array, groups: Array) -> Iterator[tuple[Array, Array]]:
+    def pairs_within(self, radii: Array, labels: Array) -> Iterator[tuple[Array, Array]]:
         """The pairs of dense rows (i, j) that are nearer than radii[i], and a few just beyond.
 
-        Distances are Euclidean. Pairs within one of the `groups` are skipped. The rest come as two
-        arrays of indices, a block at a time. Only `groups` is on the host.
+        Distances are Euclidean. Pairs of equal `labels` are skipped. The rest come as two
+        arrays of indices, a block at a time. Only `labels` is on the host.
         """
-        return pairs_within(self.X, radii, groups)
+        return pairs_within(self.X, radii, labels)
 
     def _search(
         self, lister: Lister, queries: Matrix, k: int, order: Array | None = None

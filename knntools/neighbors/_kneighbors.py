@@ -3,8 +3,9 @@
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, Matrix
-from .._utils.checks import check_choice, check_integer, float_type
+from .._utils.checks import check_choice, check_integer, float_type, listed
 from .._utils.sparse import as_rows
+from ..io._formats.frames import column_names
 from ._dask import as_row_chunks, is_dask_array, search_chunks
 from ._index import METRICS, FixedIndex
 
@@ -57,6 +58,7 @@ def kneighbors(
     given = None if queries is None else _checked(queries, "queries", chunked)
     if given is not None:
         check_width(rows, given, "queries")
+        check_names(column_names(X), queries, "queries")
     if chunked:
         distances, indices = search_chunks(rows, given, int(k), metric)
     else:
@@ -72,4 +74,16 @@ def check_width(X: Matrix, rows: Matrix, name: str) -> None:
     if rows.shape[1] != X.shape[1]:
         raise ValueError(
             f"{name} has {rows.shape[1]} columns, but the rows to search have {X.shape[1]}."
+        )
+
+
+def check_names(names: list[str] | None, rows: ArrayLike | None, name: str) -> None:
+    """If both sides have named columns, they must be the same ones, in the same order."""
+    if names and (given := column_names(rows)) and given != names:
+        first = next(
+            i for i, pair in enumerate(zip(given, names, strict=True)) if len(set(pair)) > 1
+        )
+        raise ValueError(
+            f"Column {first} of {name} is named {given[first]!r}, but the rows to search have "
+            f"{names[first]!r} there. The names and their order must be these: {listed(names, 10)}."
         )

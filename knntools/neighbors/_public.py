@@ -17,9 +17,10 @@ from .._utils.checks import (
     float_type,
 )
 from .._utils.sparse import as_rows, is_sparse
+from ..io._formats.frames import column_names
 from . import _index
 from ._index import METHODS, METRICS, FixedIndex
-from ._kneighbors import check_width
+from ._kneighbors import check_names, check_width
 
 
 class Index:
@@ -44,6 +45,8 @@ class Index:
     (3, (array([[1., 2.]]), array([[2, 1]])))
     """
 
+    _names: list[str] | None = None  # of the columns, if X was a frame
+
     def __init__(
         self,
         X: ArrayLike,
@@ -59,7 +62,7 @@ class Index:
             random_state = np.random.default_rng(random_state)
         self._method, self._metric = method, metric
         self._seed = int.from_bytes(random_state.bytes(6))
-        self._parts = [_copy(as_rows(X))]
+        self._parts, self._names = [_copy(as_rows(X))], column_names(X)
         self._built: _index.FixedIndex | None = None
         self._lock = threading.Lock()  # or a query that joins the parts could drop a new one
 
@@ -94,6 +97,7 @@ class Index:
         """
         first, rows = self._parts[0], as_rows(X)
         check_width(first, rows, "X")
+        check_names(self._names, X, "X")
         if is_sparse(rows) and not is_sparse(first):
             rows = as_matrix(rows)
         elif is_sparse(first) and not is_sparse(rows):
@@ -127,8 +131,9 @@ class Index:
         """
         check_integer("k", k, 1)
         if queries is not None:
-            queries = as_rows(queries, "queries")
+            given, queries = queries, as_rows(queries, "queries")
             check_width(self._parts[0], queries, "queries")
+            check_names(self._names, given, "queries")
         index = self._up_to_date()
         distances, indices = index.query(queries, int(k))
         dtype = float_type(index.X if queries is None else queries)

@@ -80,12 +80,23 @@ def targets_and_impostors(
     return targets, _nearest_impostors(X, members, m, kept, order.argsort())
 
 
-def find_targets(X: Array, members: list[Array], k: int) -> Array:
-    """The targets alone, given the rows of each class in the order that breaks ties."""
+def find_targets(X: Array, members: list[Array], k: int, groups: Array | None = None) -> Array:
+    """The targets alone, given the rows of each class in the order that breaks ties.
+
+    No target is of its row's group. To save a search for each group, a class's groups are dealt
+    into eight parts, and each part finds its targets in the rest.
+    """
     targets = np.full((len(X), k), -1, dtype=np.intp)
     for rows in members:
-        if found := min(k, len(rows) - 1):
-            targets[rows, :found] = rows[FixedIndex(X[rows]).query(k=found)[1]]
+        if groups is None:
+            if found := min(k, len(rows) - 1):
+                targets[rows, :found] = rows[FixedIndex(X[rows]).query(k=found)[1]]
+            continue
+        parts = np.unique(groups[rows], return_inverse=True)[1] % 8
+        for part in np.unique(parts):
+            own, rest = rows[parts == part], rows[parts != part]
+            if found := min(k, len(rest)):
+                targets[own, :found] = rest[FixedIndex(X[rest]).query(X[own], found)[1]]
     return targets
 
 

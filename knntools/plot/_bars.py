@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.checks import check_integer
-from ._style import COLOURS, axes_or_new
+from ._style import COLOURS, axes_or_new, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +56,7 @@ def explanation(
     colours = [COLOURS[0] if same else COLOURS[1] for same in agrees]
     rest = max(1 - weights.sum(), 0)
     ax = _bars(ax, [*names, "all other rows"], np.append(weights, rest), [*colours, "0.75"])
-    ax.set_title(f"Predicted: {title}", parse_math=False)
+    ax.set_title(printable(f"Predicted: {title}"), parse_math=False)
     ax.set_xlabel("Weight in the answer")
     return ax
 
@@ -104,6 +104,6 @@ def importances(model: Any, count: int = 20, *, ax: "Axes | None" = None) -> "Ax
 def _bars(ax: "Axes | None", names: list[str], lengths: Array, colours: list[str]) -> "Axes":
     ax = axes_or_new(ax, (7, 1.2 + 0.28 * len(names)))
     ax.barh(range(len(names)), lengths, color=colours)
-    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax.set_yticks(range(len(names)), list(map(printable, names)), parse_math=False)
     ax.set_ylim(len(names) - 0.4, -0.6)
     return ax

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import metrics
-from ._style import COLOURS, MARKERS, axes_or_new
+from ._style import COLOURS, MARKERS, axes_or_new, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,7 +97,7 @@ def accuracy_by_k(
     scores = [metrics.knn_accuracy(codes, y, k) for k in ks]
     ax = axes_or_new(ax)
     colour, marker = _line_style(len(ax.lines))
-    ax.plot(ks, scores, color=colour, marker=marker, label=label)
+    ax.plot(ks, scores, color=colour, marker=marker, label=label and printable(label))
     ax.set(xlabel="k", ylabel="Leave-one-out accuracy", xticks=ks)
     if label is not None:
         for text in ax.legend().get_texts():

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, ceil_div
 from .._utils.checks import as_matrix, check_integer
-from ._style import axes_or_new
+from ._style import axes_or_new, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,9 +101,9 @@ def neighbors(
     """
     X, query = as_matrix(X), as_matrix(np.reshape(np.asarray(query), (1, -1)), "query")
     (distances,), (rows,) = model.kneighbors(query)
-    if X.shape != (len(model._codes), query.shape[1]):
+    if X.shape != (len(model._weights), query.shape[1]):
         raise ValueError(
-            f"X must be the {len(model._codes)} training rows, not of shape {X.shape}."
+            f"X must be the {len(model._weights)} training rows, not of shape {X.shape}."
         )
     image = _mosaic(np.vstack([query, X[rows]]), shape, len(rows) + 1)
     ax = axes_or_new(ax, (9, 2.5))
@@ -111,6 +111,7 @@ def neighbors(
     classes = model.classes_[model._labels[rows]]
     words = [f"query\npredicted {model.predict(query)[0]}"]
     words += [f"{c}\nat {distance:.3g}" for c, distance in zip(classes, distances, strict=True)]
+    words = list(map(printable, words))
     step = (image.shape[1] + 1) / len(words)
     ax.set_xticks(step * (np.arange(len(words)) + 0.5) - 1, words, parse_math=False)
     ax.tick_params(length=0)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, ceil_div, sample_rows
 from .._utils.checks import as_array, as_labels, as_matrix, looks_continuous
-from ._style import COLOURS, MARKERS, axes_or_new
+from ._style import COLOURS, MARKERS, axes_or_new, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,11 +86,15 @@ def _draw_classes(
         if named:
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour, "alpha": 0.85}
             left, up = _densest(points)
-            ax.text(left, up, str(names[c]), ha="center", va="center", bbox=box, parse_math=False)
+            ax.text(
+                left, up, printable(names[c]), ha="center", va="center", bbox=box, parse_math=False
+            )
     if len(shown) > 10:
         place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
         place["ncols"] = ceil_div(len(shown), 28)
-        words = [f" {name}" for name in names[shown]]  # matplotlib hides a leading underscore
+        words = [
+            f" {printable(name)}" for name in names[shown]
+        ]  # matplotlib hides a leading underscore
         legend = ax.legend(handles, words, markerscale=(36 / size) ** 0.5, frameon=False, **place)
         for text in legend.get_texts():
             text.set_parse_math(False)

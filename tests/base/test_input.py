@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from knntools import KTSNE, DNetKNN, KNNClassifier, KNNRegressor, TabularKNNClassifier, metrics
+from knntools import DNetKNN, KNNClassifier, KNNRegressor, TabularKNNClassifier, metrics
 
 import support
 from support import (
@@ -298,13 +298,15 @@ def test_one_column(cls):
     assert np.isfinite(output(quick(cls).fit(X, y), X)).all()
 
 
-@but_tabular([cls for cls in LEARNERS if cls is not KTSNE])  # which only looks up neighbours
+@each([*ESTIMATORS, *support.REGRESSORS])
 @pytest.mark.jit
-def test_a_query_too_large_for_the_arithmetic_is_refused(cls):
+def test_any_finite_query_gets_a_finite_answer_and_a_low_score(cls):
     X, y = blobs()
-    X /= 1000
-    with pytest.raises(ValueError, match="too large"):
-        quick(cls).fit(X, y).transform(np.full((1, 5), 3e38, dtype=np.float32))
+    model = quick(cls).fit(X / 1000, y)
+    for far in np.full((1, 5), 3e38, np.float32), np.array([[0, 0, -1e140, 0, 0]]):
+        assert np.isfinite(output(model, far)).all()
+        if hasattr(model, "score_samples"):
+            assert model.score_samples(far)[0] < 100 * model.score_samples(X / 1000).min()
 
 
 def test_a_sparse_matrix_too_large_to_make_dense_is_refused():

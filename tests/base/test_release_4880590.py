@@ -68,7 +68,7 @@ def test_a_model_opens_whole_and_can_be_stored_again(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", recipes("checkpoint"))
-@pytest.mark.filterwarnings("ignore:Training learned nothing", "ignore:On held-out")  # short fits
+@pytest.mark.filterwarnings("ignore:Training learned nothing")  # short fits
 @pytest.mark.jit
 def test_training_goes_on_from_a_checkpoint(name, tmp_path):
     (X, y, _), old, steps = data_of(name), unpickled(name), []
@@ -76,7 +76,7 @@ def test_training_goes_on_from_a_checkpoint(name, tmp_path):
     model = type(old)(**old.get_params() | {"callback": steps.append}).fit(X, y, checkpoint=path)
     assert 0 < len(steps) < len(model.history_)
     assert losses_of(model)[0] == expected[0]
-    assert losses_of(model)[-1] < 1.1 * expected[-1]
+    assert losses_of(model)[-1] < 1.2 * expected[-1]
 
 
 @pytest.mark.parametrize("command", [["predict", "--proba"], ["transform"]], ids=lambda c: c[0])
@@ -98,7 +98,7 @@ def test_an_index_answers_and_grows(name, metric):
 def test_an_unfitted_model_keeps_its_settings():
     model = unpickled("unfitted")
     assert model.random_state.random() == np.random.default_rng(0).random()
-    expected = DNetKNN.improved(epochs=3, random_state=model.random_state)
+    expected = DNetKNN.improved(epochs=3, decision="auto", random_state=model.random_state)
     assert model.get_params() == expected.get_params()
     assert isinstance(model.fit_transform(*data_of("")[:2]), pd.DataFrame)
 

@@ -23,7 +23,6 @@ PREDICTORS = [*CLASSIFIERS, DNetKNN.improved, *REGRESSORS]
 
 @each([*VOTERS, DNetKNN.improved])
 @pytest.mark.parametrize("decision", ["vote", "energy"])
-@pytest.mark.filterwarnings("ignore:The energy decision has a margin")
 def test_added_rows_count_as_if_given_at_once(cls, decision, tmp_path):
     (X, y), (queries, _) = blobs(120, classes=4, apart=2), blobs(30, classes=4, seed=1, apart=2)
     y, old = np.array(["b", "d", "c", "a long name"])[y], y < 3
@@ -34,9 +33,12 @@ def test_added_rows_count_as_if_given_at_once(cls, decision, tmp_path):
         assert model.add(X[rows], y[rows]) is model
     model.save(tmp_path / "model.npz")
 
-    order, encode = np.argsort(~old, kind="stable"), getattr(model, "transform", np.asarray)
+    def encode(rows):
+        return model._codes_of(rows, model._blend)
+
+    order = np.argsort(~old, kind="stable")
     at_once = KNNClassifier(model.n_neighbors, decision=decision).fit(encode(X[order]), y[order])
-    at_once._push_weight = getattr(model, "_push_weight", 1)
+    at_once._push_weight, at_once._margin = model._push_weight, model._margin
     for found in model, load(tmp_path / "model.npz"):
         assert_array_equal(found.classes_, ["a long name", "b", "c", "d"])
         assert_allclose(found.predict_proba(queries), at_once.predict_proba(encode(queries)), 1e-6)
@@ -132,10 +134,14 @@ def test_a_frame_can_be_added():
 
 @each(PREDICTORS)
 def test_the_score_is_minus_the_mean_distance_to_the_neighbours(cls):
-    (X, y), (queries, _) = blobs(), blobs(20, seed=1)
+    (X, y), (queries, _) = hidden_classes(), hidden_classes(20, seed=1)
     model = quick(cls).fit(X, y)
-    encode = getattr(model, "transform", np.asarray)
-    nearest = np.sort(cdist(encode(queries), encode(X)))[:, : model.n_neighbors]
+    squared = cdist(queries, X, "sqeuclidean")
+    if hasattr(model, "transform"):  # its codes, and beside them the scaled columns
+        factors = model._unlearned["factors"] / model._unlearned["span"]
+        squared = cdist(factors * queries, factors * X, "sqeuclidean")
+        squared += cdist(model.transform(queries), model.transform(X), "sqeuclidean")
+    nearest = np.sort(np.sqrt(squared))[:, : model.n_neighbors]
     assert_allclose(model.score_samples(queries), -nearest.mean(axis=1), rtol=1e-4)
 
 
@@ -167,7 +173,7 @@ def test_a_few_rows_of_each_class_do_not_spoil_the_distance(cls):
     """The plain distance is already the best for these classes, so training can only lose."""
     train, test = (blobs(n, 120, classes=12, seed=n, apart=0.5) for n in (60, 1200))
     model = cls(random_state=0).fit(*train)
-    assert model.score(*test) > KNNClassifier(model.n_neighbors).fit(*train).score(*test) - 0.03
+    assert model.score(*test) > KNNClassifier(decision="soft").fit(*train).score(*test) - 0.03
 
 
 @pytest.mark.parametrize(("classes", "width"), [(30, 30), (31, 128)])

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from knntools import LMNN, DNetKNN, KNNClassifier, TabularKNNRegressor
+from knntools import KNCA, LMNN, DNetKNN, KNNClassifier, TabularKNNRegressor
 
 from support import (
     ESTIMATORS,
@@ -28,7 +28,11 @@ from support import (
 )
 
 # The checks fit some hundred times, and ask that a few of those fits be accurate.
-ENOUGH = {LMNN: {"regularization": None}, DNetKNN.improved: {"epochs": 15}}
+ENOUGH = {
+    KNCA: {"regularization": "auto"},
+    LMNN: {"regularization": None, "decision": "vote"},
+    DNetKNN.improved: {"epochs": 15},
+}
 
 
 @each([*ESTIMATORS, TabularKNNRegressor, DNetKNN.improved])
@@ -59,7 +63,7 @@ def test_check_estimator(cls):
 )
 @pytest.mark.jit
 def test_the_checks_that_check_estimator_leaves_out(cls, check):
-    getattr(estimator_checks, check)(cls.__name__, brief(cls, **ENOUGH.get(cls, {})))
+    getattr(estimator_checks, check)(cls.__name__, brief(cls, **ENOUGH[cls] if cls is LMNN else {}))
 
 
 @each(LEARNERS)

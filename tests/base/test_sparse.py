@@ -90,8 +90,7 @@ def test_units_and_wild_values_do_not_matter(cls, options, factor):
     with pytest.warns(UserWarning, match="2 value.*row 8"):
         model = quick(cls, **options).fit(X * factor, y)
     assert model.score(new * factor, truth) > 0.9
-    with pytest.raises(ValueError, match="too large"):
-        model.transform(new * 1e120)
+    assert np.isfinite(model.predict_proba(new * 1e120)).all()
 
 
 @each_learner

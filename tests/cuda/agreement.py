@@ -12,9 +12,15 @@ import numpy as np
 
 import knntools
 from knntools import affinities, kernels, losses, neighbors, subsets
+from knntools._utils.arrays import class_members
+from knntools.losses._knca import knca_unchecked
 from knntools.losses._ktsne import exact_ktsne, fast_ktsne
+from knntools.losses._lmnn import LMNNLoss
+from knntools.losses._mcml import mcml_unchecked
+from knntools.losses._soft_neighbors import soft_neighbors_unchecked
 from knntools.models._dnet import tangents
 from knntools.models._linear import regularization
+from knntools.neighbors._targets import find_targets
 from knntools.network import Network
 
 CHECKS = {}
@@ -137,6 +143,19 @@ def soft_neighbors(n, device, task, spread):
     return losses.soft_neighbors(spread * codes + 1000, y if task == "classes" else y / 2)
 
 
+@check(1e-5)
+def groups_and_weights(n, device):
+    (codes, y), groups, weights = data(n, 3), np.arange(n) // 4, np.linspace(0.5, 2, n)
+    (codes,) = there(codes)
+    targets = find_targets(codes, class_members(y), 2, groups)
+    return (
+        *knca_unchecked(codes, y, 2, "all", weights, groups),
+        *soft_neighbors_unchecked(codes, y, weights, groups),
+        *mcml_unchecked(codes, y, groups),
+        *LMNNLoss(y, targets, 0.5, groups)(codes),
+    )
+
+
 @check(0.05, ("classes",), ("numbers",))
 def tabular(n, device, task):
     X, y = data(n, 4)
@@ -190,9 +209,9 @@ _FITS = {
         **_DEEP, n_neighbors=1, tsne_weight=0.1, early_stopping=True, validation_fraction=0.2
     ),
     "KNCA": lambda: knntools.KNCA(
-        2, n_neighbors=1, regularization=None, max_iter=2, weight_decay=0.01
+        2, n_neighbors=1, regularization=None, decision="vote", max_iter=2, weight_decay=0.01
     ),
-    "LMNN": lambda: knntools.LMNN(2, regularization=None, max_iter=2),
+    "LMNN": lambda: knntools.LMNN(2, regularization=None, decision="vote", max_iter=2),
     "KTSNE": lambda: knntools.KTSNE(n_neighbors=1, perplexity=3, max_iter=3),
 }
 

@@ -135,22 +135,26 @@ def test_a_full_card_gives_a_clear_error():
     assert re.match("The GPU.*9 bytes.*device='cpu'", run_python(code, NUMBA_ENABLE_CUDASIM="1"))
 
 
-def test_an_old_card_or_an_old_cupy_counts_as_no_gpu():
+def test_an_old_card_or_an_old_library_counts_as_no_gpu():
     code = """
         from types import SimpleNamespace as Fake
         from knntools.kernels import cuda
 
         cuda._launch.SIMULATED = False
-        for version, capability in zip(["14.1.0", "14.2.1", "14.1.0", "14.0.1"], [75, 120, 70, 90]):
+        cases = [("14.1.0", 75, "0.30.4"), ("14.2.1", 120, "0.30.10"), ("14.1.0", 70, "0.30.4")]
+        cases += [("14.0.1", 90, "0.30.4"), ("14.1.0", 90, "0.9.0")]
+        for version, capability, ours in cases:
+            cuda._launch._numba_cuda = Fake(__version__=ours)
             card = Fake(runtime=Fake(getDeviceCount=lambda: 1))
             card.Device = lambda number: Fake(compute_capability=str(capability))
             cuda._launch.xp = Fake(__version__=version, cuda=card)
             print(cuda.missing())
     """
-    good, newer, card, cupy = run_python(code, NUMBA_ENABLE_CUDASIM="1").splitlines()
+    good, newer, card, cupy, compiler = run_python(code, NUMBA_ENABLE_CUDASIM="1").splitlines()
     assert (good, newer) == ("None", "None")
     assert "capability 7.0" in card
     assert "14.1 or later" in cupy
+    assert "0.30.4 or later" in compiler
 
 
 def test_the_gpu_benchmark_fails_aloud(tmp_path):

@@ -59,15 +59,17 @@ def test_leave_one_out_among_duplicates_is_a_refit_without_the_row(rule):
     X, y, _ = grid(0, 40)
     weights = np.random.default_rng(0).choice([0.5, 1], len(X))
     model = KNNClassifier(3, **rule)
-    expected = [
-        model.fit(X, y, weights * (np.arange(40) != i)).predict_proba(X[[i]])[0] for i in range(40)
-    ]
-    assert_allclose(model.fit(X, y, weights).predict_proba(), expected, atol=2e-9)
+
+    def fit(weights):
+        model.fit(X, y, weights)._margin = 1.0  # which would follow the rows
+        return model
+
+    expected = [fit(weights * (np.arange(40) != i)).predict_proba(X[[i]])[0] for i in range(40)]
+    assert_allclose(fit(weights).predict_proba(), expected, atol=2e-9)
 
 
 @each([*VOTERS, DNetKNN.improved])
 @pytest.mark.parametrize("decision", ["vote", "energy"])
-@pytest.mark.filterwarnings("ignore:The energy decision has a margin")
 @pytest.mark.jit
 def test_a_categorical_table_sorted_by_class(cls, decision):
     X = one_hot(900, 2, 3)
@@ -161,7 +163,7 @@ def test_thinned_rows_keep_the_proportions_of_their_classes():
     X = np.repeat([0, 0, 1, 2, 3], [12, 4, 5, 5, 6])[:, None]
     labels = np.repeat([0, 1, 0, 1, 2], [12, 4, 5, 5, 6])
     kept = without_repeats(X, labels, 1)
-    assert X[kept, 0].tolist() == [0, 0, 0, 0, 1, 2] + [3] * 6  # class 2 has no other neighbours
+    assert X[kept, 0].tolist() == [0, 0, 0, 0, 1, 2] + [3] * 3  # class 2 has no other neighbours
     assert labels[kept][:4].tolist() == [0, 0, 0, 1]
 
 

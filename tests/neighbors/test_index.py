@@ -1,11 +1,14 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from knntools import KNNClassifier
 from knntools.neighbors import Index, kneighbors
 
 ROWS = np.random.default_rng(0).integers(0, 3, (50, 6)).astype(float)
@@ -80,3 +83,14 @@ def test_no_row_is_lost_when_threads_add_and_query_at_once():
         list(pool.map(lambda row: index.add([row]).query(k=1), ROWS[2:]))
     assert len(index) == len(ROWS)
     assert not index.query(ROWS, 1)[0].any()
+
+
+@pytest.mark.parametrize("names", [["east", "north"], [("price", "mean"), ("price", "max")]])
+def test_the_columns_of_frames_must_match(names):
+    frame = pd.DataFrame(np.arange(12.0).reshape(6, 2) ** 2, columns=pd.Index(names))
+    index, model = pickle.loads(pickle.dumps(Index(frame))), KNNClassifier(1).fit(frame, range(6))
+    for search in index.query, index.add, partial(kneighbors, frame, 1), model.predict:
+        with pytest.raises(ValueError, match="order"):
+            search(frame.iloc[:, ::-1])
+    for same in frame, frame.to_numpy():
+        assert index.query(same, 1)[1].ravel().tolist() == list(range(6))

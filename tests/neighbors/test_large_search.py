@@ -373,3 +373,17 @@ def test_following_links_stays_within_its_arrays(monkeypatch):
     for name in "_follow", "_gather", "_score", "_write_sorted":
         monkeypatch.setattr(_links, name, getattr(_links, name).py_func)
     assert_array_equal(search.candidates(X, points, 8, 2**22), compiled)
+
+
+@pytest.mark.parametrize("count", [1, 399, 400, 1500])  # on both sides of the least sample
+@pytest.mark.jit
+def test_recall_holds_in_a_call_of_any_size_for_queries_unlike_the_rows(count):
+    rng = np.random.default_rng(0)
+    centres = 2 * rng.normal(size=(100, 24))
+    X = centres[rng.integers(100, size=8000)] + rng.normal(size=(8000, 24))
+    queries, index = (
+        2.2 * rng.normal(size=(count, 24)),
+        Index(X, method="approximate", random_state=0),
+    )
+    found, exact = index.query(queries, 10)[1], kneighbors(X, 10, queries)[1]
+    assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.95

@@ -1,3 +1,6 @@
+import io
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,3 +96,17 @@ def test_importances_are_drawn_with_the_names_of_their_columns():
 def test_measurements_get_a_colour_bar():
     X = blobs(columns=2)[0]
     assert len(plot.embedding(X, X[:, 0]).figure.axes) == 2
+
+
+@pytest.mark.jit
+def test_control_characters_leave_an_svg_valid():
+    (X, y), figure = blobs(120, 4, classes=12), Figure()
+    names = np.array([f"a\x01b\x1b\t{c}" for c in range(12)])[y]
+    model, axes = KNNClassifier().fit(X, names), figure.subplots(4)
+    plot.embedding(X[:, :2], names, ax=axes[0])
+    plot.explanation(model, X[0], ax=axes[1])
+    plot.neighbors(model, X, X[0], ax=axes[2])
+    plot.accuracy_by_k(X, y, [1], label="\x02", ax=axes[3])
+    figure.savefig(file := io.BytesIO(), format="svg")
+    assert ElementTree.fromstring(file.getvalue()).tag.endswith("svg")
+    assert axes[0].texts[0].get_text() == r"a\x01b\x1b\t0"

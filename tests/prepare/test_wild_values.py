@@ -1,10 +1,20 @@
-"""A few values such as 9999 cost no accuracy and get one warning. Ordinary data get none."""
+"""A few values such as 9999 cost no accuracy and get one warning, but a rare signal is kept."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from knntools import KNCA, KTSNE, RBM, DeepAutoencoder, DNetKNN, KNNClassifier, datasets, metrics
+from knntools import (
+    KNCA,
+    KTSNE,
+    RBM,
+    DeepAutoencoder,
+    DNetKNN,
+    KNNClassifier,
+    TabularKNNRegressor,
+    datasets,
+    metrics,
+)
 from knntools._prepare.wild_values import tame
 
 from support import SUPERVISED_LEARNERS, blobs, each, hidden_classes, quick
@@ -49,7 +59,7 @@ def test_a_wild_cell_is_found_in_any_kind_of_column(n, column):
     X[:, 2] = X[:, 2] < 0.15
     X[[41, n - 1], column] = 99_999
     with pytest.warns(UserWarning, match=f"2 value.*row 41, column {column}"):
-        tamed = tame(X)
+        tamed = tame(X)[0]
     assert np.argwhere(tamed != X).tolist() == [[41, column], [n - 1, column]]
 
 
@@ -76,7 +86,7 @@ ORDINARY = {
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_ordinary_data_are_left_alone(kind):
     X = ORDINARY[kind]()
-    assert tame(X) is X
+    assert tame(X)[0] is X
 
 
 @pytest.mark.jit
@@ -91,3 +101,46 @@ def test_plain_knn_needs_no_help():
     X, y = blobs()
     X[7] = 9999
     assert KNNClassifier().fit(X, y).score(*blobs(seed=1)) == 1
+
+
+@each([*SUPERVISED_LEARNERS, DNetKNN.improved])
+@pytest.mark.jit
+def test_large_amounts_that_mark_a_part_of_a_rare_class_are_learned(cls):
+    X, y = rng(0).normal(size=(1800, 4)), np.arange(1800) % 10 == 0
+    large = np.arange(1800) % 30 == 0
+    X[large, 0] = rng(1).uniform(100, 300, large.sum())
+    with pytest.warns(UserWarning, match="20 value.*row 0, column 0"):
+        model = quick(cls).fit(X[:600], y[:600])
+    assert model.predict(X[600:][large[600:]]).mean() > 0.95
+    assert model.predict(X[600:][~y[600:]]).mean() < 0.05
+
+
+@pytest.mark.jit
+def test_a_map_keeps_two_small_far_clusters_apart():
+    X, y = rng(0).normal(size=(400, 6)), np.repeat([1, 2, 0], [9, 9, 382])
+    X[:, 0] += 50 * y
+    with pytest.warns(UserWarning, match="18 value"):
+        places = KTSNE(perplexity=5, max_iter=300, random_state=0).fit_transform(X)
+    assert_array_equal(KNNClassifier().fit(places, y).predict(), y)
+
+
+@pytest.mark.parametrize("value", [-9999, 1e30])
+@pytest.mark.jit
+def test_a_wild_target_spoils_no_answer(value):
+    X = rng(0).normal(size=(600, 3))
+    y = 20 + 3 * X[:, 0]
+    with pytest.warns(UserWarning, match="y has 1 value.*at row 7"):
+        model = quick(TabularKNNRegressor).fit(
+            X[:200], np.where(np.arange(200) == 7, value, y[:200])
+        )
+    assert model.score(X[200:], y[200:]) > 0.9
+
+
+@pytest.mark.jit
+def test_rare_large_targets_that_the_columns_predict_are_answered_in_full():
+    X = rng(0).normal(size=(900, 3))
+    X[:, 1] = is_rare = np.arange(900) % 25 == 0
+    y = X[:, 0] + 1000 * is_rare
+    with pytest.warns(UserWarning, match="y has 16 value"):
+        model = quick(TabularKNNRegressor).fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.95

@@ -93,7 +93,7 @@ def _learn_each(
             yield Column(name, "unused")  # unread, since it may hold anything
         elif position in roles.text or position in sheet.categorical:
             yield _learn_text(sheet, position, name, rows, forced=True)
-        elif _holds_dates(sheet, position):
+        elif holds_dates(sheet, position):
             days, order = as_dates(sheet, position, day_first)
             yield measured(Column(name, "date", day_first=order), position, days)
         elif _holds_numbers(sheet, position):
@@ -103,7 +103,7 @@ def _learn_each(
             yield _learn_text(sheet, position, name, rows, forced=False)
 
 
-def _holds_dates(sheet: Sheet, position: int) -> bool:
+def holds_dates(sheet: Sheet, position: int) -> bool:
     """Whether most of the column's first values are dates."""
     values = sheet.texts[position].values[:200] if position in sheet.texts else []
     return 2 * sum(map(is_date, values)) > sum(map(bool, values))

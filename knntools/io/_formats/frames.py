@@ -24,7 +24,11 @@ def column_names(X: Any) -> list[str] | None:
         if hasattr(type(X), attribute):
             names = getattr(X, attribute)
             names = names.tolist() if hasattr(names, "tolist") else names  # quicker for pandas
-            return [str(name) for name in names] if any(isinstance(n, str) for n in names) else []
+            return (
+                [str(name) for name in names]
+                if any(isinstance(n, str | tuple) for n in names)
+                else []
+            )
     return None
 
 

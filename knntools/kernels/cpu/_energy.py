@@ -1,7 +1,8 @@
 """The energy of giving a query each class. `_decisions.energy.lowest_energy` states the formula.
 
 Training rows are sorted by class: class c is rows bounds[c] to bounds[c + 1]. A row of weight w
-stands for w copies. `peers` lists each row's nearest rows of its own class, itself among them.
+stands for w copies. `peers` lists each row's nearest rows of its own class, itself among them,
+and `radii` the squared distances to them, plus the margin.
 """
 
 from typing import Any
@@ -18,11 +19,11 @@ def class_energies(queries: Array, left_out: Array, tables: list[Array], k: int)
 
     Query q is judged without one copy of training row left_out[q], or with all if that is -1.
     """
-    codes, weights, bounds, peers, peer_distances = tables
+    codes, weights, bounds, peers, radii = tables
     out = np.zeros((3, len(queries), len(bounds) - 1))
     work = len(codes) * (codes.shape[1] + len(bounds) * k)
-    perimeters = 1 + peer_distances.max(axis=1)  # no query invades a row from further off
-    training = codes, weights, bounds, peers, peer_distances, perimeters, k
+    perimeters = radii.max(axis=1)  # no query invades a row from further off
+    training = codes, weights, bounds, peers, radii, perimeters, k
     launch(_energies, len(queries), work, queries, left_out, training, out)
     return out
 
@@ -76,9 +77,7 @@ def _own_triples(
 
 
 @jit()
-def _invasion(
-    i: int, distance: float, copies: Array, peers: Array, peer_distances: Array, k: int
-) -> float:
+def _invasion(i: int, distance: float, copies: Array, peers: Array, radii: Array, k: int) -> float:
     """The hinge of training row i's targets against a query at `distance` from it."""
     energy = taken = 0.0
     for p in range(peers.shape[1]):
@@ -87,7 +86,7 @@ def _invasion(
             break
         others = max(copies[peer] - 1, 0.0) if peer == i else copies[peer]
         share = min(others, k - taken)
-        energy += share * max(1 + peer_distances[i, p] - distance, 0.0)
+        energy += share * max(radii[i, p] - distance, 0.0)
         taken += share
     return copies[i] * energy
 
@@ -96,7 +95,7 @@ def _invasion(
 def _energies(
     start: int, stop: int, queries: Array, left_out: Array, training: tuple[Any, ...], out: Array
 ) -> None:
-    codes, weights, bounds, peers, peer_distances, perimeters, k = training
+    codes, weights, bounds, peers, radii, perimeters, k = training
     n_classes = len(bounds) - 1
     distances, invaded = np.empty(len(codes)), np.empty(n_classes)
     for q in range(start, stop):
@@ -109,7 +108,7 @@ def _energies(
             invaded[c] = 0.0
             for i in range(bounds[c], bounds[c + 1]):
                 if distances[i] < perimeters[i]:
-                    invaded[c] += _invasion(i, distances[i], copies, peers, peer_distances, k)
+                    invaded[c] += _invasion(i, distances[i], copies, peers, radii, k)
         for c in range(n_classes):
             energy, out[1, q, c], out[2, q, c] = _own_triples(
                 distances, copies, bounds[c], bounds[c + 1], k

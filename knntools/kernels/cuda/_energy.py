@@ -11,10 +11,10 @@ _invasion, _own_triples = from_cpu(cpu._invasion), from_cpu(cpu._own_triples)
 
 
 def class_energies(queries: Array, left_out: Array, tables: list[Array], k: int) -> Array:
-    codes, weights, bounds, peers, peer_distances = tables
+    codes, weights, bounds, peers, radii = tables
     n_classes = len(bounds) - 1
     out = xp.empty((3, len(queries), n_classes))
-    codes, perimeters = codes.astype(np.float64), 1 + peer_distances.max(axis=1)
+    codes, perimeters = codes.astype(np.float64), radii.max(axis=1)
     for rows in blocks(len(queries), 2**26 // len(codes)):
         # Queries are on the last axis, so that a warp reads one training row at a time.
         distances = squared_distances(codes, queries[rows].astype(np.float64))
@@ -23,7 +23,7 @@ def class_energies(queries: Array, left_out: Array, tables: list[Array], k: int)
         threads = distances.shape[1], n_classes
         invaded, block = xp.empty(threads), xp.empty((3, *threads))
         shared = distances, copies, bounds, k, invaded
-        launch(_invade, threads, *shared, peers, peer_distances, perimeters)
+        launch(_invade, threads, *shared, peers, radii, perimeters)
         launch(_add_own_triples, threads, *shared, block)
         out[:, rows] = block
     return out
@@ -37,7 +37,7 @@ def _invade(
     k: int,
     invaded: Array,
     peers: Array,
-    peer_distances: Array,
+    radii: Array,
     perimeters: Array,
 ) -> None:
     (x, y), (nx, ny) = cuda.grid(2), cuda.gridsize(2)
@@ -46,7 +46,7 @@ def _invade(
             total = 0.0
             for i in range(bounds[c], bounds[c + 1]):
                 if distances[i, q] < perimeters[i]:
-                    total += _invasion(i, distances[i, q], copies[:, q], peers, peer_distances, k)
+                    total += _invasion(i, distances[i, q], copies[:, q], peers, radii, k)
             invaded[q, c] = total
 
 

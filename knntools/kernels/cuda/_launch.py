@@ -24,8 +24,8 @@ from .._compiling import announce
 from .._threads import sheltered
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
-if not SIMULATED:
-    importlib.import_module("numba_cuda")  # the target built into Numba cannot compile these
+# The target that is built into Numba cannot compile these kernels.
+_numba_cuda: Any = None if SIMULATED else importlib.import_module("numba_cuda")
 xp: Any = importlib.import_module("numpy" if SIMULATED else "cupy")
 cuda: Any = importlib.import_module("numba.cuda")
 _core: Any = None if SIMULATED else importlib.import_module("cuda.core")  # comes with numba-cuda
@@ -57,6 +57,8 @@ def missing() -> str | None:
         return "CUPY_TF32 is set, and exact neighbours need products in full float32"
     if np.lib.NumpyVersion(xp.__version__) < "14.1.0":  # its sort can be wrong if memory is short
         return f"CuPy is at version {xp.__version__}, and 14.1 or later is needed"
+    if np.lib.NumpyVersion(version := _numba_cuda.__version__) < "0.30.4":
+        return f"numba-cuda is at version {version}, and 0.30.4 or later is needed"
     try:
         count = xp.cuda.runtime.getDeviceCount()
     except RuntimeError as error:

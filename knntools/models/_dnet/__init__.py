@@ -25,15 +25,17 @@ from ..._prepare import Prepared, prepare
 from ..._prepare.choosing import Form
 from ..._prepare.wild_values import tame
 from ..._training import deep
-from ..._training.checks import training_labels, warn_if_nothing_learned
+from ..._training.checks import check_classes, warn_if_nothing_learned
 from ..._training.run import Callback, Run
-from ..._utils.arrays import Array, Matrix
+from ..._training.validation import Verdict
+from ..._utils.arrays import Array, Matrix, by_first_appearance
 from ..._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from ..._utils.sparse import is_sparse
 from ...io._model_file import FilePath
 from ...network import Network, zero_parameters
 from . import improved, paper, unseen_classes
 from .early_stopping import hold_out, keeping_the_best
+from .held_out import fit_and_judge, verdict_on
 from .noisy_labels import labels_are_noisy
 from .paper import TrainingSet
 from .settings import Facts, Settings, can_move_unlabeled, choose_settings
@@ -67,9 +69,7 @@ class DNetKNN(Learner, ClassifierMixin):
         The loss. "margin" is `losses.triple_hinge`. "all" and "majority" are `losses.knca`, and
         make this deep k-NCA. "mcml" is `losses.mcml`, which collapses each class.
     decision : {"vote", "soft", "energy", "auto"}, default="vote"
-        "vote" counts the k nearest rows. "soft" weighs the nearest 128 by their distances, and
-        gives the best probabilities. "energy" takes the class that adds the least hinge loss.
-        "auto" is "soft" if `noisy_labels_`, and otherwise "vote". Changing it needs no new fit.
+        $decisions "auto" is "soft" if `noisy_labels_`, and otherwise "vote".
     $class_weight
     mining : {"input", "code"}, default="input"
         Where "margin" finds targets and impostors: once in the input, as in the paper, or among
@@ -82,18 +82,19 @@ class DNetKNN(Learner, ClassifierMixin):
         training ends sooner if the loss reaches zero. Under "adam" it starts from 150; from 30 for
         noisy labels or few rows for each class; or from 12 for sparse rows. That is then changed to
         give from 400 steps (200 if sparse) to 15,000, and to see each unlabelled row 30 times.
-    batch_size : int, default=10000
-        The most rows in a batch. A row's targets and impostors come from its own batch.
-    redraw_batches : bool, default=False
-        Whether to draw new batches in each epoch.
-    optimizer : {"cg", "adam"}, default="cg"
-        "cg" gives each batch 20 line searches of conjugate gradient. "adam" gives it one step, and
-        suits batches of a few hundred rows.
+    batch_size : int or "auto", default="auto"
+        The most rows in a batch. A row's targets and impostors come from its own batch. "auto" is
+        10,000 under "cg", and 256 under "adam".
+    redraw_batches : bool or "auto", default="auto"
+        Whether to draw new batches in each epoch. "auto" does so under "adam".
+    optimizer : {"cg", "adam", "auto"}, default="auto"
+        "cg" gives each batch 20 line searches of conjugate gradient. "adam" gives it one step.
+        "auto" is "cg", but "adam" for pretrained deep k-NCA on more than 10,000 rows.
     learning_rate : float or "auto", default="auto"
-        Adam's highest rate; "auto" is 0.002. "cg" ignores it.
-    weight_decay : float or "auto", default=1.0
-        Each step of Adam shrinks the weights by this times its rate. "cg" ignores it. "auto" is 1,
-        or much more if the labels prove noisy: see `noisy_labels_`.
+        Adam's highest rate; "auto" is 0.002, or 0.001 after pretraining. "cg" ignores it.
+    weight_decay : float or "auto", default="auto"
+        Each step of Adam shrinks the weights by this times its rate. "cg" ignores it. "auto" is 0
+        after pretraining. Otherwise it is 1, or much more if `noisy_labels_`.
     adversarial : float, default=0.0
         Each row must still find its class when it is moved, in the worst direction, by this share
         of the usual distance between classes. That adds a term like "mcml" to any objective.
@@ -123,7 +124,7 @@ class DNetKNN(Learner, ClassifierMixin):
         The widths of the hidden layers.
     settings_ : dict
         What the fit chose for each "auto", which `recipe` ran, and the facts about the data from
-        which it chose.
+        which it chose. `distance` is "unlearned" if that validated better, and now answers.
     noisy_labels_ : bool
         Whether a short trial found that the usual encoder would memorise the labels. Then "auto"
         gives a small one with strong weight decay, and `adversarial` is halved. `improved()` makes
@@ -163,11 +164,11 @@ class DNetKNN(Learner, ClassifierMixin):
     mining: str = "input"
     pretrain_epochs: int | str = "auto"
     epochs: int | str = "auto"
-    batch_size: int = 10_000
-    redraw_batches: bool = False
-    optimizer: str = "cg"
+    batch_size: int | str = "auto"
+    redraw_batches: bool | str = "auto"
+    optimizer: str = "auto"
     learning_rate: float | str = "auto"
-    weight_decay: float | str = 1.0
+    weight_decay: float | str = "auto"
     adversarial: float = 0.0
     augment: bool = False
     tsne_weight: float = 0.0
@@ -203,6 +204,7 @@ class DNetKNN(Learner, ClassifierMixin):
         y: ArrayLike,
         X_unlabeled: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         checkpoint: FilePath | None = None,
     ) -> Self:
         """Pretrain the encoder, and fine-tune it.
@@ -214,6 +216,7 @@ class DNetKNN(Learner, ClassifierMixin):
         X_unlabeled : array-like of shape (n_unlabeled, n_features), default=None
             More rows, without labels. Pretraining uses them. So does `improved()`, unless X is
             sparse: it asks that their votes stay the same under its `adversarial` moves.
+        $groups
         $checkpoint
 
         $returns_self
@@ -228,46 +231,61 @@ class DNetKNN(Learner, ClassifierMixin):
         """
         warm = self.warm_start and self.__sklearn_is_fitted__()
         X = self._rows_for_warm_start(X) if warm else self._learn_columns(X)
-        self._learn_classes(y, X.shape[0])
-        labels = training_labels(self._labels, self.classes_, self.n_neighbors)
-        prepared = self._prepare(X, labels, warm)
+        self._learn_classes(y, X.shape[0], None, groups)
+        prepared = self._prepare(X, warm)
         unlabeled = self._unlabeled_rows(X_unlabeled, X)
-        checkpoint_data = [X, labels, unlabeled, *([self._encoder_parameters] if warm else [])]
+        checkpoint_data = [X, *self._for_a_checkpoint(), unlabeled]
+        checkpoint_data += [self._encoder_parameters] if warm else []
         if unlabeled.shape[0] and not self._uses_unlabeled(X):
             warn("X_unlabeled is ignored: only pretraining uses it, or improved() on dense rows.")
             unlabeled = unlabeled[:0]
 
         with kernels.device_for(X), self._training(checkpoint, prepared.X, *checkpoint_data) as run:
-            train, validation = prepared.train, None
-            if self.early_stopping:
-                validation = hold_out(run, train, labels, self.validation_fraction)
-                train = validation.training_rows()
-            data = TrainingSet(prepared.X, labels, train, unlabeled, prepared.scaling)
-            settings = self._choose_settings(run, data, warm)
-
-            encoder, self.augmented_ = self._make_encoder(settings, warm), False
-            with keeping_the_best(run, encoder, data, validation, settings, warm) as should_stop:
-                if settings.recipe == "paper":
-                    paper.fit(run, encoder, data, settings, warm, should_stop)
-                else:
-                    self.augmented_ = improved.fit(run, encoder, data, settings, warm, should_stop)
-
-        if settings.for_unseen_classes and settings.epochs:
-            self._sketch_slots, self._sketch_factors = unseen_classes.allow_for_them(
-                self._encoder, self._encode, data.X, self._span, run.rng("sketch")
+            verdict, settings = self._train(run, prepared, unlabeled, warm)
+            sketch = unseen_classes.allow_for_them(
+                self._encoder(), prepared, settings, run.rng("sketch")
             )
+        if settings.for_unseen_classes:
+            self._sketch_slots, self._sketch_factors = sketch
             self.n_components_ += unseen_classes.added_width(self._sketch_slots)
 
         # Keep the codes of the training rows, among which `predict` searches.
-        self._index_rows(data.X)
-        self._keep_peers()  # for the energy decision
+        self._keep_codes(X, self._encode(X), prepared, verdict)
+        self._keep_peers()  # for the energy, which takes any margin that the loss has
+        self._margin = float(self.objective == "margin" and not self._falls_back)
+        self.settings_["distance"] = "unlearned" if self._falls_back else "learned"
         self.validation_scores_ = tuple(-loss for loss in run.notes.get("losses", []))
-        if validation:
-            self._calibration = validation.calibration([self._codes[validation.rows]])[:2]
-        if settings.epochs and not run.stopped:
+        if settings.epochs and not run.stopped and not self._falls_back:
             advice = "scale='auto' or more epochs"
             warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
         return self
+
+    def _train(
+        self, run: Run, prepared: Prepared, unlabeled: Matrix, warm: bool
+    ) -> tuple[Verdict, Settings]:
+        train, validation = prepared.train, None
+        if self.early_stopping:
+            validation = hold_out(run, prepared, self.validation_fraction)
+            train = train[validation.training_rows()]
+        labels = by_first_appearance(self._labels)
+        data = TrainingSet(
+            prepared.X, labels, train, unlabeled, prepared.scaling, self._given_groups
+        )
+        settings = self._choose_settings(run, data, warm)
+        encoder, self.augmented_, verdict = self._make_encoder(settings, warm), False, Verdict()
+
+        with keeping_the_best(run, encoder, prepared, validation, settings, warm) as should_stop:
+            if settings.recipe == "paper":
+                paper.fit(run, encoder, data, settings, warm, should_stop)
+            elif settings.n_folds:
+                self.augmented_, verdict = fit_and_judge(
+                    run, encoder, data, prepared, settings, warm
+                )
+            else:
+                self.augmented_ = improved.fit(run, encoder, data, settings, warm, should_stop)
+        if validation and settings.epochs:
+            verdict = verdict_on(run, [encoder], prepared, validation, settings)
+        return verdict, settings
 
     @classmethod
     def improved(cls, **overrides: Any) -> Self:
@@ -296,7 +314,7 @@ class DNetKNN(Learner, ClassifierMixin):
             "n_components": "auto",
             "activation": "relu",
             "objective": "mcml",
-            "decision": "auto",
+            "decision": "soft",
             "batch_size": 256,
             "redraw_batches": True,
             "optimizer": "adam",
@@ -311,10 +329,12 @@ class DNetKNN(Learner, ClassifierMixin):
         stays_sparse = self._takes_sparse and not self._offset.any()
         return as_matrix(rows) if is_sparse(rows) and not stays_sparse else rows
 
-    def _prepare(self, X: Matrix, labels: Array, warm: bool) -> Prepared:
+    def _prepare(self, X: Matrix, warm: bool) -> Prepared:
+        k, groups = self.n_neighbors, self._given_groups
+        check_classes(self._labels, self.classes_, k, groups)
         form: Form = "centred" if self.activation == "relu" else "range"
         scale = self._scaling if warm else self.scale
-        prepared = prepare(X, labels, self.n_neighbors, scale=scale, form=form)
+        prepared = prepare(X, self._labels, k, scale=scale, form=form, groups=groups)
         self._scaling = prepared.scaling
         return prepared
 
@@ -324,7 +344,7 @@ class DNetKNN(Learner, ClassifierMixin):
         rows = self._match_columns(given, "X_unlabeled")
         if is_sparse(rows) and not is_sparse(X):
             rows = as_matrix(rows, "X_unlabeled")
-        return tame(rows, name="X_unlabeled")
+        return tame(rows, name="X_unlabeled")[0]
 
     def _uses_unlabeled(self, X: Matrix) -> bool:
         """Whether a fit to X would learn from rows without labels."""
@@ -347,7 +367,7 @@ class DNetKNN(Learner, ClassifierMixin):
         )
         settings = choose_settings(given, facts)
         sizes = self._width, *settings.hidden_layers, settings.n_components
-        deep.check_room(sizes, facts.n_rows, self.batch_size, sparse=facts.sparse)
+        deep.check_room(sizes, facts.n_rows, settings.batch_size, sparse=facts.sparse)
         if settings.tests_for_noise and labels_are_noisy(run, data, given, facts):
             facts = replace(facts, noisy_labels=True)
             settings = choose_settings(given, facts)
@@ -400,6 +420,11 @@ class DNetKNN(Learner, ClassifierMixin):
         return unseen_classes.with_sketch(codes, X, self._sketch_slots, self._sketch_factors)
 
     @property
+    def _blend_for_novelty(self) -> float:
+        """Codes that allow for unseen classes may hold a sketch of the rows already."""
+        return 0 if len(self._sketch_slots) else super()._blend_for_novelty
+
+    @property
     def _decision(self) -> str:
         """`decision`, without "auto". Five noisy labels are too few to vote on."""
         auto = "soft" if self.noisy_labels_ else "vote"
@@ -418,17 +443,18 @@ class DNetKNN(Learner, ClassifierMixin):
         for name in ("pretrain_epochs", "epochs"):
             check_integer(name, getattr(self, name), 0, "auto")
         check_integer("n_impostors", self.n_impostors, 1)
-        check_integer("batch_size", self.batch_size, 3)  # a row, a target and an impostor
+        check_integer("batch_size", self.batch_size, 3, "auto")  # a row, a target and an impostor
         check_choice("objective", self.objective, "margin", "all", "majority", "mcml")
         check_choice("mining", self.mining, "input", "code")
         check_choice("activation", self.activation, "logistic", "relu")
-        check_choice("optimizer", self.optimizer, "cg", "adam")
+        check_choice("optimizer", self.optimizer, "cg", "adam", "auto")
         for name in ("learning_rate", "weight_decay"):
             check_number(name, getattr(self, name), 0, math.inf, "auto")
         for name in ("adversarial", "tsne_weight"):
             check_number(name, getattr(self, name), 0, math.inf)
-        for name in ("redraw_batches", "augment", "early_stopping", "warm_start"):
+        for name in ("augment", "early_stopping", "warm_start"):
             check_flag(name, getattr(self, name))
+        check_flag("redraw_batches", self.redraw_batches, "auto")
         check_number("validation_fraction", self.validation_fraction, 0, 1)
         check_integer("n_iter_no_change", self.n_iter_no_change, 1)
         if self.activation == "relu" and self.pretrain_epochs not in ("auto", 0):

@@ -16,7 +16,13 @@ from ...optimize import Objective
 
 
 def adversarial_backpropagation(
-    network: Network, twin: Network, X: Array, labels: Array, loss: Loss, distance: float
+    network: Network,
+    twin: Network,
+    X: Array,
+    labels: Array,
+    loss: Loss,
+    distance: float,
+    groups: Array | None = None,
 ) -> Objective:
     """As `backpropagation`, plus `mcml_between` the rows moved by `distance` and the rows X.
 
@@ -31,10 +37,12 @@ def adversarial_backpropagation(
         codes = network.forward(X)
         if moved is None:
             # Only its direction matters, and a tiny gradient would underflow on the way down.
-            uphill = unit_rows(mcml_between(codes, codes, labels)[1])
+            uphill = unit_rows(mcml_between(codes, codes, labels, groups)[1])
             moved = X + distance * unit_rows(network.input_gradient(uphill))
         value, code_gradient = loss(codes)
-        extra, moved_gradient, extra_gradient = mcml_between(twin.forward(moved), codes, labels)
+        extra, moved_gradient, extra_gradient = mcml_between(
+            twin.forward(moved), codes, labels, groups
+        )
         gradient = network.backward(code_gradient + extra_gradient)
         gradient += twin.backward(moved_gradient)
         return value + extra, gradient

@@ -9,10 +9,12 @@ from ... import kernels
 from ..._training.run import Run
 from ..._utils.arrays import Array, class_members
 from ...affinities import find_affinities, max_perplexity
-from ...losses import knca, mcml, triple_hinge
+from ...losses import triple_hinge
+from ...losses._knca import knca_unchecked
 from ...losses._ktsne import exact_ktsne
+from ...losses._mcml import mcml_unchecked
 from ...neighbors._index import FixedIndex
-from ...neighbors._targets import targets_and_impostors
+from ...neighbors._targets import find_targets, targets_and_impostors
 from ...network import Loss, Network
 from .settings import Settings
 
@@ -23,23 +25,29 @@ _PERPLEXITY = 30
 
 def batch_losses(
     run: Run, settings: Settings, n_batches: int
-) -> Callable[[int, Network, Array, Array], Loss]:
-    """A function from a step's number, the encoder, and the batch's rows and labels to its loss."""
+) -> Callable[[int, Network, Array, Array, Array | None], Loss]:
+    """From a step's number, the encoder, and the batch's rows, labels and groups to its loss."""
     repeats = settings.mining == "input" and not settings.redraw_batches  # in every epoch
-    kept: dict[int, Loss] = {}
+    kept: dict[tuple[int, int], Loss] = {}
 
-    def loss_at(step: int, encoder: Network, X: Array, y: Array) -> Loss:
+    def loss_at(step: int, encoder: Network, X: Array, y: Array, groups: Array | None) -> Loss:
         number = step % n_batches if repeats else step
-        loss = kept.get(number) or _batch_loss(encoder, X, y, settings, run.rng("ties", number))
+        key, rng = (number, len(y)), run.rng("ties", number)  # a batch grows if held rows join
+        loss = kept.get(key) or _batch_loss(encoder, X, y, groups, settings, rng)
         if repeats and number * len(y) < _KEPT_ROWS:
-            kept[number] = loss
+            kept[key] = loss
         return loss
 
     return loss_at
 
 
 def _batch_loss(
-    encoder: Network, X: Array, y: Array, settings: Settings, rng: np.random.Generator
+    encoder: Network,
+    X: Array,
+    y: Array,
+    groups: Array | None,
+    settings: Settings,
+    rng: np.random.Generator,
 ) -> Loss:
     loss: Loss
     k, m = settings.n_neighbors, settings.n_impostors
@@ -49,19 +57,25 @@ def _batch_loss(
         lists = targets_and_impostors(
             space, y, k, m, max_impostors=_MAX_IMPOSTORS, random_state=rng
         )
+        if groups is not None:
+            members = [rows for rows in class_members(y, rng.permutation(len(y))) if len(rows)]
+            is_apart = groups[lists[1]] != groups[:, None]
+            lists = find_targets(space, members, k, groups), np.where(is_apart, lists[1], -1)
         targets, impostors = map(kernels.active().to_device, lists)
         # Step 3: the hinge on every triple of a row, a target and an impostor.
         loss = partial(triple_hinge, targets=targets, impostors=impostors)
     elif settings.objective == "mcml":
-        loss = partial(mcml, y=y)
+        loss = partial(mcml_unchecked, labels=y, groups=groups)
     else:
-        loss = partial(_knca_until_certain, y=y, k=k, objective=settings.objective)
+        loss = partial(_knca_until_certain, y=y, groups=groups, k=k, objective=settings.objective)
     return with_tsne(loss, X, y, settings.tsne_weight, rng) if settings.tsne_weight else loss
 
 
-def _knca_until_certain(codes: Array, y: Array, k: int, objective: str) -> tuple[float, Array]:
+def _knca_until_certain(
+    codes: Array, y: Array, groups: Array | None, k: int, objective: str
+) -> tuple[float, Array]:
     """This loss only tends to zero. Once it is as good as zero, a zero gradient ends the fit."""
-    value, gradient = knca(codes, y, k, objective)
+    value, gradient = knca_unchecked(codes, y, k, objective, groups=groups)
     if value <= 1e-9 * len(codes):
         gradient[...] = 0
     return value, gradient

@@ -4,29 +4,31 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ..._prepare import Prepared
 from ..._training.run import Run
 from ..._training.validation import EarlyStopping, Validation
-from ..._utils.arrays import Array
 from ...network import Network
 from .improved import WARM_UP
-from .paper import TrainingSet
 from .settings import Settings
 
 
-def hold_out(run: Run, train: Array, labels: Array, share: float) -> Validation:
-    if share * len(train) < 1:
+def hold_out(run: Run, data: Prepared, share: float) -> Validation:
+    n_rows, validation = len(data.train), None
+    if share * n_rows >= 1:
+        validation = data.validation(1, 1 / share, run.rng("validation"))
+    if validation is None or not validation.folds:
         raise ValueError(
-            f"validation_fraction={share} holds out no rows, since there are {len(train)}. Raise "
-            "it, or set early_stopping=False."
+            f"validation_fraction={share} holds out no rows, since there are {n_rows}. Raise it, "
+            "or set early_stopping=False."
         )
-    return Validation.of(train, labels, 1, 1 / share, run.rng("validation"))
+    return validation
 
 
 @contextmanager
 def keeping_the_best(
     run: Run,
     encoder: Network,
-    data: TrainingSet,
+    data: Prepared,
     validation: Validation | None,
     settings: Settings,
     warm: bool,
@@ -40,7 +42,7 @@ def keeping_the_best(
     grace = math.ceil(WARM_UP * settings.epochs) if settings.optimizer == "adam" else 0
 
     def should_stop() -> bool:
-        stopping.record(-validation.accuracy([run.codes()[validation.rows]], k), W)
+        stopping.record(-validation.accuracy(run.codes()[data.train], k), W)
         return stopping.is_out_of_patience(settings.n_iter_no_change, grace)
 
     if warm and not stopping.losses:  # the weights that it came with may prove the best
@@ -48,6 +50,3 @@ def keeping_the_best(
     yield should_stop
     if stopping.losses and not run.stopped:
         W[...] = stopping.best
-        codes, X = run.codes()[validation.rows], data.scaling.training_rows(data.X)
-        advice = "Try more epochs, DNetKNN.improved(), KNCA or KNNClassifier."
-        validation.warn_if_worse_than_plain([codes], X, k, advice)

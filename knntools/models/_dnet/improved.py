@@ -11,8 +11,9 @@
    falls in a line to zero, so that the last steps average away the noise of the batches.
        _training/adam.py, with sparse_adam.py for sparse rows
 
-Before it, noisy_labels.py may make the settings more cautious. After it, unseen_classes.py may make
-room for classes that come later. Each step has a parameter that gives the paper's in its place.
+Before it, noisy_labels.py may make the settings more cautious. During it, held_out.py calibrates
+the answers. After it, unseen_classes.py may make room for classes that come later. Each step has a
+parameter that gives the paper's in its place.
 """
 
 import math
@@ -64,7 +65,7 @@ def fit(
     # Step 2.
     tangents = None
     if settings.augment and settings.epochs and not sparse:
-        tangents = learn_tangents(X, labels, data.train, run.rng("tangents"))
+        tangents = learn_tangents(X, labels, data.train, run.rng("tangents"), data.groups)
 
     batches = StratifiedBatches(
         run, labels[data.train], settings.batch_size, settings.redraw_batches
@@ -77,12 +78,19 @@ def fit(
     weights = encoder.parameters
     twins = encoder, Network(encoder.sizes, activation=settings.activation, parameters=weights)
 
+    is_held = np.isin(np.arange(len(labels)), data.held)
+
+    def rows_at(step: int) -> Array:
+        rows = data.train[batches[step]]
+        is_early = step < settings.held_out_epochs * len(batches)
+        return rows[~is_held[rows]] if is_early and not is_held[rows].all() else rows
+
     def objective_at(step: int) -> Objective:
         # Step 3.
-        rows = data.train[batches[step]]
+        rows = rows_at(step)
         batch, (network, twin) = narrowed(X[rows], encoder.sizes) if sparse else (X[rows], twins)
-        y = labels[rows]
-        loss = loss_at(step, network, batch, y)
+        y, groups = labels[rows], data.groups_of(rows)
+        loss = loss_at(step, network, batch, y, groups)
         if tangents:
             batch = tangents.vary(batch, run.rng("amounts", step))
         if not full_move:
@@ -90,7 +98,7 @@ def fit(
 
         # Step 4. At full strength from the start, the move can crush narrow codes to a point.
         move = min(1, 2 * (step + 1) / n_steps) * full_move
-        labeled = adversarial_backpropagation(network, twin, batch, y, loss, move)
+        labeled = adversarial_backpropagation(network, twin, batch, y, loss, move, groups)
         if not settings.moves_unlabeled:
             return labeled
         rng = run.rng("unlabeled", step)
@@ -99,7 +107,7 @@ def fit(
 
     # Step 5.
     if settings.optimizer == "adam":
-        sparse_batch = (lambda step: X[data.train[batches[step]]]) if sparse else None
+        sparse_batch = (lambda step: X[rows_at(step)]) if sparse else None
         _fine_tune(run, encoder, objective_at, len(batches), settings, should_stop, sparse_batch)
     else:
         paper.fine_tune(run, encoder, objective_at, len(batches), settings, should_stop)

@@ -48,8 +48,11 @@ def _cautious_wins(seed: int, data: TrainingSet, given: dict[str, Any], facts: F
     classes, labels = np.unique(data.labels[rows], return_inverse=True)
     if len(classes) < 2:
         return False
-    validation = Validation.of(np.arange(len(rows)), labels, 1, 4, np.random.default_rng(seed))
-    sample = data._replace(X=data.X[rows], labels=labels, train=validation.training_rows())
+    groups, rng = data.groups_of(rows), np.random.default_rng(seed)
+    if not (validation := Validation.of(labels, np.ones(len(rows)), groups, 1, 4, rng)).folds:
+        return False
+    train = validation.training_rows()
+    sample = data._replace(X=data.X[rows], labels=labels, groups=groups, train=train)
     given = given | _TRIAL | {"epochs": _STEPS // ceil_div(len(sample.train), _BATCH_SIZE)}
     facts = replace(facts, n_fine_tuning_rows=len(sample.train))
 

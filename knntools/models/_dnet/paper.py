@@ -17,6 +17,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from ..._prepare.scaling import Scaling
 from ..._training.batches import StratifiedBatches
 from ..._training.line_search import train_by_conjugate_gradient
@@ -38,6 +40,11 @@ class TrainingSet(NamedTuple):
     train: Array  # the numbers of those to fine-tune on
     unlabeled: Matrix
     scaling: Scaling
+    groups: Array | None  # of the labelled rows
+    held: Array = np.empty(0, np.intp)  # those of `train` that join late, in held_out.py
+
+    def groups_of(self, rows: Array) -> Array | None:
+        return None if self.groups is None else self.groups[rows]
 
     @property
     def all_rows(self) -> Matrix:
@@ -67,7 +74,8 @@ def fit(
     def objective_at(step: int) -> Objective:
         rows = data.train[batches[step]]
         batch = X[rows]
-        return backpropagation(encoder, batch, loss_at(step, encoder, batch, data.labels[rows]))
+        loss = loss_at(step, encoder, batch, data.labels[rows], data.groups_of(rows))
+        return backpropagation(encoder, batch, loss)
 
     # Step 4.
     fine_tune(run, encoder, objective_at, len(batches), settings, should_stop)

@@ -17,6 +17,8 @@ from ..._utils.arrays import ceil_div
 # in full can drown a weak signal.
 _CAUTIOUS_LAYERS, _CAUTIOUS_MOVE = (128,), 0.5
 _LEAST_STEPS, _MOST_STEPS = 400, 15_000  # of Adam
+_SIDE_STEPS = 2000  # for all the folds together, if there are several
+_CG_BATCH = 10_000
 TRIAL_ROWS = 3000  # the most that the trial for noisy labels uses
 
 
@@ -49,15 +51,19 @@ class Settings:
     learning_rate: float  # for Adam only
     weight_decay: float  # likewise
     adversarial: float
+    optimizer: str
+    batch_size: int
+    redraw_batches: bool
+    # For held_out.py. There are no folds in the paper's fit, or beside early stopping.
+    n_folds: int
+    held_out_one_in: float
+    held_out_epochs: int  # the first epochs, in which the fold is not trained on
     # The rest are as they were given.
     activation: str
     n_neighbors: int
     n_impostors: int  # for "margin" only
     objective: str
     mining: str  # for "margin" only
-    batch_size: int
-    redraw_batches: bool
-    optimizer: str
     augment: bool  # whether to look for tangents. `augmented_` says whether any were found.
     tsne_weight: float
     early_stopping: bool
@@ -73,12 +79,19 @@ def choose_settings(given: dict[str, Any], facts: Facts) -> Settings:
             chosen[name] = auto
         return chosen[name]
 
-    relu, adam = given["activation"] == "relu", given["optimizer"] == "adam"
+    # Line searches drive k-NCA's loss to zero on one batch after another, and so memorise each.
+    relu, n_rows = given["activation"] == "relu", facts.n_fine_tuning_rows
+    memorises = not relu and given["objective"] in ("all", "majority") and n_rows > _CG_BATCH
+    if given["optimizer"] == "auto":
+        chosen["optimizer"] = "adam" if memorises else "cg"
+    adam = chosen["optimizer"] == "adam"
+    batch_size = unless_given("batch_size", 256 if adam else _CG_BATCH)
+    unless_given("redraw_batches", adam)
     is_papers = not (relu or adam or given["adversarial"] or given["augment"])
     chosen["recipe"] = "paper" if is_papers else "improved"
     moves = facts.n_unlabeled_rows > 0 and can_move_unlabeled(given, facts.sparse)
     chosen["moves_unlabeled"] = moves
-    can_tell = min(facts.n_fine_tuning_rows, TRIAL_ROWS) >= max(500, 50 * facts.n_classes)
+    can_tell = min(n_rows, TRIAL_ROWS) >= max(500, 50 * facts.n_classes)
     may_memorise = relu and adam and not (facts.sparse or moves or facts.warm)
     chosen["tests_for_noise"] = can_tell and may_memorise
 
@@ -97,20 +110,29 @@ def choose_settings(given: dict[str, Any], facts: Facts) -> Settings:
     chosen["hidden_layers"] = tuple(map(int, layers))
     unless_given("pretrain_epochs", 0 if relu else auto_rbm_epochs(all_rows))
 
-    n_batches = ceil_div(facts.n_fine_tuning_rows, given["batch_size"])
+    n_batches = ceil_div(n_rows, batch_size)
     if adam:
-        all_batches = all_rows // given["batch_size"] if moves else 0
+        all_batches = all_rows // batch_size if moves else 0
         epochs = unless_given("epochs", _adam_epochs(facts, shallow, n_batches, all_batches))
     else:
         epochs = unless_given("epochs", max(5, 12 // n_batches))
 
-    rate = unless_given("learning_rate", 0.002)
+    # Pretrained weights need gentler steps, and no decay.
+    rate = unless_given("learning_rate", 0.002 if relu else 0.001)
     if facts.noisy_labels and rate:
         # This decay shrinks the weights by the same total, however long the training.
         unless_given("weight_decay", 10 / (max(epochs * n_batches, _LEAST_STEPS) * rate))
         chosen["adversarial"] *= _CAUTIOUS_MOVE
     else:
-        unless_given("weight_decay", 1.0)
+        unless_given("weight_decay", 1.0 if relu else 0.0)
+
+    # Hold out a tenth of the rows, but from 200 to 2,000, and at most a quarter at a time. A later
+    # warm start must find them still unseen.
+    one_in = chosen["held_out_one_in"] = max(4, min(n_rows / 200, 10), n_rows / 2000)
+    affordable = 1 if given["warm_start"] else max(_SIDE_STEPS // max(epochs * n_batches, 1), 1)
+    validates = relu and adam and epochs > 0 and not given["early_stopping"]
+    chosen["n_folds"] = min(math.ceil(199 * one_in / n_rows), 4, affordable) if validates else 0
+    chosen["held_out_epochs"] = epochs if given["warm_start"] else math.ceil(0.7 * epochs)
     return Settings(**{field.name: chosen[field.name] for field in fields(Settings)})
 
 

@@ -56,7 +56,7 @@ class Tangents(NamedTuple):
 
 
 def learn_tangents(
-    rows: Rows, labels: Array, train: Array, rng: np.random.Generator
+    rows: Rows, labels: Array, train: Array, rng: np.random.Generator, groups: Array | None = None
 ) -> Tangents | None:
     """The tangents of the scaled rows whose numbers are in `train`, or None if they have none.
 
@@ -72,7 +72,8 @@ def learn_tangents(
     if graded.sum() < _LEAST_COLUMNS:
         return None
     with kernels.on_host():
-        pairs, X = _neighbor_pairs(X, labels[sample], rng), X * graded
+        groups = None if groups is None else groups[sample]
+        pairs, X = _neighbor_pairs(X, labels[sample], groups, rng), X * graded
         if len(pairs) < _LEAST_PAIRS:
             return None
         unit = X.std()  # so that the ridge means the same at any scale
@@ -83,9 +84,11 @@ def learn_tangents(
     return Tangents(*map(device.to_device, found))
 
 
-def _neighbor_pairs(X: Array, labels: Array, rng: np.random.Generator) -> Array:
+def _neighbor_pairs(
+    X: Array, labels: Array, groups: Array | None, rng: np.random.Generator
+) -> Array:
     """Each row with its nearest neighbour in its class, in random order. No pair comes twice."""
-    nearest = find_targets(X, class_members(labels, rng.permutation(len(labels))), 1)[:, 0]
+    nearest = find_targets(X, class_members(labels, rng.permutation(len(labels))), 1, groups)[:, 0]
     pairs = np.column_stack([np.arange(len(labels)), nearest])[nearest >= 0]
     pairs = pairs[(X[pairs[:, 0]] != X[pairs[:, 1]]).any(axis=1)]
     return rng.permutation(np.unique(np.sort(pairs, axis=1), axis=0))

@@ -9,15 +9,15 @@ rest back, so that classes which are added later can be told apart too.
    are, so texts that share a word stay alike, even if the word was of no use in training.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ... import kernels
+from ..._prepare import Prepared
 from ..._utils.arrays import Array, Matrix, sample_rows
 from ..._utils.sparse import dense, is_sparse
 from ...kernels.rows import apply_in_blocks
 from ...network import Network, set_layer
+from .settings import Settings
 
 SKETCH_WIDTH = 384
 _WHITENING = 0.35  # 0 would leave the spreads of the axes as they are, and 1 would make them equal
@@ -25,19 +25,16 @@ _SKETCH_SPREAD = 0.35  # as a share of the codes'
 
 
 def allow_for_them(
-    encoder: Callable[[], Network],
-    encode: Callable[[Matrix], Array],
-    X: Matrix,
-    spans: Array,
-    rng: np.random.Generator,
+    encoder: Network, data: Prepared, settings: Settings, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Take both steps. Return the sketch's slots and factors, which are empty for dense rows."""
-    sample = X[sample_rows(X.shape[0])]
-    with kernels.device_for(sample):
-        whiten_partly(encoder(), encode(sample))
-    if not is_sparse(sample):
-        return np.empty(0, np.int64), np.empty(0)
-    return draw_sketch(sample, spans, encode(sample), rng)
+    """Take both steps, if the settings ask. Returns the slots and factors of any sketch."""
+    if settings.for_unseen_classes and settings.epochs:
+        sample = data.X[sample_rows(data.X.shape[0])]
+        whiten_partly(encoder, data.scaling.encode(encoder.forward, sample))
+        if is_sparse(sample):
+            codes = data.scaling.encode(encoder.forward, sample)
+            return draw_sketch(sample, data.scaling.span, codes, rng)
+    return np.empty(0, np.int64), np.empty(0)
 
 
 def whiten_partly(encoder: Network, codes: Array) -> None:

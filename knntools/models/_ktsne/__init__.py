@@ -28,7 +28,6 @@ from numpy.typing import ArrayLike
 from ... import kernels
 from ..._base import Learner, Saved, Seed, all_or_nothing, with_shared_entries
 from ..._base.saving import Arrays
-from ..._prepare import prepare
 from ..._training.run import Callback
 from ..._utils import checks
 from ..._utils.arrays import Array, Matrix, sample_rows
@@ -80,8 +79,9 @@ class KTSNE(Learner):
     learning_rate : float or "auto", default="auto"
         "auto" is n_samples / (4 exaggeration).
     scale : {"auto", "columns", "global"} or None, default="auto"
-        "columns" gives every column the same range. The others leave the distances as they are,
-        since one factor for all the columns would change nothing.
+        "columns" gives every column the same range. "auto" does that if the columns are plainly in
+        different units, but leaves pixels, embeddings and principal components alone. The others
+        leave the distances as they are.
     $learner_parameters
 
     Attributes
@@ -170,10 +170,7 @@ class KTSNE(Learner):
         distances.refuse_sparse_distances(X, self.metric)
         X = as_given = self._learn_columns(X)
         self._choose_settings(X)
-        has_columns = self.metric == "euclidean"  # in which a value could be wild
-        X, _, self._scaling = prepare(
-            X, scale=self.scale, wild_values="replace" if has_columns else "ignore"
-        )
+        X, tame, self._scaling = distances.prepare_rows(X, self.metric, self.scale, self.neighbors)
         space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
         kept = space[:, :0] if self.metric == "precomputed" else space
         self._rows = X.copy() if is_sparse(X) else np.array(kept, order="C")
@@ -197,7 +194,10 @@ class KTSNE(Learner):
             del P
 
             # Steps 3 and 4: start, and descend.
-            start = self._start(space, run.rng("start"))
+            limited = (
+                space if tame is X else distances.training_space(tame, self.metric, self._scaling)
+            )
+            start = self._start(limited, run.rng("start"))
             schedule = self.max_iter, self.early_exaggeration, self.learning_rate
             points = gradient_descent(run, start, loss, entropy, originals, k, *schedule)
         self.embedding_ = points.astype(checks.float_type(X))

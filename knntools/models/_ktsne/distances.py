@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ... import kernels
+from ..._prepare.choosing import choose_scaling
 from ..._prepare.scaling import Scaling
+from ..._prepare.wild_values import tame
 from ..._utils.arrays import Array, Matrix
 from ..._utils.checks import float_type
 from ..._utils.sparse import entry_rows, is_sparse, with_values
@@ -20,6 +22,25 @@ def refuse_sparse_distances(X: Any, metric: str) -> None:
             "Precomputed distances must be dense: the gaps in a sparse matrix would be read as "
             "distances of zero."
         )
+
+
+def prepare_rows(
+    X: Matrix, metric: str, scale: str | None, neighbors: object
+) -> tuple[Matrix, Matrix, Scaling]:
+    """The rows to search; the same with wild values limited, for the start; and their scaling.
+
+    Each row has a bandwidth of its own, so a wild value moves only that row. It is kept as it is,
+    short of a size at which the search could no longer bound the other distances.
+    """
+    if scale == "auto" and (metric == "precomputed" or not isinstance(neighbors, str)):
+        scale = "global"  # the caller has chosen the distances
+    rows = np.arange(X.shape[0])
+    limited = tame(X)[0] if metric == "euclidean" else X
+    scaling = choose_scaling(limited, rows, scale, "range")
+    if limited is X or is_sparse(X):
+        return limited, limited, scaling
+    reach = 1e9 * np.ptp(limited.astype(np.float64), axis=0)
+    return X.clip(limited - reach, limited + reach).astype(float_type(X)), limited, scaling
 
 
 def check_rows(X: Matrix, metric: str, width: int) -> None:

@@ -9,11 +9,15 @@ from numpy.typing import ArrayLike
 from ..._base import ClassifierMixin, Learner, Saved
 from ..._prepare import Prepared, prepare
 from ..._prepare.choosing import Form
-from ..._training.checks import warn_if_nothing_learned
+from ..._prepare.scaling import FURTHEST
+from ..._training.checks import check_classes, warn_if_nothing_learned
+from ..._training.run import Run
+from ..._training.validation import Verdict
 from ..._utils import checks
 from ..._utils.arrays import Array, Matrix
 from ..._utils.sparse import is_sparse
 from ...kernels.rows import apply_in_blocks
+from .regularization import GroupLasso, OnRows, only_calibrate
 from .starts import STARTS
 
 
@@ -51,23 +55,41 @@ class LinearClassifier(Learner, ClassifierMixin):
     def _is_regularized(self) -> bool:
         return self.regularization is not None and self.max_iter != 0
 
-    def _prepare(self, X: Matrix, labels: Array) -> Prepared:
+    def _prepare(self, X: Matrix, weights: Array | None = None) -> Prepared:
         """Also settles the scaling and the width of the codes."""
+        k, groups = self.n_neighbors, self._given_groups
+        check_classes(self._labels, self.classes_, k, groups)
         # The penalty treats every column alike, so they need equal spreads.
         form: Form = "spread" if self._is_regularized else "range"
-        data = prepare(X, labels, self.n_neighbors, scale=self.scale, form=form)
+        data = prepare(
+            X, self._labels, k, scale=self.scale, form=form, weights=weights, groups=groups
+        )
         self._scaling = data.scaling
         self.n_components_ = _code_width(X.shape[1], self.n_components, self.init)
         return data
 
-    def _keep_encoder(self, components: Array, X: Matrix, was_trained: bool) -> None:
+    def _validate(
+        self, run: Run, penalty: GroupLasso, objective: OnRows, data: Prepared, max_iter: int
+    ) -> Verdict:
+        if self._is_regularized:
+            return penalty.cross_validate(run, objective, data)
+        if self.decision == "soft" and max_iter:
+            return only_calibrate(penalty.encoder, penalty.X, objective, data, max_iter, self.tol)
+        return Verdict()
+
+    def _keep_encoder(
+        self, components: Array, X: Matrix, data: Prepared, verdict: Verdict, was_trained: bool
+    ) -> None:
         """With the codes of the training rows, among which `predict` searches."""
         self.components_ = components
-        self._index_rows(X)
+        self._keep_codes(X, self._encode(X), data, verdict)
         self._keep_peers()
-        if was_trained:
+        self.settings_["distance"] = "unlearned" if self._falls_back else "learned"
+        if self._falls_back and self.n_components_ == X.shape[1]:  # so `transform` can give it too
+            self.components_ = np.diag(1 / self._unlearned["span"])
+        elif was_trained and not self._falls_back:
             advice = "scale='auto', another init or more n_components"
-            warn_if_nothing_learned(self._codes, self._labels, self.n_neighbors, advice)
+            warn_if_nothing_learned(self._codes[data.train], data.targets, self.n_neighbors, advice)
 
     def _encode(self, X: Array) -> Array:
         return project(X, self.components_)
@@ -82,20 +104,9 @@ class LinearClassifier(Learner, ClassifierMixin):
 
 
 def project(X: Matrix, components: Array) -> Array:
-    """X @ components.T, which must not overflow."""
-    limit = min(float(np.finfo(checks.float_type(X)).max), 1e100)
+    """X @ components.T, but limited so that no distance between codes can overflow."""
     columns = np.ascontiguousarray(components.T) if is_sparse(X) else components.T
-
-    def encode(rows: Array) -> Array:
-        codes = rows @ columns
-        if not np.abs(codes).max() < limit:
-            raise ValueError(
-                f"The value {abs(rows).max():g} is too large for the model. Does it stand "
-                "for a missing value?"
-            )
-        return codes
-
-    return apply_in_blocks(encode, X)
+    return apply_in_blocks(lambda rows: (rows @ columns).clip(-FURTHEST, FURTHEST), X)
 
 
 def _code_width(n_columns: int, n_components: int | None, init: str | ArrayLike) -> int:

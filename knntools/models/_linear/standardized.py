@@ -49,7 +49,7 @@ class Standardized:
         )
 
         scale = partial(scaling.apply, dtype=np.float64, limit=np.inf)
-        S = scale(X if len(self._sampled) == len(X) else X[train[self._sampled]])
+        S = scale(X[train[self._sampled]])
         S -= (first := S[0].copy())  # which makes a constant column exactly zero
         S -= (mean := S.mean(axis=0))
         spread = math.sqrt(sum(np.vdot(S[b], S[b]) / len(S) for b in blocks(len(S)))) or 1
@@ -113,6 +113,6 @@ class SparseStandardized(Standardized):
 
 def standardize(data: Prepared, size: int, batch_size: int, init: str | ArrayLike) -> Standardized:
     if is_sparse(data.X):
-        return SparseStandardized(*data, size)
+        return SparseStandardized(*data[:3], size)
     in_span = isinstance(init, str) and init in ("pca", "lda")
-    return Standardized(*data, size, batch_size, in_span)
+    return Standardized(*data[:3], size, batch_size, in_span)

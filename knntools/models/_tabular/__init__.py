@@ -16,6 +16,7 @@ the sizes of the ensemble and of its training. `transform` gives the principal c
 members' codes.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -26,15 +27,16 @@ from ... import kernels
 from ..._base import Learner, Saved
 from ..._base.neighbors import NeighborsMixin
 from ..._base.saving import Arrays
+from ..._decisions.vote import Voters
 from ..._decisions.weights import Weights
 from ..._prepare import prepare
 from ..._prepare.repeats import first_repeats
-from ..._training.validation import held_out_folds
-from ..._utils.arrays import Array
+from ..._prepare.unlearned import judge
+from ..._prepare.wild_values import tame
+from ..._utils.arrays import Array, are_classes
 from ..._utils.checks import check_integer, float_type, warn
 from ..._utils.growing import appended
 from ...io._model_file import FilePath
-from ...losses._soft_neighbors import are_classes
 from .encoder import GatedEncoder
 from .ensemble import Ensemble, assemble
 from .features import learn_features
@@ -42,7 +44,7 @@ from .importances import permutation_importances
 from .settings import check_room, choose_settings
 from .thresholds import standardised_targets
 from .training import train_members
-from .weights import fit_weighting
+from .weights import HeldOut
 
 
 class TabularKNN(Learner, NeighborsMixin):
@@ -57,68 +59,102 @@ class TabularKNN(Learner, NeighborsMixin):
     settings_: Saved[dict[str, Any]]
     _arrays: Saved[Arrays]  # of the `Ensemble`
 
-    def _fit(self, X: Array, targets: Array, checkpoint: FilePath | None) -> None:
-        """X may hold NaN. `targets` are class numbers, or floats."""
-        if len(X) < 3:
-            raise ValueError(f"Training needs 3 rows or more, but X has {len(X)} sample(s).")
-        classifies, device = are_classes(targets), kernels.active()
-        k = self.n_neighbors if classifies else 0
-        _, train, self._scaling = prepare(X, targets, k, scale=None, wild_values="warn")
-        rows = X if len(train) == len(X) else X[train]
-        y = targets[train] if classifies else standardised_targets(targets[train])[:, 0]
-        settings = choose_settings(self.get_params(), len(train), classifies)
+    def _fit(self, X: Array, checkpoint: FilePath | None) -> Array:
+        """X may hold NaN. Returns the targets to answer with, whose wild values may be limited."""
+        if (n := np.count_nonzero(self._weights)) < 3:
+            raise ValueError(f"Training needs 3 rows or more, but X has {n} sample(s).")
+        targets, device = self._targets_to_vote(), kernels.active()
+        classifies = are_classes(targets)
+        k, groups = self.n_neighbors if classifies else 0, self._given_groups
+        data = prepare(X, targets, k, scale=None, weights=self._weights, groups=groups)
+        self._scaling, rows, limited = data.scaling, X[data.train], targets
+        if not classifies:
+            present = np.where(self._weights > 0, targets, targets[data.train[0]])
+            limited = tame(present[:, None], None, data.train, "y")[0][:, 0]
+            data = data._replace(targets=standardised_targets(limited[data.train])[:, 0])
+        settings = choose_settings(self.get_params(), len(rows), classifies)
         self.n_components_ = settings.n_components
 
-        with self._training(checkpoint, X, X, targets) as run, kernels.serial_blas():
-            # Step 1: make the features.
-            make_features = learn_features(rows, self._sources, y)
-            check_room(settings, len(X), len(make_features.groups))
+        given = X, *self._for_a_checkpoint()
+        with self._training(checkpoint, X, *given) as run, kernels.serial_blas():
+            # Step 1: make the features. They limit wild values in a way of their own.
+            make_features = learn_features(rows, self._sources, data.targets)
+            check_room(settings, len(X), len(make_features.sources))
             features = device.to_device(make_features(rows))
 
             # Step 2: train the members.
             count, sizes = settings.n_estimators, (settings.n_hidden, settings.n_components)
-            members = [GatedEncoder(make_features.groups, *sizes) for _ in range(count)]
-            folds = held_out_folds(y, count, settings.held_out_one_in, run.rng("folds"))
-            run.codes = lambda: assemble(make_features, members, X)["codes"][:, : sizes[1]]
-            train_members(run, members, features, y, folds, settings)
+            members = [GatedEncoder(make_features.sources, *sizes) for _ in range(count)]
+            validation = data.validation(count, settings.held_out_one_in, run.rng("folds"))
+            if not validation.folds:
+                raise ValueError("No rows can be held out: each class lies in too few groups.")
+            run.codes = lambda: assemble(make_features, members, X, data.train)["codes"][
+                :, : sizes[1]
+            ]
+            train_members(run, members, features, validation, settings)
 
             # Step 3: fit the weights of the neighbours to the folds, on which they took no steps.
-            arrays = assemble(make_features, members, X)
-            codes = Ensemble(arrays).split(arrays["codes"][train])
-            weighting, relative_loss = fit_weighting(codes, folds, y)
+            arrays = assemble(make_features, members, X, data.train)
+            held_out = HeldOut(Ensemble(arrays).split(arrays["codes"][data.train]), validation)
+            learned, relative_loss = held_out.calibration()
+            weighting, verdict = held_out.weighting(learned), judge(data, validation, learned)
             self.feature_importances_ = permutation_importances(
-                run, members, features, y, folds, self.n_features_in_
+                run, members, features, data.targets, validation.folds, self.n_features_in_
             )
 
-        self.settings_ = asdict(settings) | weighting._asdict()
+        was_trained = settings.max_iter > 0 and not run.stopped
+        verdict = verdict._replace(
+            calibration=weighting[1:3], prefers_unlearned=verdict.prefers_unlearned and was_trained
+        )
+        if not classifies:
+            # Wild targets that their neighbours predict are real. Others would only spoil answers.
+            known = learned.temperature, targets[data.train]
+            if held_out.squared_gain(*known, limited[data.train]) > 0:
+                targets = np.where(self._weights > 0, limited, targets)
+            verdict = verdict._replace(
+                conformal=held_out.shifts(*known, targets[data.train]).tolist()
+            )
+
         self._arrays = arrays | {"weighting": np.array(weighting)}
-        self._codes = arrays["codes"][:, : self.n_components_].copy()
-        if relative_loss > 0.99 and settings.max_iter and not run.stopped:
+        self._keep_codes(X, arrays["codes"][:, : sizes[1]], data, verdict)
+        distance = {"distance": "unlearned" if self._falls_back else "learned"}
+        self.settings_ = asdict(settings) | weighting._asdict() | distance
+        if relative_loss > 0.99 and was_trained and not self._falls_back:
             guess = "the sizes of the classes" if classifies else "the mean"
             warn(
                 f"Training learned nothing: on held-out rows, the model does no better than "
                 f"{guess}. Check that y varies, and that the columns have a bearing on it."
             )
+        return targets
 
     def _ensemble(self) -> Ensemble:
         return self._cached("ensemble", lambda: Ensemble(self._arrays))
 
-    def _query_codes(self, X: Array | None) -> Array:
-        return self._ensemble().full_codes(X)
-
     def _encode(self, X: Array) -> Array:
-        return self._query_codes(X)[:, : self.n_components_].astype(float_type(X))
+        return self._ensemble().full_codes(X)[:, : self.n_components_].astype(float_type(X))
 
-    def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
-        return self._ensemble().weights(self._reference(), queries, left_out)
+    @property
+    def _members_answer(self) -> bool:
+        """Or else one soft vote does, in a distance that is at least partly unlearned."""
+        return not self._falls_back and not self._blend
 
-    def _prior_share(self) -> float:
-        return self._ensemble().weighting.prior_share
+    def _query_codes(self, X: Array | None) -> Array:
+        return self._ensemble().full_codes(X) if self._members_answer else super()._query_codes(X)
+
+    def _soft_weights(self, voters: Voters, queries: Array, left_out: Array) -> Iterator[Weights]:
+        if self._members_answer:
+            return self._ensemble().weights(voters, queries, left_out, self._weights)
+        return super()._soft_weights(voters, queries, left_out)
+
+    def _calibrated(self, blend: float) -> tuple[float, ...]:
+        if self._falls_back or blend == math.inf:
+            return super()._calibrated(blend)
+        return self._ensemble().weighting[1:3]
 
     def _add_rows(self, X: Array) -> None:
-        new = self._query_codes(X).astype(np.float32)[first_repeats(X)]
+        new = self._ensemble().full_codes(X).astype(np.float32)[first_repeats(X)]
+        super()._add_rows(X)
         self._arrays = self._arrays | {"codes": appended(self._arrays["codes"], new)}
-        self._codes = appended(self._codes, new[:, : self.n_components_])
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

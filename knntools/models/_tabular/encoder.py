@@ -24,17 +24,17 @@ _GATE_SCALE = 3  # a gate is this times its parameter, so Adam moves it this man
 
 
 class GatedEncoder:
-    """`groups` gives the input column of each feature, in an array on the host.
+    """`sources` gives the input column of each feature, in an array on the host.
 
     `parameters` is one flat array on the device: the gates, W, b and V. It may be replaced.
     """
 
-    def __init__(self, groups: Array, n_hidden: int, n_components: int) -> None:
+    def __init__(self, sources: Array, n_hidden: int, n_components: int) -> None:
         device, width = kernels.active(), n_hidden + n_components
-        columns, gate_of = np.unique(groups, return_inverse=True)
-        self.groups, self.n_hidden, self.n_components = groups, n_hidden, n_components
-        self._gate_of = device.to_device(gate_of)
-        self._shapes = (len(columns),), (len(groups), width), (width,), (n_hidden, n_components)
+        columns, gate_of = np.unique(sources, return_inverse=True)
+        self.sources, self.n_hidden, self.n_components = sources, n_hidden, n_components
+        self._gate_of, self._gate_on_host = device.to_device(gate_of), gate_of
+        self._shapes = (len(columns),), (len(sources), width), (width,), (n_hidden, n_components)
         self.parameters = device.xp.zeros(sum(map(math.prod, self._shapes)), np.float32)
 
     def start_at_random(self, rng: np.random.Generator) -> None:
@@ -84,7 +84,9 @@ class GatedEncoder:
         delta = xp.concatenate([slope * device.matmul(code_gradient, V.T), code_gradient], axis=1)
         db[...] = delta.sum(axis=0)
         device.matmul(self._features.T, delta, dW)
-        dgates[...] = _GATE_SCALE * xp.bincount(self._gate_of, xp.einsum("ij,ij->i", dW, W))
+        # On the host, because a GPU would add them in any order.
+        sums = np.bincount(self._gate_on_host, device.to_host(xp.einsum("ij,ij->i", dW, W)))
+        dgates[...] = device.to_device(_GATE_SCALE * sums)
         dW *= _GATE_SCALE * gates[self._gate_of][:, None]
         return gradient
 

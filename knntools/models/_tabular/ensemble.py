@@ -51,10 +51,13 @@ class Ensemble:
         codes = self.member_codes(X)
         return np.hstack([codes @ self.arrays["projection"], codes])
 
-    def weights(self, reference: Reference, queries: Array, left_out: Array) -> Iterator[Weights]:
-        """The weights of the training rows, given the queries' full codes."""
+    def weights(
+        self, reference: Reference, queries: Array, left_out: Array, copies: Array
+    ) -> Iterator[Weights]:
+        """Of the training rows that have any `copies`, given the queries' full codes."""
         if self._members is None:
-            self._members = MemberIndexes(self.split(self.full_codes()[reference.index.points]))
+            rows = np.flatnonzero(copies)[reference.index.points]
+            self._members = MemberIndexes(self.split(self.full_codes()[rows]))
         return member_weights(
             reference, self._members, self.split(queries), left_out, self.weighting
         )
@@ -79,7 +82,7 @@ class Ensemble:
     def _layers(self) -> tuple[Array, Array, Array]:
         """The members' gated W and their b, side by side, and their V, in a stack."""
         device, layers = kernels.active(), []
-        encoder = GatedEncoder(self._features.groups, self._n_hidden, self.width)
+        encoder = GatedEncoder(self._features.sources, self._n_hidden, self.width)
         for encoder.parameters in device.to_device(self.arrays["members"], np.float64):
             layers.append((*encoder.first_layer(), encoder.last_layer()))
         W, b, V = zip(*layers, strict=True)
@@ -91,13 +94,15 @@ class Ensemble:
         return parts[1:].copy()
 
 
-def assemble(features: ColumnFeatures, members: list[GatedEncoder], X: Array) -> Arrays:
-    """The arrays of an `Ensemble` whose training rows are X, but for its weighting."""
+def assemble(
+    features: ColumnFeatures, members: list[GatedEncoder], X: Array, train: Array
+) -> Arrays:
+    """The arrays of an `Ensemble` of the rows X, but for its weighting. It trained on X[train]."""
     sizes = members[0].n_hidden, members[0].n_components
     parameters = [kernels.active().to_host(member.parameters) for member in members]
     arrays = vars(features) | {"members": np.array(parameters), "sizes": np.array(sizes)}
     codes = Ensemble(arrays).member_codes(X)
-    sample = codes[sample_rows(len(X), 5000)]
+    sample = codes[train[sample_rows(len(train), 5000)]]
     # Divided so that a shared distance is about the root mean square of the members' distances.
     projection = principal_axes(sample - sample.mean(axis=0), sizes[1]) / np.sqrt(len(members))
     full = np.hstack([codes @ projection, codes]).astype(np.float32)

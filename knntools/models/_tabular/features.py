@@ -41,7 +41,7 @@ class ColumnFeatures:
     ramps: Array  # three rows: the low, high and size of each ramp
     flagged: Array  # the columns that have a flag for gaps
     means: Array  # of every feature
-    groups: Array  # for every feature, the input column that it came from
+    sources: Array  # for every feature, the input column that it came from
 
     def __call__(self, X: Array) -> Array:
         width = len(self.means)
@@ -57,8 +57,8 @@ class ColumnFeatures:
         return features
 
 
-def learn_features(X: Array, groups: Array, targets: Array) -> ColumnFeatures:
-    """`groups` gives, for each column of X, the input column that it came from.
+def learn_features(X: Array, sources: Array, targets: Array) -> ColumnFeatures:
+    """`sources` gives, for each column of X, the input column that it came from.
 
     `targets` are class numbers, or floats. A column that never changes gets no feature.
     """
@@ -85,12 +85,12 @@ def learn_features(X: Array, groups: Array, targets: Array) -> ColumnFeatures:
     ramped = table[0].astype(np.intp)
 
     gappy = np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))
-    flagged = gappy[np.unique(groups[gappy], return_index=True)[1]]  # one flag for a category
-    sources = np.concatenate([scored, scored[: whitening.shape[1]], ramped, flagged])
-    if not len(sources):
+    flagged = gappy[np.unique(sources[gappy], return_index=True)[1]]  # one flag for a category
+    used = np.concatenate([scored, scored[: whitening.shape[1]], ramped, flagged])
+    if not len(used):
         raise ValueError("Every column of X is constant or empty, so there is nothing to learn.")
     arrays = medians, scored, spreads, whitening, ramped, table[1:], flagged
-    uncentred = ColumnFeatures(*arrays, means=np.zeros(len(sources)), groups=groups[sources])
+    uncentred = ColumnFeatures(*arrays, means=np.zeros(len(used)), sources=sources[used])
     return replace(uncentred, means=uncentred(X).mean(axis=0, dtype=np.float64))
 
 

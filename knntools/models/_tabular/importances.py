@@ -44,8 +44,8 @@ def _loss_increases(
         return query_loss(moved, targets[queries], codes, targets[references])
 
     before, increases = loss(sums), {}
-    for column in np.unique(encoder.groups):
-        own = np.flatnonzero(encoder.groups == column)
+    for column in np.unique(encoder.sources):
+        own = np.flatnonzero(encoder.sources == column)
         increases[int(column)] = loss(sums + device.matmul(changes[:, own], W[own])) - before
     return increases
 

@@ -11,8 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._utils.arrays import Array
-from ...losses._soft_neighbors import are_classes
+from ..._utils.arrays import Array, are_classes
 
 _LEAST_GAIN = 8.0  # for targets of variance 1. Noise seldom gains more.
 _LEAST_ROWS = 8  # on each side of a cut

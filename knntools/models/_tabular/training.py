@@ -17,9 +17,9 @@ import numpy as np
 from ... import kernels
 from ..._training.adam import adam
 from ..._training.run import Run
-from ..._training.validation import EarlyStopping
-from ..._utils.arrays import Array
-from ...losses._soft_neighbors import are_classes, query_loss, soft_neighbors_unchecked
+from ..._training.validation import EarlyStopping, Validation
+from ..._utils.arrays import Array, are_classes
+from ...losses._soft_neighbors import query_loss, soft_neighbors_unchecked
 from .encoder import GatedEncoder
 from .settings import MOST_HELD_OUT, TabularSettings
 
@@ -34,15 +34,15 @@ def train_members(
     run: Run,
     members: list[GatedEncoder],
     features: Array,
-    targets: Array,
-    folds: list[Array],
+    validation: Validation,
     settings: TabularSettings,
 ) -> None:
     """In place, from random starts, side by side on the threads.
 
-    `features` is on the device. `targets` are class numbers, or floats of variance 1. The loss
+    `features` is on the device. The targets are class numbers, or floats of variance 1. The loss
     that it reports is the mean of the members' least losses on their folds.
     """
+    _, targets, weights, groups, folds = validation
     device, trains, stoppings = kernels.active(), [], []
     # For each member: Adam's parameters and its two means, their running average, and the best.
     state = device.xp.zeros((len(members), 5, len(members[0].parameters)), np.float32)
@@ -63,7 +63,8 @@ def train_members(
             member.parameters = parameters
             batch = rng.choice(train, min(settings.batch_size, len(train)), replace=False)
             codes = member.forward(features[batch], _dropout(len(batch), settings, rng))
-            return _loss_and_gradient(member, codes, targets[batch], len(train))
+            known = targets[batch], weights[batch], None if groups is None else groups[batch]
+            return _loss_and_gradient(member, codes, *known, len(train))
 
         steps = range(done * _STEPS, (done + 1) * _STEPS)
         for t, _ in enumerate(adam(adam_states[m], gradient_at, steps, _rate), steps.start + 1):
@@ -71,7 +72,7 @@ def train_members(
 
         member.parameters, references = averages[m], train[:MOST_HELD_OUT]
         queries, codes = member.forward(features[held]), member.forward(features[references])
-        loss = query_loss(queries, targets[held], codes, targets[references])
+        loss = query_loss(queries, targets[held], codes, targets[references], weights[held])
         stoppings[m].record(loss, averages[m])
         member.parameters = bests[m]  # what a callback's codes show, and what the fit ends with
 
@@ -101,10 +102,15 @@ def _dropout(n_rows: int, settings: TabularSettings, rng: np.random.Generator) -
 
 
 def _loss_and_gradient(
-    member: GatedEncoder, codes: Array, targets: Array, n_rows: int
+    member: GatedEncoder,
+    codes: Array,
+    targets: Array,
+    weights: Array,
+    groups: Array | None,
+    n_rows: int,
 ) -> tuple[float, Array]:
     """The summed loss of a batch, and the gradient of the objective at the top of this file."""
-    value, slopes = soft_neighbors_unchecked(codes, targets)
+    value, slopes = soft_neighbors_unchecked(codes, targets, weights, groups)
     slopes /= len(targets) if are_classes(targets) else 2 * value + 1e-6 * len(targets)
     gradient = member.backward(slopes)
     member.add_penalty(gradient, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))

@@ -14,15 +14,16 @@ where q is the query's code, and m and C are the mean and covariance of the neig
 under w. The clipping keeps every answer a weighted average.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._decisions.calibration import calibrate, log_losses
+from ..._decisions.calibration import Calibration, calibrate, prior_shares
+from ..._decisions.conformal import LEVELS, quantile_shifts
 from ..._decisions.weights import Reference, Weights
-from ..._utils.arrays import Array, blocks
-from ...losses._soft_neighbors import are_classes
+from ..._training.validation import Validation
+from ..._utils.arrays import Array, are_classes, blocks
 from ...neighbors._index import FixedIndex
 
 _CLASS_NEIGHBORS, _NUMBER_NEIGHBORS = 96, 64  # with fewer, probabilities are noisy
@@ -72,41 +73,72 @@ def member_weights(
         yield Weights(rows, query.repeat(k), points.ravel(), distances.ravel(), weights.ravel())
 
 
-def fit_weighting(codes: Array, folds: Sequence[Array], targets: Array) -> tuple[Weighting, float]:
-    """The weighting under which each member best predicts its fold, from all the other rows.
+class HeldOut:
+    """Each member's nearest rows to the rows of its fold, among those that it trained on."""
 
-    `targets` are class numbers, or floats. Also returns the loss of those predictions, as a share
-    of that of always predicting the prior or the mean.
-    """
-    classifies, own = are_classes(targets), targets[np.concatenate(folds)]
-    k = min(_CLASS_NEIGHBORS if classifies else _NUMBER_NEIGHBORS, len(targets) - 1)
-    lists = [FixedIndex(Z).query(Z[held], k + 1) for Z, held in zip(codes, folds, strict=True)]
-
-    def answers(temperature: float) -> Array:
-        """For each held-out row: the vote for its class, or the predicted number."""
-        parts = []
-        for Z, held, (distances, indices) in zip(codes, folds, lists, strict=True):
-            weights = _softmax(distances, indices != held[:, None], temperature)
-            if classifies:
-                parts.append((weights * (targets[indices] == targets[held, None])).sum(axis=1))
-            else:
-                parts.append((_tilt(weights, Z[held], Z, indices) * targets[indices]).sum(axis=1))
-        return np.concatenate(parts)
-
-    if classifies:
-        priors = np.bincount(targets)[own] / len(targets)
-        found = calibrate(lambda T, shares: log_losses(answers(T), priors, shares), _TEMPERATURES)
-        baseline = -np.log(priors).mean()
-    else:
-        no_share = np.zeros(1)
-        found = calibrate(
-            lambda T, _: np.mean((answers(T) - own) ** 2, keepdims=True), _TEMPERATURES, no_share
+    def __init__(self, codes: Array, validation: Validation) -> None:
+        self._validation, self._codes = validation, codes
+        self._classifies, n = are_classes(validation.targets), len(validation.rows)
+        self.k = min(_CLASS_NEIGHBORS if self._classifies else _NUMBER_NEIGHBORS, n - 1)
+        length, lists = min(self.k, n - max(map(len, validation.folds))), []
+        for fold, (Z, asked) in enumerate(zip(codes, validation.asked, strict=True)):
+            rest = validation.training_rows(fold)
+            distances, found = FixedIndex(Z[rest]).query(Z[asked], length)
+            lists.append((asked, np.full(len(asked), fold), distances, rest[found]))
+        self.rows, self._member, self._distances, self.neighbors = map(
+            np.concatenate, zip(*lists, strict=True)
         )
-        baseline = np.mean((own - targets.mean()) ** 2)
-    # That suits one member. A mean of several is smoother, and so wants sharper weights.
-    temperature = found.temperature * (0.75 + 0.25 / len(codes))
-    best = Weighting(k, temperature, found.prior_share, tilted=not classifies)
-    return best, float(found.loss / baseline) if baseline else 1.0
+
+    def weights(self, temperature: float) -> Array:
+        """Those of the `neighbors`, which sum to 1 for each of the `rows`."""
+        weights = _softmax(self._distances, self._validation.weights[self.neighbors], temperature)
+        if self._classifies:
+            return weights
+        (_, n, width), member = self._codes.shape, self._member
+        listed = self.neighbors + n * member[:, None]
+        return _tilt(
+            weights, self._codes[member, self.rows], self._codes.reshape(-1, width), listed
+        )
+
+    def calibration(self) -> tuple[Calibration, float]:
+        """And its loss, as a share of that of always predicting the prior or the mean."""
+        _, targets, weights, *_ = validation = self._validation
+        truth, values = targets[self.rows], targets[self.neighbors]
+        if self._classifies:
+            values, priors = values == truth[:, None], np.bincount(targets, weights)[truth]
+            priors /= weights.sum()
+        else:
+            priors = np.full(len(truth), np.average(targets, 0, weights))
+        known = prior_shares(validation.least_share), truth, priors, validation.counts
+        found = calibrate(lambda T: (self.weights(T) * values).sum(axis=1), _TEMPERATURES, *known)
+        guesses = -np.log(priors) if self._classifies else (truth - priors) ** 2
+        baseline = np.average(guesses, 0, validation.counts)
+        return found, float(found.loss / baseline) if baseline else 1.0
+
+    def weighting(self, found: Calibration) -> Weighting:
+        """`found` suits one member. A mean of several is smoother, and so wants sharper weights."""
+        temperature = found.temperature * (0.75 + 0.25 / len(self._codes))
+        return Weighting(self.k, temperature, found.prior_share, tilted=not self._classifies)
+
+    def squared_gain(self, temperature: float, truth: Array, limited: Array) -> float:
+        """By how much averaging the `limited` targets beats averaging the true ones."""
+        weights, own = self.weights(temperature), truth[self.rows]
+        a, b = ((weights * each[self.neighbors]).sum(axis=1) for each in (truth, limited))
+        return float(np.average((a - b) * (a + b - 2 * own), 0, self._validation.counts))
+
+    def shifts(self, temperature: float, truth: Array, averaged: Array) -> Array:
+        """Those that make the quantiles of the `averaged` targets hold the `truth`."""
+        order = np.argsort(averaged[self.neighbors], axis=1)
+        below = np.take_along_axis(self.weights(temperature), order, 1).cumsum(axis=1)[:, :-1]
+        places = np.array([np.searchsorted(row, LEVELS - 1e-9) for row in below])
+        ranked = averaged[np.take_along_axis(self.neighbors, order, 1)]
+        quantiles, validation = np.take_along_axis(ranked, places, 1), self._validation
+        # These are the misses of single members. Their mixture is wider, and better centred.
+        count = len(self._codes)
+        shifts = quantile_shifts(
+            quantiles, truth[self.rows], validation.counts, count * validation.size
+        )
+        return (0.875 + 0.125 / count) * shifts
 
 
 def _softmax(distances: Array, copies: Array, temperature: float) -> Array:

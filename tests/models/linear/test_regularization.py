@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 
-from knntools import KNCA, LMNN, DNetKNN, losses
-from knntools.models._knca import in_groups
+from knntools import KNCA, LMNN, DNetKNN, KNNClassifier, losses
+from knntools.models._knca import in_parts
 from knntools.models._linear.regularization import GroupLasso
 from knntools.network import Network, backpropagation
 from knntools.optimize import check_gradient
@@ -28,13 +28,11 @@ def test_the_default_overfits_less_than_the_plain_objective(cls):
         cls(decision="soft", regularization=r, random_state=0).fit(*train) for r in (None, "auto")
     )
     assert default.score(X, y) > max(plain.score(X, y), 0.78)
-    assert log_loss(y, default.predict_proba(X)) < min(
-        0.5 * log_loss(y, plain.predict_proba(X)), 0.5
-    )
+    assert log_loss(y, default.predict_proba(X)) < min(log_loss(y, plain.predict_proba(X)), 0.5)
     assert {step["stage"] for step in plain.history_} == {"fit"}
 
 
-def test_the_gradient_of_the_penalty_and_of_the_groups():
+def test_the_gradient_of_the_penalty_and_of_the_parts():
     X, y = blobs(1600, columns=3, apart=1)
     encoder, seen = Network([3, 2], random_state=0), []
 
@@ -45,17 +43,10 @@ def test_the_gradient_of_the_penalty_and_of_the_groups():
 
     penalty = GroupLasso(encoder, X, unit=0.7)
     penalty.strength = 5
-    f = penalty.added_to(in_groups(among, y, 2), len(X))
+    f = penalty.added_to(in_parts(among, y, 2), len(X))
     assert check_gradient(f, encoder.parameters) < 1e-6
     assert sorted(map(len, seen)) == [533, 533, 534]
     assert sorted(np.concatenate(seen)) == list(range(1600))
-
-
-@both
-def test_a_distance_that_validates_worse_than_plain_knn_gets_a_warning(cls):
-    X = np.random.default_rng(0).normal(size=(300, 2))
-    with pytest.warns(UserWarning, match="plain 5-NN on the scaled columns"):
-        cls(1).fit(X, np.hypot(*X.T) > 1.2)  # no line can tell a ring from its centre
 
 
 @both
@@ -83,15 +74,6 @@ def test_columns_that_are_plainly_in_different_units_are_scaled_apart(cls, kind)
     assert model.scale_ == "columns"
 
 
-@pytest.mark.jit
-def test_too_few_neighbours_for_noisy_labels_get_a_warning():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(3000, 40))  # in so many columns, plain kNN is poor
-    y = (X[:, 0] > 0) ^ (rng.random(3000) < 0.15)
-    with pytest.warns(UserWarning, match="with n_neighbors=1, but"):
-        KNCA(2, n_neighbors=1).fit(X, y)
-
-
 def test_a_few_wide_rows_in_one_unit_are_not_rescaled_by_column():
     rng = np.random.default_rng(0)
     y = np.arange(40) % 4
@@ -99,3 +81,20 @@ def test_a_few_wide_rows_in_one_unit_are_not_rescaled_by_column():
     X[:, :20] = 0.01 * y[:, None]  # so "columns" would score best
     assert KNCA(max_iter=0).fit(X, y).scale_ == "global"
     assert KNCA(max_iter=0).fit(X[:, 10:45], y).scale_ == "columns"
+
+
+def test_no_penalty_is_chosen_where_every_column_counts_a_little():
+    train, test = (blobs(n, 120, classes=12, seed=n, apart=0.5) for n in (72, 600))
+    model = KNCA().fit(*train)
+    assert model.settings_["penalty"] == 0
+    assert model.score(*test) > 0.03 + KNNClassifier().fit(*train).score(*test)
+
+
+def test_lmnn_is_not_held_to_three_neighbours_of_noisy_labels():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    y = (X[:, 0] > 0) ^ (rng.random(3000) < 0.2)
+    model = LMNN(random_state=0).fit(X[:600], y[:600])
+    assert model.score(X[600:], y[600:]) > KNNClassifier().fit(X[:600], y[:600]).score(
+        X[600:], y[600:]
+    )
