@@ -70,7 +70,8 @@ def mnist() -> None:
         import time
         from knntools import KNCA, datasets
         data, start = datasets.load("mnist"), time.perf_counter()
-        model = KNCA(30, regularization=None, random_state=0).fit(data.X[:60_000], data.y[:60_000])
+        model = KNCA(30, regularization=None, decision="vote", random_state=0)
+        model.fit(data.X[:60_000], data.y[:60_000])
         print(time.perf_counter() - start, 1 - model.score(data.X[60_000:], data.y[60_000:]))
     """)
     report_limit("`KNCA(30)` on MNIST: time", seconds, 900, "s")
@@ -83,7 +84,7 @@ def lmnn() -> None:
         sys.exit("Set PYLMNN_PYTHON to an interpreter that has pylmnn.")
     usps, train = datasets.load("usps"), np.arange(11_000) % 1100 < 800
     X, y = PCA(100, random_state=0).fit_transform(usps.X[train].astype(float)), usps.y[train]
-    model = LMNN(30, regularization=None, scale=None)
+    model = LMNN(30, regularization=None, decision="vote", scale=None)
     (ours,) = race(lambda: model.fit(X, y), rounds=3)
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/X.npy", X)

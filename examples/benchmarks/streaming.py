@@ -52,7 +52,8 @@ def improved() -> None:
 
 
 def knca() -> None:
-    measure("k-NCA", "KNCA(10, regularization=None, batch_size=1000, max_iter=3 * len(X) // 1000)")
+    plain = "regularization=None, decision='vote'"
+    measure("k-NCA", f"KNCA(10, {plain}, batch_size=1000, max_iter=3 * len(X) // 1000)")
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def fit_plain_knn(X: pd.DataFrame, y: np.ndarray) -> Predict:
 
 
 def fit_knca(X: pd.DataFrame, y: np.ndarray) -> Predict | None:
-    model = knntools.KNCA(decision="soft", random_state=0)
+    model = knntools.KNCA(random_state=0)
     return model.fit(X, y).predict_proba if has_classes(y) else None
 
 

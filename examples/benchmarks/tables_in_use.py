@@ -1,4 +1,4 @@
-"""Intervals, importances, latency, memory, warnings and noise on tables. Needs the `bench` extra.
+"""Importances, latency, memory and noisy labels on tables. Needs the `bench` extra.
 
     python examples/benchmarks/tables_in_use.py FOLDER [NAME ...]
 
@@ -31,15 +31,6 @@ def first_split(name, most=3000):
     X, y = read(FOLDER, name, TASKS[name])
     train, test = next(splits(y, most))
     return X.iloc[train], y[train], X.iloc[test], y[test]
-
-
-def intervals() -> None:
-    covered = []
-    for X, y, X_test, y_test in map(first_split, TASKS.index[TASKS == "regression"]):
-        low, high = tabular(y).fit(X, y).predict_quantiles(X_test, [0.05, 0.95]).T
-        covered.append(100 * np.mean((low <= y_test) & (y_test <= high)))
-    spread = f"mean {np.mean(covered):.1f}%, from {min(covered):.1f} to {max(covered):.1f}"
-    report_limit("5% to 95% quantiles: off 90% by", abs(np.mean(covered) - 90), 5, "points", spread)
 
 
 def importances() -> None:
@@ -81,27 +72,6 @@ def memory() -> None:
         report_limit(f"{name}, up to 30,000 rows", peak, 2, "GB")
 
 
-def linear() -> None:
-    """How far the default vote falls behind standardised 5-NN, in fits that give no warning."""
-    for cls in knntools.KNCA, knntools.LMNN:
-        gaps, warned = {}, []
-        for name in TASKS.index[TASKS == "classification"]:
-            (X, y), found = read(FOLDER, name, TASKS[name]), []
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                for train, test in splits(y, 3000):
-                    fitted, tested = (X.iloc[train], y[train]), (X.iloc[test], y[test])
-                    plain = scores(fit_plain_knn(*fitted)(tested[0]), tested[1])["error"]
-                    found.append(
-                        100 - 100 * cls(random_state=0).fit(*fitted).score(*tested) - plain
-                    )
-            if any("held-out" in str(warning.message) for warning in caught):
-                warned.append(name)
-            else:
-                gaps[name] = np.mean(found)
-        against = f"worst on {max(gaps, key=gaps.get)}; warned on {warned}"
-        report_limit(f"{cls.__name__}: error over 5-NN's", max(gaps.values()), 2, "points", against)
-
-
 def noisy() -> None:
     """`improved()` on tables whose labels the columns decide only in part."""
     warnings.filterwarnings("ignore", "X: one-hot")
@@ -118,4 +88,4 @@ def noisy() -> None:
 
 
 if __name__ == "__main__":
-    run([intervals, importances, latency, memory, linear, noisy])
+    run([importances, latency, memory, noisy])

@@ -13,6 +13,7 @@ import numpy as np
 from knntools import datasets
 
 RESULTS = Path("results")
+AS_PUBLISHED = {"regularization": None, "decision": "vote"}  # for KNCA and LMNN
 USPS_SHARE = 800 / 1100
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from knntools import KNCA, LMNN, KNNClassifier, losses, plot
 
-from experiment import RESULTS, kept, main, print_table, split
+from experiment import AS_PUBLISHED, RESULTS, kept, main, print_table, split
 
 TEST_KS = range(1, 16, 2)
 OBJECTIVES = "all", "majority"
@@ -23,9 +23,11 @@ TITLES = ["NCA", *(m.replace("-", "-NCA ") for m in METHODS[1:])]
 
 def learner(method, size=None):
     if method == "LMNN":
-        return LMNN(size, regularization=None, random_state=0)
+        return LMNN(size, random_state=0, **AS_PUBLISHED)
+    if method == "regularized":
+        return KNCA(size, n_neighbors=10, random_state=0)
     k, objective = method.split("-")
-    return KNCA(size, n_neighbors=int(k), objective=objective, regularization=None, random_state=0)
+    return KNCA(size, n_neighbors=int(k), objective=objective, random_state=0, **AS_PUBLISHED)
 
 
 def accuracies(model, X, y, X_test, y_test):
@@ -104,12 +106,14 @@ def usps():
         ax.legend()
     figure.savefig(RESULTS / "knca-usps.png", dpi=90)
 
+    methods, headings = [*METHODS, "regularized"], ["Labels", *TITLES, "10-NCA, regularized"]
+
     def rows(key):
         for percent, title in cases.items():
-            yield [title, *(np.ravel(mean(noisy_usps, percent, m, key, 5))[-1] for m in METHODS)]
+            yield [title, *(np.ravel(mean(noisy_usps, percent, m, key, 5))[-1] for m in methods)]
 
-    print_table("USPS in 2-D: 15-NN test accuracy", ["Labels", *TITLES], rows("test"), digits=3)
-    print_table("1-NCA log-likelihood of a row", ["Labels", *TITLES], rows("nca"), digits=3)
+    print_table("USPS in 2-D: 15-NN test accuracy", headings, rows("test"), digits=3)
+    print_table("1-NCA log-likelihood of a row", headings, rows("nca"), digits=3)
 
 
 if __name__ == "__main__":

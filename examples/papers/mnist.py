@@ -17,6 +17,7 @@ import numpy as np
 from knntools import LMNN, DeepAutoencoder, DNetKNN, KNNClassifier, datasets, metrics, plot
 
 from experiment import (
+    AS_PUBLISHED,
     RESULTS,
     USPS_SHARE,
     errors,
@@ -43,9 +44,9 @@ def mnist_pixels():
 
 
 @kept
-def mnist_autoencoder(size, batch_size):
+def mnist_autoencoder(size):
     X, y, X_test, y_test = standard_split("mnist")
-    model = DeepAutoencoder(size, batch_size=batch_size, random_state=0, verbose=True).fit(X)
+    model = DeepAutoencoder(size, random_state=0, verbose=True).fit(X)
     codes = model.transform(X_test)
     return errors(KNNClassifier().fit(model.transform(X), y), codes, y_test) | {
         "codes": codes[:, :2]
@@ -56,7 +57,7 @@ def mnist_autoencoder(size, batch_size):
 def mnist_lmnn():
     X, y, X_test, y_test = standard_split("mnist")
     X, X_test = principal_components(100, X, X_test)
-    return with_energy(LMNN(30, regularization=None, verbose=True).fit(X, y), X_test, y_test)
+    return with_energy(LMNN(30, verbose=True, **AS_PUBLISHED).fit(X, y), X_test, y_test)
 
 
 @kept
@@ -66,16 +67,10 @@ def mnist_dnet(size, seed):
     return with_energy(model, X_test, y_test) | {"codes": model.transform(X_test)[:, :2]}
 
 
-# One step on each of many small batches, so that the loss on none of them reaches zero.
-SMALL_STEPS = {"optimizer": "adam", "learning_rate": 0.001, "weight_decay": 0, "epochs": 60}
-SMALL_STEPS |= {"batch_size": 256, "redraw_batches": True}
-
-
 @kept
-def mnist_nca(optimizer):
+def mnist_nca():
     X, y, X_test, y_test = standard_split("mnist")
-    options = SMALL_STEPS if optimizer == "adam" else {}
-    model = DNetKNN(objective="all", n_neighbors=1, random_state=0, verbose=True, **options)
+    model = DNetKNN(objective="all", n_neighbors=1, epochs=60, random_state=0, verbose=True)
     return errors(model.fit(X, y).set_params(n_neighbors=5), X_test, y_test)
 
 
@@ -105,10 +100,9 @@ def print_runs(title, runs):
 def table():
     runs = {
         "Pixels": mnist_pixels(),
-        "Autoencoder": mnist_autoencoder(30, 1000),
+        "Autoencoder": mnist_autoencoder(30),
         "LMNN": mnist_lmnn(),
-        "Deep 1-NCA": mnist_nca("cg"),
-        "Deep 1-NCA, by Adam": mnist_nca("adam"),
+        "Deep 1-NCA": mnist_nca(),
     }
     runs |= {f"DNet-kNN, seed {seed}": mnist_dnet(30, seed) for seed in (0, 1, 415, 7731)}
     for name in [name for name in runs if "energy" in runs[name]]:
@@ -149,8 +143,7 @@ def draw(name, run):
 def pictures():
     draw("improved", best("mnist", 0, 2))
     draw("paper", mnist_dnet(2, 0))
-    for batch_size in (1000, 250):  # 2-D codes need more updates than the default gives
-        draw(f"autoencoder-{batch_size}", mnist_autoencoder(2, batch_size))
+    draw("autoencoder", mnist_autoencoder(2))
 
 
 @kept

@@ -13,6 +13,7 @@ import numpy as np
 from knntools import LMNN, DeepAutoencoder, DNetKNN, KNNClassifier, plot
 
 from experiment import (
+    AS_PUBLISHED,
     RESULTS,
     USPS_SHARE,
     errors,
@@ -51,7 +52,7 @@ def deep_knca(seed):
 def lmnn(seed):
     X, y, X_test, y_test = split("usps", seed, USPS_SHARE)
     X, X_test = principal_components(100, X, X_test)
-    return with_energy(LMNN(30, regularization=None).fit(X, y), X_test, y_test)
+    return with_energy(LMNN(30, **AS_PUBLISHED).fit(X, y), X_test, y_test)
 
 
 @kept
