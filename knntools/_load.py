@@ -6,6 +6,7 @@ from . import models
 from ._base.migrate import migrate
 from ._base.saving import as_attributes, from_a_file, with_tuples
 from .io import _model_file
+from .io._encoding.spelling import check_arrays
 from .io._model_file import FilePath
 
 _ESTIMATORS = {name: getattr(models, name) for name in models.__all__}
@@ -47,6 +48,10 @@ def load(path: FilePath) -> Any:
     try:
         cls = _ESTIMATORS[header["estimator"]]
         state = migrate(header | {"fitted": header["fitted"] | arrays}, cls)
+        of_columns = [name for name in arrays if name.startswith("columns.")]
+        state["column_arrays"] = {
+            name.removeprefix("columns."): arrays[name] for name in of_columns
+        }
         parameters = with_tuples(state["parameters"])
         if isinstance(parameters.get("class_weight"), tuple):
             parameters["class_weight"] = dict(parameters["class_weight"])
@@ -59,7 +64,7 @@ def load(path: FilePath) -> Any:
         model._check_parameters()
         model._check_loaded()
         if model.columns_ is not None:
-            model._checked_columns()
+            check_arrays(model._checked_columns())
         if "output" in header:
             model.set_output(transform=header["output"])
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

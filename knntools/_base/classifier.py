@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._decisions import energy
 from .._decisions.conformal import LEVELS, least_chances, place_of
-from .._decisions.new_classes import best_blend, head_start
+from .._decisions.new_classes import head_start
 from .._decisions.soft_vote import calibrate_soft_vote, soft_vote, with_a_soft_voter
 from .._decisions.vote import Voters, vote
 from .._decisions.weights import Weights, soft_weights
@@ -21,7 +21,6 @@ from .._utils.sparse import is_sparse
 from ..neighbors._index import FixedIndex
 from .estimator import uses_fitted_model
 from .neighbors import NeighborsMixin
-from .references import blended
 from .saving import Saved
 from .scikit_learn import flattened
 
@@ -242,18 +241,6 @@ class ClassifierMixin(NeighborsMixin):
         numbers, trained = np.arange(len(self.classes_)), self._labels[: self._n_trained]
         return self._cached("new classes", lambda: ~np.isin(numbers, trained))
 
-    @property
-    def _blend(self) -> float:
-        """Training kept nothing for a class that came later, which needs the unlearned distance."""
-        if not (self._calibration and self._has_sketches and self._new_classes.any()):
-            return 0
-
-        def codes(rows: Array, blend: float) -> Array:
-            return blended(self._codes[rows], self._unlearned["sketches"][rows], blend)
-
-        known = self._labels, self._new_classes, self._n_trained, self._calibration
-        return self._cached("blend", lambda: best_blend(codes, *known))
-
     def _blend_without_training(self) -> float:
         """One under which the reference rows are as good as held out, since nothing was learned."""
         if self._searches_codes and not self._has_sketches:
@@ -325,7 +312,7 @@ class ClassifierMixin(NeighborsMixin):
             raise ValueError("peers do not match codes")
         checks.check_number("margin", self._margin, 0, np.inf)
 
-    def _learn_classes(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
+    def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
         y = checks.as_labels(flattened(y, n_rows), n_rows)
         self._learn_rows(n_rows, sample_weight, groups)
         kept = self._weights > 0

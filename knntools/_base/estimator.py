@@ -18,15 +18,9 @@ from .._utils.checks import as_matrix, check_choice, is_integer, warn
 from .._utils.sparse import as_rows, is_mostly_zeros
 from ..io import _model_file
 from ..io._columns import Columns
-from ..io._frames import (
-    Encoded,
-    column_names,
-    encode_frame,
-    encode_same_columns,
-    is_frame,
-    is_numeric,
-    numeric_columns,
-)
+from ..io._encoding.answers import Lesson
+from ..io._formats.frames import column_names
+from ..io._frames import advice_for, as_table, as_table_for
 from ..io._model_file import FORMAT_VERSION, FilePath, Header
 from .migrate import migrate
 from .saving import Saved, as_attributes, as_state, fields, for_a_file
@@ -120,7 +114,7 @@ class Estimator:
 
     n_features_in_: Saved[int]
     columns_: Columns | None  # how a frame or a file was encoded
-    _encoded_width: Saved[int]  # 0, unless the columns of a frame had to be encoded
+    _encoded_width: Saved[int]  # 0 for an array
     _column_names: Saved[list[str]]  # empty unless fitted on a table with named columns
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -216,6 +210,7 @@ class Estimator:
         ours = self._our_class()
         state = as_state(ours, {name: getattr(model, name) for name in [*fields(ours), "columns_"]})
         state["fitted"], arrays = for_a_file(ours, state["fitted"])
+        arrays |= {f"columns.{name}": each for name, each in state.pop("column_arrays", {}).items()}
         header = state | model._describe()
         if output := getattr(self, "_sklearn_output_config", None):
             header["output"] = output["transform"]
@@ -278,7 +273,7 @@ class Estimator:
 
     def _checked_columns(self) -> Columns:
         columns = self.columns_
-        if not isinstance(columns, Columns) or len(columns.feature_names) != self._width:
+        if not isinstance(columns, Columns) or columns.width != self._width:
             raise ValueError("columns_ must be the .columns of the table that was fitted")
         return columns
 
@@ -319,34 +314,43 @@ class Estimator:
         is_encoded = self._encoded_width and self.columns_ is not None
         return np.array(self._checked_columns().sources if is_encoded else range(self._width))
 
-    def _learn_columns(self, X: Any) -> Array:
-        """Check the training rows, and remember their columns. A frame may need encoding."""
-        names, self.columns_, self._encoded_width = column_names(X), None, 0
-        self._column_names = names or []
-        if isinstance(X, Encoded) or not is_numeric(X):
-            X, self.columns_ = (
-                X if isinstance(X, Encoded) else encode_frame(X, None, "X", self._takes_gaps)
-            )
-            self.n_features_in_, self._encoded_width = len(self.columns_.inputs), X.shape[1]
-            return self._as_rows(X, "X", self._takes_sparse)
-        matrix = self._as_rows(X, "X", self._takes_sparse)
-        self.n_features_in_ = matrix.shape[1]
-        if names is not None:
-            self.columns_ = numeric_columns(matrix, names, self._takes_gaps)
-        return matrix
+    def _learn_columns(self, X: Any, teach: Callable[[int], Lesson | None] | None = None) -> Array:
+        """Check the training rows, and remember their columns. A frame is encoded first.
 
-    def _match_columns(self, X: Any, name: str = "X") -> Array:
-        """Check other rows, which must have the columns of the training rows."""
+        `teach(n_rows)` checks any targets, and gives them if the encoding may learn from them.
+        """
+        self._column_names = column_names(X) or []
+        with advice_for(X):
+            if (table := as_table(X)) is None:
+                matrix = self._as_rows(X, "X", self._takes_sparse)
+                self.columns_, self.n_features_in_, self._encoded_width = None, matrix.shape[1], 0
+                if teach:
+                    teach(matrix.shape[0])
+                return matrix
+            lesson = teach(table.n_rows) if teach else None
+            rows = np.flatnonzero(lesson.weights) if lesson else None
+            with kernels.serial_blas():  # so that a checkpoint finds the same numbers again
+                X, self.columns_ = table.learn(rows, self._takes_gaps, lesson)
+        self.n_features_in_, self._encoded_width = len(self.columns_.inputs), X.shape[1]
+        return self._as_rows(X, "X", self._takes_sparse)
+
+    def _match_columns(self, X: Any, name: str = "X", are_added: bool = False) -> Array:
+        """Check other rows, which must have the columns of the training rows.
+
+        If they `are_added`, the model keeps any new categories that they have.
+        """
         names, columns = column_names(X), self.columns_
         if names and self._column_names and names != self._column_names:
             raise ValueError(describe_mismatch(self._column_names, names))
-        if columns is not None and is_frame(X):
-            X = self._encode_frame(X, columns, name)
+        with advice_for(X):
+            if columns and (table := as_table_for(X, columns, self._column_names, name)):
+                if are_added:
+                    columns = self.columns_ = table.with_added_values(columns)
+                X = table.encode(columns)
         matrix = self._as_rows(X, name, self._encodes_sparse)
         if matrix.shape[1] != self._width:
-            hint = (
-                " Pass a frame, which it can encode." if self._encoded_width and not names else ""
-            )
+            is_encoded = columns and not columns.are_numbers and not names
+            hint = " Pass a frame, which it can encode." if is_encoded else ""
             raise ValueError(
                 f"{name} has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self._width} features as input.{hint}"
@@ -367,13 +371,3 @@ class Estimator:
         if keep_sparse and is_mostly_zeros(X):
             return as_rows(X, name)
         return as_matrix(X, name, gaps=self._takes_gaps)
-
-    def _encode_frame(self, frame: Any, columns: Columns, name: str) -> Any:
-        """A frame of numbers comes back as it is, unless it has to be matched or filled."""
-        names = column_names(frame)
-        if names and names == self._column_names and len(names) == len(columns.columns):
-            as_it_is = not self._encoded_width and is_numeric(frame)
-            return frame if as_it_is else encode_same_columns(frame, columns, name)
-        if is_numeric(frame) and (not columns.named or names in ([], columns.feature_names)):
-            return frame
-        return encode_frame(frame, columns, name)[0]

@@ -81,6 +81,7 @@ def _model_from_version_1(state: Header, defaults: dict[str, Any]) -> Header:
     for arrays, prefix in (state["fitted"], "arrays."), (state["fitted"].get("arrays", {}), ""):
         if f"{prefix}groups" in arrays:
             arrays[f"{prefix}sources"] = arrays.pop(f"{prefix}groups")
+            arrays |= {f"{prefix}passed": np.empty(0, np.intp), f"{prefix}factors": np.empty(0)}
 
     # a3facfa took the columns "t" and "T" for the same name, and called the second "T (2)".
     columns = state["columns"]["columns"] if "columns" in state else []

@@ -165,7 +165,7 @@ class NeighborsMixin(References):
         (['cat', 'cow', 'dog'], ['cow'])
         """
         self._check_fitted()
-        rows = self._match_columns(X)
+        rows = self._match_columns(X, are_added=True)
         self._add_targets(y, rows.shape[0])
         self._add_rows(rows)
         return self

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import kernels
 from .._decisions.conformal import LEVELS, effective_size
+from .._decisions.new_classes import best_blend
 from .._decisions.quiz import Quiz, leave_one_out, make_voters
 from .._decisions.soft_vote import calibrate_soft_vote
 from .._decisions.vote import Voters
@@ -24,6 +25,7 @@ from .._utils.arrays import Array, Matrix, are_classes, by_first_appearance, sam
 from .._utils.checks import as_groups, as_weights, check_memory, check_number, exact_float_type
 from .._utils.growing import appended
 from .._utils.sparse import is_sparse
+from ..io._encoding.answers import Lesson
 from ..neighbors._index import FixedIndex
 from .estimator import Estimator
 from .saving import Arrays, Saved
@@ -47,6 +49,19 @@ class References(Estimator):
     def _targets_to_vote(self) -> Array:
         """Each row's class number, or its number to predict."""
         raise NotImplementedError
+
+    def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
+        raise NotImplementedError
+
+    def _learn_input(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Matrix:
+        """Check and remember the arguments of `fit`. Returns the rows, as numbers."""
+
+        def teach(n_rows: int) -> Lesson | None:
+            self._learn_targets(y, n_rows, sample_weight, groups)
+            lesson = Lesson(self._targets_to_vote(), self._weights, self._given_groups)
+            return lesson if self._transforms else None  # plain kNN learns nothing from them
+
+        return self._learn_columns(X, teach)
 
     def _learn_rows(self, n_rows: int, sample_weight: Any, groups: Any) -> None:
         self._weights, self._groups = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
@@ -111,8 +126,27 @@ class References(Estimator):
 
     @property
     def _blend(self) -> float:
-        """The one by which the model answers."""
-        return 0
+        """The one by which the model answers.
+
+        Training kept nothing for a class or a category that came later, so those need the
+        unlearned distance.
+        """
+        has_added = self.columns_ is not None and self.columns_.has_added_values
+        if not (
+            self._calibration and self._has_sketches and (has_added or self._new_classes.any())
+        ):
+            return 0
+
+        def codes(rows: Array, blend: float) -> Array:
+            return blended(self._codes[rows], self._unlearned["sketches"][rows], blend)
+
+        known = self._targets_to_vote(), self._weights, self._new_classes, self._n_trained
+        return self._cached("blend", lambda: best_blend(codes, *known, self._calibration))
+
+    @property
+    def _new_classes(self) -> Array:
+        """Whether each class came only from `add`."""
+        return np.zeros(0, bool)
 
     @property
     def _blend_for_novelty(self) -> float:

@@ -46,7 +46,7 @@ class RegressorMixin(NeighborsMixin):
         """
         queries, left_out = self._queries(X)
         weights = self._neighbor_weights(queries, left_out)
-        return weighted_means(self._voters(0), weights, left_out)
+        return weighted_means(self._voters(self._blend), weights, left_out)
 
     @uses_fitted_model
     def predict_quantiles(self, X: ArrayLike, q: ArrayLike) -> Array:
@@ -82,7 +82,7 @@ class RegressorMixin(NeighborsMixin):
             raise ValueError(f"q must be a number from 0 to 1, or a list of them, not {q!r}.")
         queries, left_out = self._queries(X)
         weights = self._neighbor_weights(queries, left_out)
-        found = weighted_quantiles(self._voters(0), weights, left_out, levels)
+        found = weighted_quantiles(self._voters(self._blend), weights, left_out, levels)
         found += self._shifts()[place_of(levels)]
         return found if np.ndim(q) else found[:, 0]
 
@@ -159,7 +159,7 @@ class RegressorMixin(NeighborsMixin):
         return self._cached(("shifts", self._k, self.weights), from_quizzes)
 
     def _neighbor_weights(self, queries: Array, left_out: Array) -> Iterator[Weights]:
-        return self._weights_among(self._voters(0), queries, left_out)
+        return self._weights_among(self._voters(self._blend), queries, left_out)
 
     def _weights_among(self, voters: Voters, queries: Array, left_out: Array) -> Iterator[Weights]:
         weigh = self._soft_weights if self._AVERAGES_SOFTLY else self._k_nearest

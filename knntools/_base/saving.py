@@ -1,7 +1,7 @@
 """The state of a model, which a model file and a pickle both hold.
 
 A state is a dict. It has a `format_version`, the `parameters`, the `fitted` fields, and any
-`columns`. An earlier version goes through `migrate` before anything else reads it.
+`columns` with their `column_arrays`. An earlier version goes through `migrate` before anything else reads it.
 
 A class marks its fields in their annotations. In a state, their names lose the outer underscores.
 
@@ -40,7 +40,8 @@ def as_state(cls: type, attributes: dict[str, Any]) -> Header:
     fitted = {name.strip("_"): rest.pop(name) for name in fields(cls) if name in rest}
     state = {"format_version": FORMAT_VERSION, "parameters": rest, "fitted": fitted}
     if isinstance(rest.get("columns_"), Columns):
-        state["columns"] = rest.pop("columns_").to_json()
+        columns = rest.pop("columns_")
+        state |= {"columns": columns.to_json(), "column_arrays": columns.arrays}
     return state
 
 
@@ -49,7 +50,10 @@ def as_attributes(cls: type, state: Header) -> dict[str, Any]:
     fitted = state["fitted"]
     found = {name: fitted[name.strip("_")] for name in fields(cls) if name.strip("_") in fitted}
     if fitted:
-        found["columns_"] = Columns.from_json(state["columns"]) if "columns" in state else None
+        arrays = state.get("column_arrays", {})
+        found["columns_"] = (
+            Columns.from_json(state["columns"], arrays) if "columns" in state else None
+        )
     return found
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._training.validation import Validation
 from .._utils.arrays import Array, Matrix, are_classes, by_first_appearance
+from ..io._columns import Columns
 from .choosing import Form, choose_scaling
 from .repeats import weighted_rows, without_repeats
 from .scaling import Scaling
@@ -20,6 +21,7 @@ class Prepared(NamedTuple):
     targets: Array
     weights: Array
     groups: Array | None
+    columns: Columns | None  # if X was encoded from a table
 
     def groups_of(self, rows: Array | slice) -> Array | None:
         return None if self.groups is None else self.groups[rows]
@@ -40,6 +42,7 @@ def prepare(
     form: Form = "range",
     weights: Array | None = None,
     groups: Array | None = None,
+    columns: Columns | None = None,
 ) -> Prepared:
     """`targets` are class numbers or floats, and each row needs k neighbours of its class.
 
@@ -57,7 +60,7 @@ def prepare(
             X = X[np.where(is_present, np.arange(len(targets)), train[0])]
     classifies = targets is not None and are_classes(targets)
     labels = np.maximum(targets, 0) if targets is not None and classifies else None
-    X, strays = tame(X, labels, train)
+    X, strays = tame(X, labels, train, columns=columns)
     kept = ~np.isin(train, strays)
     if targets is not None and len(strays) <= max(len(train) // 20, 4):  # or too few would be left
         train, weights = train[kept], None if weights is None else weights[kept]
@@ -66,5 +69,6 @@ def prepare(
     y = by_first_appearance(y) if classifies else y
     groups = None if groups is None else by_first_appearance(groups[train])
     if not isinstance(scale, Scaling):
-        scale = choose_scaling(X, train, scale, form, y if classifies else None, groups, k)
-    return Prepared(X, train, scale, y, np.ones(len(train)) if weights is None else weights, groups)
+        scale = choose_scaling(X, train, scale, form, y if classifies else None, groups, k, columns)
+    weights = np.ones(len(train)) if weights is None else weights
+    return Prepared(X, train, scale, y, weights, groups, columns)

@@ -15,7 +15,8 @@ from .._decisions.vote import vote_accuracy
 from .._training.folds import held_out_folds
 from .._utils.arrays import Array, Matrix, sample_rows
 from .._utils.sparse import is_sparse
-from .scaling import Scaling, column_range, range_without_outliers
+from ..io._columns import Columns
+from .scaling import Scaling, column_range, range_without_outliers, shared_in_blocks
 
 Form = Literal["range", "spread", "centred", "binary", "gaussian"]
 
@@ -28,6 +29,7 @@ def choose_scaling(
     labels: Array | None = None,
     groups: Array | None = None,
     k: int = 0,
+    columns: Columns | None = None,
 ) -> Scaling:
     """There is a label and a group for each of the `train` rows, if there are any."""
     if scale is None:
@@ -36,6 +38,8 @@ def choose_scaling(
         return _for_an_rbm(X, scale, form)
     some = sample_rows(len(train))
     sample = X[train[some]]
+    if scale == "auto" and columns and columns.blocks:  # which share no units with other columns
+        scale = "columns" if len(columns.features) > 1 or len(columns.blocks) > 1 else "global"
     if scale == "auto" and labels is not None:
         groups = None if groups is None else groups[some]
         found = _better_for_knn(X, sample, len(train), labels[some], groups, k)
@@ -43,8 +47,9 @@ def choose_scaling(
         found = _by_range(X, sample, "columns" if _have_own_units(sample) else "global")
     else:
         found = _by_range(X, sample, scale)
-    if form == "spread":
-        return _by_spread(found, sample)
+    found = _by_spread(found, sample) if form == "spread" else found
+    if found.name == "columns":
+        found = found._replace(span=shared_in_blocks(found.span, columns))
     return _centred(found, X, sample) if form == "centred" else found
 
 

@@ -10,6 +10,7 @@ from .._training.rows import Rows, training_rows
 from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import as_matrix, float_type
 from .._utils.sparse import is_sparse, with_values
+from ..io._columns import Columns
 from ..kernels.rows import RowFunction, apply_in_blocks
 
 FURTHEST = 1e15  # for a scaled value or a code, so that their squares fit in float32
@@ -119,6 +120,17 @@ class Scaling(NamedTuple):
                 f"Binary units need data in [0, 1], but row {row}, column {column} is "
                 f"{scaled[row]:g}. {advice}"
             )
+
+
+def shared_in_blocks(spans: Array, columns: Columns | None) -> Array:
+    """A block of w features gets one span, under which it varies as much as sqrt(w) columns do.
+
+    Its part in a squared distance then differs from pair to pair by about as much as one column's.
+    """
+    spans = np.array(spans)
+    for block in columns.blocks if columns else []:
+        spans[block] = np.linalg.norm(spans[block]) / len(spans[block]) ** 0.25
+    return spans
 
 
 def column_range(X: Array) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import check_memory
 from .._utils.sparse import entry_rows, is_sparse, with_values
 from . import Prepared
-from .scaling import Scaling
+from .scaling import Scaling, shared_in_blocks
 
 _SKETCHED = 2**21  # numbers in all the sketches, within these bounds on their width
 _NARROWEST, _WIDEST = 16, 256
@@ -106,7 +106,8 @@ def unlearned_distances(data: Prepared) -> list[Unlearned]:
     spread = extent * ((known - middle) / np.where(extent > 0, extent, 1)).std(axis=0).filled(0)
     # A column that varies only by rounding is constant, and borrows a spread.
     varies = spread > 4 * np.spacing(np.abs(middle))
-    spread = np.where(varies, spread, spread.max() if varies.any() else 1)
+    spread = shared_in_blocks(spread * varies, data.columns)
+    spread = np.where(spread > 0, spread, spread.max() or 1)
     if data.scaling.name is None:  # a rare category counts as evenly split, or it is magnified
         is_flag = varies & ((known == known.min(axis=0)) | (known == known.max(axis=0))).all(axis=0)
         span = np.where(np.ma.filled(is_flag, False), extent / 2, spread)

@@ -17,6 +17,7 @@ import numpy as np
 from .._utils.arrays import Array, Matrix, blocks, sample_rows
 from .._utils.checks import check_memory, warn
 from .._utils.sparse import entry_rows, is_sparse
+from ..io._columns import Columns
 
 _GAP = 3  # in ranges of the rest of the column
 _REACH = 0.5  # how far beyond the rest the limit lies, likewise
@@ -35,17 +36,27 @@ class WildCells(NamedTuple):
 
 
 def tame(
-    X: Matrix, labels: Array | None = None, train: Array | None = None, name: str = "X"
+    X: Matrix,
+    labels: Array | None = None,
+    train: Array | None = None,
+    name: str = "X",
+    columns: Columns | None = None,
 ) -> tuple[Matrix, Array]:
     """X itself or, with a warning, a copy with its wild values limited. X may hold NaN.
 
     The `train` rows, which by default are all of them, show what is usual. Also returns the rows
-    whose wild values are too few to be a signal.
+    whose wild values are too few to be a signal. The blocks of `columns`, such as a spelling, have none.
     """
     train, strays = np.arange(X.shape[0]) if train is None else train, np.empty(0, np.intp)
     if is_sparse(X):
         return _tame_sparse(X, train, name), strays
-    if not (found := list(_wild_cells(_with_gaps_filled(X, train), train))):
+    in_blocks = {
+        j for block in (columns.blocks if columns else []) for j in range(X.shape[1])[block]
+    }
+    found = [
+        c for c in _wild_cells(_with_gaps_filled(X, train), train) if c.column not in in_blocks
+    ]
+    if not found:
         return X, strays
 
     check_memory(X.nbytes, f"Copying {name} to limit its wild values", "Correct them first.")
@@ -62,7 +73,8 @@ def tame(
         doubts += [(row, column) for row in rows[is_odd]]
     if doubts:
         row, column = min(doubts)
-        place = f"row {row}" if name == "y" else f"row {row}, column {column}"
+        title = repr(columns.feature_names[column]) if columns and columns.named else column
+        place = f"row {row}" if name == "y" else f"row {row}, column {title}"
         warn(
             f"{name} has {len(doubts):,} value(s) far outside the rest of their column. The first "
             f"is {X[row, column]:g}, at {place}. {_ADVICE}"

@@ -1,5 +1,6 @@
 """The commands that use a saved model: `predict`, `transform` and `info`."""
 
+import textwrap
 from argparse import Namespace
 from typing import Any
 
@@ -29,7 +30,10 @@ def predict(options: Namespace) -> None:
         raise ValueError(
             f"--coverage must be between 0 and 1, such as 0.9, not {options.coverage:g}."
         )
-    model, data, X = prepare(options)
+    model, data = prepare(options)
+    if data.y is not None and not hasattr(model, "classes_"):
+        data = data.with_numeric_labels()
+    X = encoded(data)
     if options.proba:
         if not hasattr(model, "classes_"):
             raise ValueError(f"{options.model} predicts numbers, so it has no --proba.")
@@ -52,7 +56,8 @@ def predict(options: Namespace) -> None:
     results = [("prediction", predicted), *extra]
     if options.id:
         results.insert(0, _id_column(data, options.id, [name for name, _ in results]))
-    score = {} if data.y is None else _score(model, data, data.y, predicted[data.labelled])
+    has_labels = data.y is not None and data.labelled.any()
+    score = _score(model, data, np.asarray(data.y), predicted[data.labelled]) if has_labels else {}
     _outputs.write_results(options, results, {"rows": X.shape[0]} | score)
 
 
@@ -77,7 +82,7 @@ def _score(model: Any, data: Data, y: Array, predicted: Array) -> dict[str, Any]
     """Of the answers for the labelled rows."""
     n = len(predicted)
     if not hasattr(model, "classes_"):
-        rmse = float(np.sqrt(np.mean((predicted - data.targets()[data.labelled]) ** 2)))
+        rmse = float(np.sqrt(np.mean((predicted - y[data.labelled]) ** 2)))
         _outputs.say(f"RMSE {rmse:.6g}, on {n:,} labelled rows")
         return {"labelled": n, "rmse": rmse}
     values, inverse = np.unique(y[data.labelled], return_inverse=True)
@@ -94,28 +99,35 @@ def _score(model: Any, data: Data, y: Array, predicted: Array) -> dict[str, Any]
 
 
 def transform(options: Namespace) -> None:
-    model, _, X = prepare(options)
-    codes = model.set_output(transform="default").transform(X)
+    model, data = prepare(options)
+    codes = model.set_output(transform="default").transform(encoded(data))
     results = list(zip(model.get_feature_names_out(), codes.T, strict=True))
-    _outputs.write_results(options, results, {"rows": X.shape[0]})
+    _outputs.write_results(options, results, {"rows": len(codes)})
 
 
 def info(options: Namespace) -> None:
-    report = describe(load(options.model))
+    report = describe(model := load(options.model))
     if options.json:
         print(to_json(report))
         return
+    del report["columns"]
     for name, value in report.items():
         if isinstance(value, dict):
             value = ", ".join(f"{parameter}={setting!r}" for parameter, setting in value.items())
         elif isinstance(value, list):
             value = f"{len(value):,} ({listed(value, 30)})"
         print(f"{name}: {value}")
+    if model.columns_ is not None:
+        print(f"columns:\n{textwrap.indent(repr(model.columns_), '  ')}")
 
 
 def describe(model: Any) -> dict[str, Any]:
     columns = _columns(model)
     report = model._describe() | {"features": columns.feature_names}
+    report["columns"] = [
+        {"name": column.name, "kind": column.kind, "became": column.describe()}
+        for column in columns.columns
+    ]
     if labels := [column.name for column in columns.columns if column.kind == "label"]:
         report["label"] = labels[0]
     if hasattr(model, "classes_"):
@@ -129,7 +141,7 @@ def describe(model: Any) -> dict[str, Any]:
     return report
 
 
-def prepare(options: Namespace) -> tuple[Any, Data, Array]:
+def prepare(options: Namespace) -> tuple[Any, Data]:
     model, given = load(options.model), parameters(options)
     if not hasattr(model, options.command):
         other = "predict" if options.command == "transform" else "transform"
@@ -144,8 +156,13 @@ def prepare(options: Namespace) -> tuple[Any, Data, Array]:
         )
     model.set_params(**given)._check_parameters()
     _outputs.check_outputs(options)
-    data = read_input(options, _columns(model))
-    return model, data, data.encode()[0]
+    return model, read_input(options, _columns(model))
+
+
+def encoded(data: Data) -> Array:
+    """By the columns that it was read for."""
+    assert data.request.columns is not None
+    return data.encode(data.request.columns)
 
 
 def _columns(model: Any) -> Columns:

@@ -89,7 +89,9 @@ def parser() -> argparse.ArgumentParser:
     for sub in fit, embed:
         sub.add_argument("--checkpoint", **_FILE, help="keep the progress here, and resume from it")
     for sub in predict, transform, embed, compare:
-        sub.add_argument("-o", "--output", **_FILE, help="the CSV (default: standard output)")
+        sub.add_argument(
+            "-o", "--output", **_FILE, help="CSV, or NAME.parquet (default: standard output)"
+        )
     return root
 
 
@@ -106,7 +108,11 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--header", choices=["yes", "no"], help="whether the first row holds names")
     add("--day-first", choices=["yes", "no"], help="whether 01/02/2024 is the first of February")
     add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
-    add("--variable", metavar="NAME", help="the array of the rows, in an .npz or .mat file")
+    add(
+        "--variable",
+        metavar="NAME",
+        help="the sheet of a workbook, or the array in an .npz or .mat",
+    )
 
 
 def _add_estimator(command: argparse.ArgumentParser, fits: bool) -> None:

@@ -1,5 +1,6 @@
 """`knntools compare`: cross-validate several methods on one table."""
 
+import re
 import time
 import warnings
 from argparse import Namespace
@@ -7,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from .._prepare.scaling import shared_in_blocks
 from .._training.folds import folds_in_time, held_out_folds
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_integer
 from .._utils.sparse import is_sparse, with_values
 from ..io._data import Data
-from ..io._frames import Encoded
 from . import _outputs
 from ._inputs import (
     METHODS,
     configure,
+    for_task,
     new_estimator,
     parameters,
     read_input,
     row_facts,
     row_times,
     takes_weights,
-    training_targets,
 )
 
 
@@ -32,18 +33,17 @@ def compare(options: Namespace) -> None:
     check_integer("--seed", options.seed, 0)
     models = _estimators(options)
     _outputs.check_outputs(options)
-    data = read_input(options)
-    y, classifies = training_targets(data, options.task), options.task == "classification"
-    data.encode()  # for its notices, which each fold would only repeat
+    data = for_task(read_input(options), options.task)
+    y, classifies = np.asarray(data.y), options.task == "classification"
+    data.learn(np.flatnonzero(data.labelled))  # for its notices, which each fold would only repeat
 
     facts, rows = row_facts(data, options), np.flatnonzero(data.labelled)
     weights, folds = facts.get("sample_weight", np.ones(len(y))), _folds(data, y, facts, options)
     errors, losses, seconds = np.zeros((3, len(models), len(folds)))
     for number, (train, test) in enumerate(folds):
         for i, (method, model) in enumerate(models.items()):
-            X_train, X_test = _encode(data, train, test, method)
             start = time.perf_counter()
-            model.fit(X_train, y[train], **{name: each[train] for name, each in facts.items()})
+            X_test = _fit(model, method, data, train, test, facts)
             if classifies:
                 errors[i, number], losses[i, number] = _error_and_log_loss(
                     model, X_test, y[test], weights[test]
@@ -112,17 +112,25 @@ def _estimators(options: Namespace) -> dict[str, Any]:
     return {m: configure(model, options, among_others=True) for m, model in models.items()}
 
 
-def _encode(data: Data, train: Array, test: Array, method: str) -> tuple[Encoded, Matrix]:
-    """The rows as that method wants them. Nothing is learned from the test rows."""
-    with warnings.catch_warnings(action="ignore"):
-        X, columns = data.encode(train, keep_gaps=method == "tabular")
-    if method == "knn-standardised" and is_sparse(X):  # centring would change no distance
+def _fit(
+    model: Any, method: str, data: Data, train: Array, test: Array, facts: dict[str, Array]
+) -> Matrix:
+    """Returns the test rows, as that model takes them. Nothing is learned from those."""
+    given = {name: each[train] for name, each in facts.items()}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", re.escape(data.sheet.source))
+        if method != "knn-standardised":
+            model.fit(data.take(train), np.asarray(data.y)[train], **given)
+            return data.take(test).encode(model.columns_)
+        X, columns = data.learn(train)
+    if is_sparse(X):  # centring would change no distance
         spread = np.sqrt(np.maximum((X[train] ** 2).mean(axis=0) - X[train].mean(axis=0) ** 2, 0))
         X = with_values(X, X.data / np.where(spread > 0, spread, 1)[X.indices])
-    elif method == "knn-standardised":
-        X, spread = X - X[train].mean(axis=0), X[train].std(axis=0)
+    else:
+        X, spread = X - X[train].mean(axis=0), shared_in_blocks(X[train].std(axis=0), columns)
         X /= np.where(np.ptp(X[train], axis=0) > 0, spread, 1)
-    return Encoded(X[train], columns), X[test]
+    model.fit(X[train], np.asarray(data.y)[train], **given)
+    return X[test]
 
 
 def _error_and_log_loss(model: Any, X: Array, y: Array, weights: Array) -> tuple[float, float]:

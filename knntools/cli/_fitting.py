@@ -11,21 +11,19 @@ import numpy as np
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import listed
 from .._utils.sparse import is_mostly_zeros
-from ..io._columns import Columns
 from ..io._encoding.cells import places_among
-from ..io._frames import Encoded
 from ..io._model_file import to_json
 from ..models import KTSNE, DNetKNN
 from . import _outputs
-from ._applying import describe, prepare
+from ._applying import describe, encoded, prepare
 from ._inputs import (
     configure,
     continuous_labels,
+    for_task,
     new_estimator,
     parameters,
     read_input,
     row_facts,
-    training_targets,
 )
 
 
@@ -37,21 +35,25 @@ def fit(options: Namespace) -> None:
     data = read_input(options)
     method = options.method or _best_method(data.sheet.numbers, options)
     model = _configured(options, method)
-    y, labelled = training_targets(data, options.task), data.labelled
-    X, columns = data.encode(keep_gaps=method == "tabular")
+    data = for_task(data, options.task)
+    labelled = data.labelled
+    train = data.take(np.flatnonzero(labelled))
 
     extras: dict[str, Any] = {name: a[labelled] for name, a in row_facts(data, options).items()}
     if options.checkpoint and method != "knn":  # which has no progress to keep
         extras["checkpoint"] = options.checkpoint
-    if isinstance(model, DNetKNN) and model._uses_unlabeled(X):
-        extras["X_unlabeled"] = X[~labelled]
-    rows, start = X if labelled.all() else X[labelled], time.perf_counter()
-    # Only the tabular method needs to know which features came from one column.
-    model.fit(Encoded(rows, columns) if method == "tabular" else rows, y[labelled], **extras)
+    if (
+        isinstance(model, DNetKNN)
+        and model._uses_unlabeled(data.sheet.numbers)
+        and not labelled.all()
+    ):
+        extras["X_unlabeled"] = data.take(np.flatnonzero(~labelled))
+    start = time.perf_counter()
+    model.fit(train, train.y, **extras)
     seconds = time.perf_counter() - start
 
-    _save(model, columns, options.output)
-    sizes = f"{labelled.sum():,} rows of {X.shape[1]:,} features"
+    _save(model, options.output)
+    sizes = f"{train.n_rows:,} rows of {len(model.columns_.features):,} columns"
     if options.task == "classification":
         sizes += f", in {len(model.classes_):,} classes"
     _outputs.say(f"Saved {options.output}: {type(model).__name__} on {sizes}.")
@@ -76,10 +78,13 @@ def _configured(options: Namespace, method: str) -> Any:
 
 
 def add(options: Namespace) -> None:
-    model, data, X = prepare(options)
+    model, data = prepare(options)
     old = getattr(model, "classes_", None)
-    y = training_targets(data, "regression" if old is None else "classification")[data.labelled]
-    model.add(X[data.labelled], y if old is None else _spelt_like(old, y))
+    data = for_task(data, "regression" if old is None else "classification")
+    data = data.take(np.flatnonzero(data.labelled))
+    y = np.asarray(data.y)
+    rows = data if model.columns_ else encoded(data)
+    model.add(rows, y if old is None else _spelt_like(old, y))
     model.save(options.output)
 
     report = f"Saved {options.output}: added {len(y):,} rows"
@@ -101,7 +106,9 @@ def _spelt_like(classes: Array, labels: Array) -> Array:
             spelt.append(int(value))
         else:
             raise ValueError(f"The model's classes are such as {known[0]!r}, unlike {value!r}.")
-    return np.array(spelt)[inverse]
+    return np.array(
+        spelt, labels.dtype if labels.dtype == object and isinstance(known[0], str) else None
+    )[inverse]
 
 
 def embed(options: Namespace) -> None:
@@ -112,26 +119,24 @@ def embed(options: Namespace) -> None:
         if model.n_components != 2:
             raise ValueError("--plot draws only 2-D embeddings. Leave out --dim.")
     data = read_input(options)
-    X, columns = data.encode(np.arange(len(data.labelled)))
-    places = model.fit_transform(X, checkpoint=options.checkpoint)
+    places = model.fit_transform(data, checkpoint=options.checkpoint)
 
     if options.save:
-        _save(model, columns, options.save)
+        _save(model, options.save)
     if options.plot:
         y = None if data.y is None else continuous_labels(data)
         if y is None and data.y is not None:
-            y = np.where(data.labelled, data.y.astype(str), "(no label)")
+            y = np.array([str(label)[:100] or "(no label)" for label in data.y.tolist()], object)
         _outputs.save_embedding(options.plot, places, y)
     results = list(zip(model.get_feature_names_out(), places.T, strict=True))
     if data.y is not None:
-        names = [c.name for c in columns.columns if c.kind == "label" and columns.named]
-        results.append((names[0] if names else "label", data.y))
+        names, label = data.sheet.names, data.roles.label
+        results.append((names[label] if names and label is not None else "label", data.y))
     report = {"rows": len(places), "kl_divergence": model.kl_divergence_}
     _outputs.write_results(options, results, report)
 
 
-def _save(model: Any, columns: Columns, path: Path) -> None:
-    model.columns_ = columns
+def _save(model: Any, path: Path) -> None:
     if hasattr(model, "verbose"):
         model.verbose = False
     model.save(path)

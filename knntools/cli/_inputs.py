@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -13,8 +15,8 @@ from .._utils.arrays import Array
 from .._utils.checks import looks_continuous, warn
 from ..io._columns import Columns
 from ..io._data import Data, read_data
-from ..io._encoding.cells import as_dates, as_numbers
-from ..io._encoding.learning import holds_dates
+from ..io._encoding.cells import as_dates, as_hours, as_numbers
+from ..io._encoding.kinds import find_kind
 from ..io._matching import find_column
 from ..io._request import Request
 
@@ -82,8 +84,7 @@ def read_input(options: Namespace, columns: Columns | None = None) -> Data:
     given = {f.name: getattr(options, f.name) for f in fields(Request) if f.name in options}
     for name in ("header", "day_first"):
         given[name] = {"yes": True, "no": False}.get(given[name])
-    aside = [getattr(options, name, None) for name in ("id", "group", "weight")]
-    given["drop"] = [*options.drop, *filter(None, aside)]
+    given["aside"] = [c for name in ("id", "group", "weight") if (c := getattr(options, name, ""))]
     return read_data(options.data, Request(**given, columns=columns, sparse=True))
 
 
@@ -95,11 +96,11 @@ def row_facts(data: Data, options: Namespace) -> dict[str, Array]:
     """The `groups` and the `sample_weight` of every row, if the options name them."""
     found = {}
     if options.group:
-        values, codes = data.sheet.as_text(position := _not_the_label(data, options.group))
-        _require(data, position, np.array(values)[codes] != "", "a group")
+        values, codes, _ = data.sheet.as_text(position := _not_the_label(data, options.group))
+        _require(data, position, np.array(list(map(bool, values)))[codes], "a group")
         found["groups"] = codes
     if options.weight:
-        weights = as_numbers(data.sheet, position := _not_the_label(data, options.weight))
+        weights = _quietly(as_numbers, data.sheet, position := _not_the_label(data, options.weight))
         _require(data, position, weights >= 0, "a weight of 0 or more")
         found["sample_weight"] = weights
     return found
@@ -108,12 +109,20 @@ def row_facts(data: Data, options: Namespace) -> dict[str, Array]:
 def row_times(data: Data, column: str) -> Array:
     """From a column of numbers or of dates."""
     sheet, position = data.sheet, position_of(data, column)
-    if holds_dates(sheet, position):
-        times = as_dates(sheet, position, data.request.day_first)[0]
+    if (kind := find_kind(sheet, position)) == "date":
+        times = _quietly(as_dates, sheet, position, data.request.day_first)[0]
+    elif kind == "time":
+        times = _quietly(as_hours, sheet, position, False)
     else:
-        times = as_numbers(sheet, position)
+        times = _quietly(as_numbers, sheet, position)
     _require(data, position, ~np.isnan(times), "a time")
     return times
+
+
+def _quietly(read: Callable[..., Any], *arguments: object) -> Any:
+    """A word is not to be noted as a gap here, since it is about to be refused."""
+    with warnings.catch_warnings(action="ignore"):
+        return read(*arguments)
 
 
 def _not_the_label(data: Data, column: str) -> int:
@@ -131,8 +140,8 @@ def takes_weights(model: Any) -> bool:
     return "sample_weight" in inspect.signature(model.fit).parameters
 
 
-def training_targets(data: Data, task: str) -> Array:
-    """The class or the number of every row. Those of unlabelled rows mean nothing."""
+def for_task(data: Data, task: str) -> Data:
+    """The table with labels that are classes, or numbers."""
     source = data.sheet.source
     if data.y is None:
         raise ValueError(f"Say where the labels of {source} are, with --label or --label-file.")
@@ -145,8 +154,9 @@ def training_targets(data: Data, task: str) -> Array:
                 f"{found} with fractions, so they look like a continuous value. {advice}"
             )
         warn(f"{found}, and each is taken as a class. {advice}")
-    data.warn_of_unlabelled()
-    return data.y if task == "classification" else data.targets()
+    data = data if task == "classification" else data.with_numeric_labels()
+    data.warn_of_odd_labels()
+    return data
 
 
 def continuous_labels(data: Data) -> Array | None:

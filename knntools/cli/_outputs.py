@@ -1,4 +1,4 @@
-"""Results as CSV, reports as JSON, and pictures."""
+"""Results as CSV or Parquet, reports as JSON, and pictures."""
 
 import codecs
 import csv
@@ -14,6 +14,7 @@ from typing import IO, Any
 from .. import plot
 from .._utils.arrays import Array, blocks
 from ..io._atomic import atomic_write, check_destination, naming_errors
+from ..io._formats.source import from_extra
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number
 
@@ -36,6 +37,8 @@ def check_outputs(options: Namespace) -> None:
         if any(other and os.path.realpath(other) == os.path.realpath(path) for other in taken):
             raise ValueError(f"--{name} would overwrite {path}, which this command also uses.")
         taken.append(path)
+    if is_table and _is_parquet(options.output):
+        _parquet(options.output)
 
 
 def check_picture(path: Path) -> None:
@@ -56,13 +59,20 @@ def save_embedding(path: Path, codes: Array, y: Array | None, title: str = "") -
 def write_results(
     options: Namespace, columns: Sequence[tuple[str, Array]], report: dict[str, Any]
 ) -> None:
-    """The columns as CSV. With --json, the report too, which holds them if no file does."""
+    """The columns as CSV, or as Parquet if the file is so named.
+
+    With --json, the report too, which holds them if no file does.
+    """
     names, arrays = zip(*columns, strict=True)
     parts = ([values[part].tolist() for values in arrays] for part in blocks(len(arrays[0])))
     rows = (row for part in parts for row in zip(*part, strict=True))
     path = options.output or Path("-")
     if options.json and str(path) == "-":
         report = report | {"results": [dict(zip(names, row, strict=True)) for row in rows]}
+    elif _is_parquet(path):
+        parquet, arrow = _parquet(path), from_extra("pyarrow", "")
+        with atomic_write(path) as file:
+            parquet.write_table(arrow.table(list(arrays), list(names)), file)
     else:
         with naming_errors("standard output" if str(path) == "-" else path), _open(path) as file:
             writer = csv.writer(codecs.getwriter("utf-8")(file, "replace"), lineterminator="\n")
@@ -71,6 +81,14 @@ def write_results(
             file.flush()
     if options.json:
         print(to_json(report))
+
+
+def _is_parquet(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".parquet", ".pq")
+
+
+def _parquet(path: Path) -> Any:
+    return from_extra("pyarrow.parquet", f"{path} is to be Parquet")
 
 
 def _defused(cell: object) -> object:

@@ -1,61 +1,68 @@
 """What the estimators need in order to take pandas, polars and Arrow tables."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from .._utils.arrays import Array
+from .._utils.checks import as_matrix
 from ._columns import Columns
-from ._data import read_data
-from ._encoding.applying import encode
-from ._encoding.learning import measure_columns
-from ._formats.frames import Frame, read_frame
-from ._formats.frames import column_names as column_names
-from ._formats.frames import is_frame as is_frame
-from ._matching import unique_names
-from ._request import Request, Roles
+from ._data import Data, read_data
+from ._errors import NeedsOption
+from ._formats.frames import Frame, column_names, is_frame, read_frame
+from ._request import READ_AS_TEXT, Request, Roles
+from ._sheet import Sheet
 
 
-class Encoded(NamedTuple):
-    """Rows that have been through the encoder, with the columns that say how."""
+@contextmanager
+def advice_for(X: Any) -> Iterator[None]:
+    """Whoever gives an estimator a frame cannot give it the options of `read_table`."""
+    try:
+        yield
+    except NeedsOption as error:
+        if isinstance(X, Data):
+            raise
+        raise ValueError(error.without_option) from None
 
-    X: Array
-    encoding: Columns
+
+def as_table(X: Any) -> Data | None:
+    """Training rows that have to be encoded, or None for an array."""
+    if is_frame(X):
+        return read_data(X, Request(), "X")
+    return X if isinstance(X, Data) else None
 
 
-def is_numeric(X: Any) -> bool:
-    """Whether np.asarray(X) will do: every column is numbers or booleans, with no gaps.
+def as_table_for(X: Any, columns: Columns, trained_names: list[str], source: str) -> Data | None:
+    """Other rows, to be encoded by `columns`, or None if they are numbers for a model as they are.
 
-    It is also true of anything that is not a pandas, polars or Arrow table.
+    A frame's columns match by name, or by position if either side has no names.
     """
+    if isinstance(X, Data):
+        return X
     if not is_frame(X):
-        return True
-    frame = Frame(X)
-    return all(kind != "other" and not frame.has_gaps(i) for i, kind in enumerate(frame.kinds))
+        return _array_with_unused_columns(X, columns, source)
+    frame, names, request = Frame(X), column_names(X), Request(columns=columns)
+    if names and names == trained_names and len(names) == len(columns.columns):  # which is quick
+        roles = _roles(columns)
+        return Data(read_frame(source, frame, names, request, roles), None, roles, request)
+    is_encoded = not columns.are_numbers and set(frame.kinds) <= {"number", "boolean"}
+    if is_encoded and len(frame.kinds) == columns.width and names in ([], columns.feature_names):
+        return None
+    return read_data(X, request, source)
 
 
-def encode_frame(
-    X: Any, columns: Columns | None, source: str = "X", keep_gaps: bool = False
-) -> tuple[Array, Columns]:
-    """Every row of the frame as numbers, by `columns`, or else by columns learned from X.
-
-    Columns match by name, or by position if either side has no names. Any others are ignored.
-    """
-    return read_data(X, Request(columns=columns), source).encode(keep_gaps=keep_gaps)
-
-
-def encode_same_columns(X: Any, columns: Columns, source: str) -> Array:
-    """`encode_frame`, but quicker, for a frame whose columns are known to be exactly these."""
-    positions = {column: i for i, column in enumerate(columns.columns)}
-    unused = {i for column, i in positions.items() if column.kind == "unused"}
-    text = {i for column, i in positions.items() if column.kind in ("text", "date")}
-    names, roles = [column.name for column in columns.columns], Roles(None, unused, text, positions)
-    sheet = read_frame(source, Frame(X), names, Request(columns=columns), roles)
-    return encode(sheet, columns, positions)
+def _array_with_unused_columns(X: Any, columns: Columns, source: str) -> Data | None:
+    """Such as `frame.to_numpy()`, when one column of the frame was an identifier."""
+    inputs = Columns(tuple(columns.inputs), columns.named)
+    if columns.are_numbers and getattr(X, "shape", ())[1:] == (len(inputs.columns),) != (
+        columns.width,
+    ):
+        sheet = Sheet(source, as_matrix(X, source, gaps=True))
+        return Data(sheet, None, _roles(inputs), Request(columns=columns))
+    return None
 
 
-def numeric_columns(X: Array, names: list[str], keep_gaps: bool) -> Columns:
-    """The columns of a frame that `is_numeric`, from its values and its `column_names`.
-
-    Each column stays one feature, so `encode_frame` can fill the gaps in later frames.
-    """
-    columns = measure_columns(X, unique_names(names, X.shape[1]))
-    return Columns(tuple(columns), bool(names), keep_gaps)
+def _roles(columns: Columns) -> Roles:
+    """For a table that has exactly these columns."""
+    unused = {i for i, column in enumerate(columns.columns) if not column.width}
+    text = {i for i, column in enumerate(columns.columns) if column.kind in READ_AS_TEXT}
+    return Roles(None, unused, text, {column.name: i for i, column in enumerate(columns.columns)})

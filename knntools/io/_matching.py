@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from .._utils.checks import listed
-from ._columns import Column, Columns
+from ._columns import Columns
 from ._sheet import key, unquoted
 
 NameOrPosition = str | int  # of a column
@@ -39,22 +39,25 @@ def unique_names(names: list[str] | None, width: int) -> list[str]:
     result = []
     for position, name in enumerate(names or [""] * width):
         name = " ".join(name.split()) or f"column {position}"
-        seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name} ({seen[name]})"
+        seen[name] = 1
+        result.append(name)
     return result
 
 
 def match_columns(
     source: str, known: Columns, names: list[str] | None, width: int, is_libsvm: bool
-) -> dict[Column, int]:
-    """Where a file has the known columns. The label and unused ones may be absent.
+) -> dict[str, int]:
+    """Where a file has the known columns, by their names. The label and unused ones may be absent.
 
     So may any column of a LIBSVM file, which leaves out those that are all zeros.
     """
     if known.named and names:
         given = unique_names(names, width)
         matched = _match_names(source, known, given)
-        if absent := [c.name for c in known.features if c not in matched and not is_libsvm]:
+        if absent := [c.name for c in known.features if c.name not in matched and not is_libsvm]:
             raise ValueError(
                 f"{source} lacks the column(s) {listed(absent)}. It has {listed(given, 30)}."
             )
@@ -66,7 +69,7 @@ def match_columns(
     ]
     for layout in layouts:
         if len(layout) == width:
-            return {column: position for position, column in enumerate(layout)}
+            return {column.name: position for position, column in enumerate(layout)}
     widths = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
     raise ValueError(
         f"{source} has {width} columns, but the model expects {widths}. Without names on both "
@@ -74,21 +77,21 @@ def match_columns(
     )
 
 
-def _match_names(source: str, known: Columns, given: list[str]) -> dict[Column, int]:
+def _match_names(source: str, known: Columns, given: list[str]) -> dict[str, int]:
     """Exact names first. Only what is left on both sides is matched more loosely."""
-    matched: dict[Column, int] = {}
+    matched: dict[str, int] = {}
     for form in str, key, _without_punctuation:
         free, wanted = defaultdict(list), defaultdict(list)
         for position in sorted(set(range(len(given))) - set(matched.values())):
             free[form(given[position])].append(position)
         for column in known.columns:
-            if column not in matched and form(column.name) in free:
+            if column.name not in matched and form(column.name) in free:
                 wanted[form(column.name)].append(column)
         for name, columns in wanted.items():
             if len(columns) > 1 or len(free[name]) > 1:
                 alike = [column.name for column in columns] + [given[i] for i in free[name]]
                 raise ValueError(f"{source}: the names {listed(alike)} are too alike to match.")
-            matched[columns[0]] = free[name][0]
+            matched[columns[0].name] = free[name][0]
     return matched
 
 

@@ -5,26 +5,44 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ._errors import NeedsOption
+
 _BLANKS = {"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 _BLANK_NUMBERS = {"-", "--", ".", "none", "\u2013", "\u2014"}  # as text, these could be categories
 
-_CURRENCY = r"(?:\s?[$€£¥]\s?)?"
+_SIGNS = r"[$\xa2-\xa5\u058f\u060b\u09f2\u09f3\u0e3f\u17db\u20a0-\u20cf\ufdfc\uff04\uffe0-\uffe6]"
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+_CURRENCY = rf"(?:\s?(?:{_SIGNS}|(?:US|AU|CA|HK|NZ|MX|[ACRS])\$|{_CODES}|Rs\.?|[kK]r\.?|zł|Kč)\s?)?"
 _NUMBER = {
     decimal: re.compile(
         rf"""(?P<sign>[-+\u2212]?) {_CURRENCY} (?=\{decimal}?[0-9])
-        (?P<whole> [0-9]* | [1-9][0-9]{{0,2}}
-            (?P<mark>[{other}'\u2019\s]) (?:[0-9]{{3}}(?P=mark))* [0-9]{{3}})
+        (?P<whole> [0-9]* | [1-9][0-9]{{0,2}} (?P<mark>[{other}'\u2019\s])
+            (?: (?:[0-9]{{3}}(?P=mark))* | (?:[0-9]{{2}}(?<=,..),)+ ) [0-9]{{3}})  # or as in India
         (?:\{decimal} (?P<fraction>[0-9]*))? (?P<exponent>[eE][-+]?[0-9]+)?
         {_CURRENCY} (?P<percent>\s?%)?""",
         re.VERBOSE,
     )
     for decimal, other in (".,", ",.")
 }
+# Accounts write -3.25 as (3.25), $(3.25), $-3.25 or 3.25-.
+_NEGATIVE = re.compile(rf"{_CURRENCY}(?:\((.+)\){_CURRENCY}|[-\u2212](.+))|(.+[.,][0-9]+)-")
+_START = re.compile(
+    rf"(?:[<>=~\u2248\u2264\u2265]+\s?)?(?P<sign>[-\u2212]?)\+?{_CURRENCY}(?=\.?[0-9])"
+)
+_DIGITS = re.compile(r"[0-9]{1,3}(?:\s[0-9]{3})+(?![0-9])|(?:^\.)?[0-9]+(?:[.,'\u2019][0-9]+)*")
 _EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def is_blank(cell: str) -> bool:
     return cell.strip().lower() in _BLANKS
+
+
+def _match(cell: str, decimal: str) -> re.Match[str] | None:
+    if len(cell := cell.strip()) > 400:  # no number is, and the patterns could take long over it
+        return None
+    if (match := _NUMBER[decimal].fullmatch(cell)) or not (negative := _NEGATIVE.fullmatch(cell)):
+        return match
+    return _NUMBER[decimal].fullmatch("-" + "".join(negative.groups("")).strip())
 
 
 class Notation(NamedTuple):
@@ -36,7 +54,7 @@ class Notation(NamedTuple):
     def parse(self, cell: str) -> float | None:
         """A finite number, NaN for a missing one, or None for anything else."""
         cell = cell.strip()
-        if not (match := _NUMBER[self.decimal].fullmatch(cell)):
+        if not (match := _match(cell, self.decimal)):
             return math.nan if is_blank(cell) or cell.lower() in _BLANK_NUMBERS else None
         sign, whole, mark, fraction, exponent, percent = match.groups("")
         if mark and not self.thousands and _EITHER_WAY.fullmatch(cell):
@@ -46,7 +64,38 @@ class Notation(NamedTuple):
 
 
 def looks_like_number(cell: str) -> bool:
-    return bool(_NUMBER["."].fullmatch(cell.strip()) or _NUMBER[","].fullmatch(cell.strip()))
+    return bool(_match(cell, ".") or _match(cell, ","))
+
+
+def starts_with_number(cell: str) -> bool:
+    return bool(_START.match(cell)) or looks_like_number(cell)
+
+
+def split_number(cell: str, decimal: str, most: int) -> tuple[list[float], str]:
+    """Up to `most` numbers of a cell that starts with one, and the word that is left.
+
+    The word has # for each of them, and no spaces or capitals: "16 - 18 Kg" gives "#-#kg".
+    """
+    notation, numbers, word = Notation(decimal), [], ""
+    if (whole := notation.parse(cell)) is not None:
+        return ([], "") if math.isnan(whole) else ([whole], "#")
+    if start := _START.match(cell):
+        word, cell = re.sub(r"[^<>=~\u2248\u2264\u2265]", "", start[0]), cell[start.end() :]
+        while len(numbers) < most and (digits := _DIGITS.search(cell)):
+            # Of "1.2.10" or "3,4,5", the first digits alone are a number.
+            written = digits[0] if notation.parse(digits[0]) else re.split(r"\b\D", digits[0])[0]
+            if (number := notation.parse(written)) is None:
+                break
+            numbers.append(-number if start["sign"] and not numbers else number)
+            word, cell = f"{word}{cell[: digits.start()]}#", cell[digits.start() + len(written) :]
+    return numbers, "".join((word + cell).casefold().split())
+
+
+def decimal_among_words(cells: Iterable[str], usual: str) -> str:
+    """The mark that more of the numbers in these cells need, or else the usual one."""
+    found = [digits for cell in cells for digits in _DIGITS.findall(cell[:100])[:2]]
+    fits = {mark: sum(bool(_match(digits, mark)) for digits in found) for mark in _NUMBER}
+    return max(fits, key=lambda mark: (fits[mark], mark == usual))
 
 
 def mostly_numbers(cells: Iterable[str]) -> bool:
@@ -64,9 +113,7 @@ def find_notation(
     votes, grouped = dict.fromkeys(_NUMBER, 0), dict.fromkeys(_NUMBER, 0)
     doubtful, settled = [], False
     for line, cell in cells:
-        matches = {
-            mark: found for mark in _NUMBER if (found := _NUMBER[mark].fullmatch(cell.strip()))
-        }
+        matches = {mark: found for mark in _NUMBER if (found := _match(cell, mark))}
         for mark, match in matches.items():
             votes[mark] += len(matches) == 1
             grouped[mark] += bool(match["mark"])
@@ -80,9 +127,10 @@ def find_notation(
     if doubtful and not any(votes.values()):
         if trained in (None, delimiter):
             line, cell = doubtful[0]
-            raise ValueError(
+            raise NeedsOption(
                 f"{source}, row {line}: {cell!r} could have a decimal mark or a thousands "
-                "separator. Say which mark is the decimal one, with --decimal . or --decimal ,"
+                "separator. Write it as a plain number",
+                "say which mark is the decimal one, with --decimal '.' or --decimal ','",
             )
         decimal = str(trained)
     thousands = grouped[decimal] > 1 or decimal == trained

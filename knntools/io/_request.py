@@ -1,18 +1,19 @@
 """How the user wants a table to be read, and what that makes of each of its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, Any
 
 from .._utils.checks import check_choice, check_flag, is_integer
-from ._columns import Column, Columns
+from ._columns import Columns
 from ._matching import NameOrPosition, find_column, is_position, match_columns
 from ._model_file import FilePath
 from ._sheet import key
 
 File = FilePath | IO[bytes] | IO[str]
 
+READ_AS_TEXT = "text", "date", "time", "vector"  # kinds of column, whatever their cells hold
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -23,7 +24,8 @@ class Roles:
     label: int | None
     dropped: set[int]
     text: set[int]
-    matched: dict[Column, int]
+    matched: dict[str, int]  # where the known columns are, by their names
+    aside: set[int] = field(default_factory=set)  # dropped, but kept just as they are written
 
     @property
     def not_numbers(self) -> set[int]:
@@ -46,6 +48,7 @@ class Request:
     variable: str | None = None
     day_first: bool | None = None
     sparse: bool = False
+    aside: Sequence[NameOrPosition] = ()  # ids, groups and weights
 
     def __post_init__(self) -> None:
         if self.columns is not None and not isinstance(self.columns, Columns):
@@ -64,7 +67,8 @@ class Request:
                 raise ValueError(f"{name} must be True, False or None, not {flag!r}.")
         if self.label is not None and self.label_file is not None:
             raise ValueError("Give the labels by --label or by --label-file, not both.")
-        self._mentioned = [*_as_list(self.drop), *_as_list(self.text), *_as_list(self.label)]
+        given = self.drop, self.text, self.label, self.aside
+        self._mentioned = [column for each in given for column in _as_list(each)]
         for column in self._mentioned:
             if not isinstance(column, str) and not is_integer(column):
                 raise ValueError(f"A column must be given by its name or position, not {column!r}.")
@@ -80,7 +84,7 @@ class Request:
     @property
     def trained_decimal(self) -> str | None:
         known = self.columns.features if self.columns else []
-        return next((column.decimal for column in known if column.decimal), None)
+        return next((c.decimal for c in known if c.decimal and c.kind == "number"), None)
 
     def roles(
         self, source: str, names: list[str] | None, width: int, is_libsvm: bool = False
@@ -89,6 +93,8 @@ class Request:
             return {find_column(source, each, names, width) for each in _as_list(given)}
 
         roles = Roles(min(find(self.label), default=None), find(self.drop), find(self.text), {})
+        roles.aside = find(self.aside)
+        roles.dropped |= roles.aside
         if self.columns is None:
             return roles
         known, others = self.columns, list(range(width))
@@ -97,13 +103,15 @@ class Request:
             aside = {"label": roles.label is not None, "unused": bool(roles.dropped)}
             known = Columns(tuple(c for c in known.columns if not aside.get(c.kind)), named=False)
             others = [i for i in others if i != roles.label and i not in roles.dropped]
-        for column, i in match_columns(source, known, names, len(others), is_libsvm).items():
-            roles.matched[column] = others[i]
-            if column.kind == "label" and roles.label is None:
+        kinds = {column.name: column.kind for column in known.columns}
+        for name, i in match_columns(source, known, names, len(others), is_libsvm).items():
+            roles.matched[name] = others[i]
+            if kinds[name] == "label" and roles.label is None:
                 roles.label = others[i]
-            elif column.kind in ("text", "date"):
+            elif kinds[name] in READ_AS_TEXT:
                 roles.text.add(others[i])
-        roles.dropped |= set(others) - {roles.matched.get(c) for c in known.features}
+        used = {roles.matched.get(column.name) for column in known.features}
+        roles.dropped = (roles.dropped | set(others)) - used
         return roles
 
 

@@ -123,7 +123,9 @@ class DeepAutoencoder(Learner):
         auto_size = 250 if self.n_components_ < 10 else 1000
         batch_size = auto_size if isinstance(self.batch_size, str) else self.batch_size
         deep.check_room(self._sizes, len(X), batch_size, copies=2)
-        tame, _, self._scaling, *_ = prepare(X, scale=self.scale, form="binary")
+        tame, _, self._scaling, *_ = prepare(
+            X, scale=self.scale, form="binary", columns=self.columns_
+        )
         self._scaling.require_unit_range(tame, "Use scale='auto'.")
         rows = self._scaling.training_rows(tame, (0, 1))
 

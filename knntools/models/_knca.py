@@ -160,8 +160,8 @@ class KNCA(LinearClassifier):
         >>> KNCA(2).fit(wine.X, wine.y).components_.shape
         (2, 13)
         """
-        X, k, regularized = self._learn_columns(X), self.n_neighbors, self._is_regularized
-        self._learn_classes(y, X.shape[0], sample_weight, groups)
+        X = self._learn_input(X, y, sample_weight, groups)
+        k, regularized = self.n_neighbors, self._is_regularized
         is_papers = not regularized and sample_weight is None  # which takes the rows as they come
         prepared = self._prepare(X, None if is_papers else self._weights)
         labels, n = prepared.targets, len(prepared.train)

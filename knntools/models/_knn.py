@@ -84,8 +84,7 @@ class KNNClassifier(ClassifierMixin):
         >>> model.predict_proba([[0]])
         array([[0.25, 0.75]])
         """
-        X = self._learn_columns(X)
-        self._learn_classes(y, X.shape[0], sample_weight, groups)
+        X = self._learn_input(X, y, sample_weight, groups)
         self._check_enough_rows(float(self._weights.sum()))
         self._keep_copy(X)
         self._keep_peers()

@@ -71,8 +71,7 @@ class KNNRegressor(RegressorMixin):
         >>> KNNRegressor(4).fit([[0], [1]], [10, 50], sample_weight=[1, 3]).predict([[0]])
         array([40.])
         """
-        X = self._learn_columns(X)
-        self._learn_targets(y, X.shape[0], sample_weight, groups)
+        X = self._learn_input(X, y, sample_weight, groups)
         self._check_enough_rows(float(self._weights.sum()))
         self._keep_copy(X)
         return self

@@ -133,8 +133,7 @@ class LMNN(LinearClassifier):
         >>> LMNN(2).fit(wine.X, wine.y).components_.shape
         (2, 13)
         """
-        X, k = self._learn_columns(X), int(self.n_neighbors)
-        self._learn_classes(y, len(X), None, groups)
+        X, k = self._learn_input(X, y, None, groups), int(self.n_neighbors)
         prepared = self._prepare(X)
         labels, n = prepared.targets, len(prepared.train)
         data = standardize(prepared, self.n_components_, n, self.init)

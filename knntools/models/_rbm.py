@@ -156,7 +156,7 @@ class RBM(Learner):
         """
         done = self.n_iter_ if self.__sklearn_is_fitted__() else 0
         if done:
-            X = prepare(self._match_columns(X), scale=self._scaling).X
+            X = prepare(self._match_columns(X), scale=self._scaling, columns=self.columns_).X
         else:
             X = self._choose_units_and_scaling(self._learn_columns(X))
         with self._training(None, X) as run:
@@ -276,7 +276,7 @@ class RBM(Learner):
             "Lower n_components or batch_size.",
         )
         form: Form = "binary" if self._binary[0] else "gaussian"
-        X, _, self._scaling, *_ = prepare(X, scale=self.scale, form=form)
+        X, _, self._scaling, *_ = prepare(X, scale=self.scale, form=form, columns=self.columns_)
         return X
 
     def _scaled_rows(self, X: Array) -> Rows:

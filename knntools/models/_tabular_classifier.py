@@ -91,8 +91,7 @@ class TabularKNNClassifier(TabularKNN, ClassifierMixin):
         >>> model.predict(X[:4]).tolist()
         [True, False, True, False]
         """
-        X = self._learn_columns(X)
-        self._learn_classes(y, len(X), sample_weight, groups)
+        X = self._learn_input(X, y, sample_weight, groups)
         check_classes(self._labels, self.classes_, 1, self._given_groups)
         self._fit(X, checkpoint)
         self._keep_no_peers()

@@ -87,7 +87,6 @@ class TabularKNNRegressor(TabularKNN, RegressorMixin):
         >>> model.feature_importances_.round().tolist()
         [0.0, 1.0]
         """
-        X = self._learn_columns(X)
-        self._learn_targets(y, len(X), sample_weight, groups)
+        X = self._learn_input(X, y, sample_weight, groups)
         self._targets = self._fit(X, checkpoint)
         return self

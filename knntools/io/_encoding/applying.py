@@ -1,107 +1,181 @@
 """Turn a sheet into numbers, by columns that have been learned."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..._utils.arrays import Array, Matrix, sample_rows
-from ..._utils.checks import check_memory, listed, warn
+from ..._utils.arrays import Array, Matrix
+from ..._utils.checks import check_memory, warn
 from ..._utils.sparse import is_sparse
-from .._columns import Column, Columns
-from .._sheet import Sheet
-from .cells import as_dates, as_numbers, places_among
+from .. import _dates
+from .._columns import MEASURED, Column, Columns
+from .._numbers import decimal_among_words
+from .._sheet import Sheet, Text
+from . import cells, drift
+from .calendar import make_parts
+from .categories import find_values, flags
+from .spelling import Spelling
+
+_LEAST_ADDED = 3  # rows of a new value, in a column of many. Free text seldom repeats itself.
 
 
 def encode(
-    sheet: Sheet, columns: Columns, positions: dict[Column, int], day_first: bool | None = None
+    sheet: Sheet,
+    columns: Columns,
+    positions: dict[str, int],
+    day_first: bool | None = None,
+    is_training: bool = False,
 ) -> Matrix:
     """All the sheet's rows as numbers. Gaps are filled, unless the columns keep them."""
-    X, features, n = sheet.numbers, columns.features, sheet.numbers.shape[0]
+    X, n = sheet.numbers, sheet.numbers.shape[0]
+    places = [positions.get(column.name, sheet.width) for column in columns.features]
     if is_sparse(X):  # the features that it lacks are taken from an added column of zeros
         padded = type(X)((X.data, X.indices, X.indptr), shape=(n, sheet.width + 1))
-        return padded[:, [positions.get(c, sheet.width) for c in features]].sorted_indices()
+        return padded[:, places].sorted_indices()
 
-    widths = [column.width for column in features]
-    plain = all(
-        c in positions and c.kind == "number" and positions[c] not in sheet.texts for c in features
-    )
-    if plain:  # in the file's own type, and without a copy if nothing is to change
-        slots = [sheet.slot(positions[c]) for c in features]
-        if slots != list(range(X.shape[1])) or np.isnan(X.min()):
+    if columns.are_numbers and sheet.width not in places and sheet.texts.keys().isdisjoint(places):
+        # In the table's own type, and without a copy if nothing is to change.
+        slots = np.subtract(places, np.searchsorted(sorted(sheet.texts), places))
+        if not np.array_equal(slots, np.arange(X.shape[1])) or np.isnan(X.min()):
             X = X.take(slots, axis=1)
     else:
-        check_memory(8 * n * sum(widths), f"Encoding {sheet.source}", "Use --drop on some columns.")
-        X = np.zeros((n, sum(widths)))
+        check_memory(
+            8 * n * columns.width, f"Encoding {sheet.source}", "Use fewer rows or columns."
+        )
+        X, dates = np.zeros((n, columns.width)), {}
+        for number, (position, span) in enumerate(zip(places, columns.spans, strict=True)):
+            if position < sheet.width:
+                _encode_column(sheet, position, columns, number, day_first, dates, X[:, span])
 
-    starts = np.cumsum(widths) - widths
-    for column, start in zip(features, starts.tolist(), strict=True):
-        if column.kind == "text":
-            _one_hot(sheet, column, positions[column], X[:, start : start + column.width])
-        elif column.kind == "date":
-            X[:, start] = _days(sheet, column, positions[column], day_first)
-        elif not plain and column in positions:
-            X[:, start] = as_numbers(sheet, positions[column])
-    if not columns.keeps_gaps and np.isnan(X.min()):
-        _fill(sheet, features, positions, starts, X)
-    _warn_if_far_out(sheet.source, features, X[sample_rows(n, 200)][:, starts])
+    has_gaps = np.isnan(X.min())
+    if not is_training:
+        drift.warn_of_other_units(sheet.source, columns, X)
+    if not is_training and (has_gaps or columns.arrays):
+        is_empty = [_is_empty(sheet, position) for position in places]
+        drift.warn_of_empty(sheet.source, columns, np.array(is_empty), n)
+    if has_gaps and not columns.keeps_gaps:
+        _fill(sheet, columns, places, X)
     return X
 
 
-def _fill(
-    sheet: Sheet, features: list[Column], positions: dict[Column, int], starts: Array, X: Array
+def _encode_column(
+    sheet: Sheet,
+    position: int,
+    columns: Columns,
+    number: int,
+    day_first: bool | None,
+    dates: dict[str, Array],
+    out: Array,
 ) -> None:
-    """In place: give each gap the training rows' median, or their commonest category."""
-    missing, counts = np.isnan(X).sum(axis=0)[starts], []
-    for i in np.flatnonzero(missing):
-        column, start, holes = features[i], starts[i], np.isnan(X[:, starts[i]])
-        if column.fill is None:
-            where = sheet.where(int(holes.argmax()), positions[column])
-            raise ValueError(f"{where}: a value is missing, and the model has none to fill in.")
-        one_hot = [category == column.fill for category in column.categories]
-        X[holes, start : start + column.width] = one_hot or column.fill
-        counts.append(f"{column.name!r} ({missing[i]:,})")
-    shown = ", ".join(counts[:10]) + (", ..." if len(counts) > 10 else "")
-    total = missing.sum()
-    warn(f"{sheet.source}: filled {total:,} missing value(s) from the training rows, in {shown}.")
+    """Into `out`, for one of `columns.features`. `dates` collects the days of each column."""
+    column = columns.features[number]
+    if column.kind == "number":
+        out[:, 0] = cells.as_numbers(sheet, position)
+    elif column.kind == "time":
+        out[:, 0] = cells.as_hours(sheet, position, column.minutes_first)
+    elif column.kind == "date":
+        days = dates[column.name] = _days(sheet, position, column, day_first)
+        out.T[:] = [days, *make_parts(column.parts, days, dates)]
+    elif column.kind == "vector":
+        out[:] = cells.as_vectors(sheet, position, column.n_block)
+    elif column.kind == "mixed":
+        _numbers_and_words(sheet, position, column, out)
+    elif not column.is_spelt:
+        _one_hot(sheet, position, column, out)
+    if column.is_spelt:
+        values, codes = text_to_spell(sheet, position)
+        table = Spelling.of(columns, number).features(values, column)
+        out[:, -table.shape[1] :] = table[codes]
 
 
-def _days(sheet: Sheet, column: Column, position: int, asked: bool | None) -> Array:
-    days, day_first = as_dates(sheet, position, asked, column.day_first)
-    if column.day_first not in (None, day_first):
+def text_to_spell(sheet: Sheet, position: int) -> tuple[list[str], Array]:
+    """The values that are in use, and each row's number among them."""
+    values, codes, _ = sheet.as_text(position).with_gaps()
+    used, codes = np.unique(codes, return_inverse=True)
+    return [values[code] for code in used], codes
+
+
+def _days(sheet: Sheet, position: int, column: Column, asked: bool | None) -> Array:
+    trained = {True: _dates.DAY_FIRST, False: _dates.MONTH_FIRST, None: None}[column.day_first]
+    trained = _dates.YEAR_FIRST if column.year_first else trained
+    days, order = cells.as_dates(sheet, position, asked, trained)
+    if trained not in (None, order):
         warn(
-            f"{sheet.source}: the dates in {column.name!r} were read with the "
-            f"{'day' if day_first else 'month'} first, unlike those in training."
+            f"{sheet.source}: the dates in {column.name!r} were read with the {order} first, "
+            "unlike those in training."
         )
     return days
 
 
-def _one_hot(sheet: Sheet, column: Column, position: int, out: Array) -> None:
-    """A missing value is NaN in every category."""
-    values, codes = sheet.as_text(position)
-    places = places_among(column.categories, [value or column.fill for value in values])
-    rows = np.flatnonzero(places[codes] >= 0)
-    out[rows, places[codes[rows]]] = 1
-    if "" in values:
-        out[codes == values.index("")] = np.nan
-    if len(rows) < len(codes):
-        unseen = [value for value, place in zip(values, places, strict=True) if place < 0]
-        warn(
-            f"{sheet.source}: in {len(codes) - len(rows):,} row(s), {column.name!r} has a value "
-            f"that training did not see, which counts as none of its categories: {listed(unseen)}."
-        )
+def _numbers_and_words(sheet: Sheet, position: int, column: Column, out: Array) -> None:
+    count, decimal = 1 + len(column.parts), column.decimal or "."
+    if position in sheet.texts:
+        decimal = decimal_among_words(sheet.texts[position].values[:1000], decimal)
+    out[:, :count], (words, codes, _) = cells.as_numbers_and_words(sheet, position, decimal, count)
+    if column.is_spelt:
+        return
+    is_new = np.array([word not in ("#", "", *column.words) for word in words])[codes]
+    cells.warn_of_new_words(sheet, position, is_new, "a number or a word that training saw")
+    out[is_new, :count] = np.nan
+    table = [[word == category for category in column.categories] for word in words]
+    out[:, count:] = np.array(table)[codes]
 
 
-def _warn_if_far_out(source: str, features: list[Column], sample: Array) -> None:
-    """It shows columns in other units, or in another order in a file without names."""
-    middles = sample[0] if len(sample) == 1 else np.median(sample.astype(float), axis=0)
-    far = [
-        c.name
-        for c, middle in zip(features, middles.tolist(), strict=True)
-        if c.low is not None
-        and c.high is not None
-        and c.low < c.high
-        and abs(middle - (c.low + c.high) / 2) > 2 * (c.high - c.low)
-    ]
-    if far:
-        warn(
-            f"{source}: most values of {listed(far)} lie far outside their training range. Check "
-            "the units, and the order of the columns."
-        )
+def _one_hot(sheet: Sheet, position: int, column: Column, out: Array) -> None:
+    values, codes, _ = sheet.as_text(position)
+    places, is_gap = find_values(column, values)
+    out[:] = flags(column, values, places, is_gap)[codes]
+    if (is_unseen := (places < 0) & ~is_gap).any():
+        unseen = [values[i] for i in np.flatnonzero(is_unseen)]
+        drift.warn_of_unseen(sheet.source, column.name, unseen, is_unseen[codes].mean())
+
+
+def _is_empty(sheet: Sheet, position: int) -> bool:
+    if position in sheet.vectors or position == sheet.width:
+        return False
+    if position in sheet.texts:
+        return not any(sheet.texts[position].with_gaps().values)
+    return bool(np.isnan(sheet.column(position)).all())
+
+
+def _fill(sheet: Sheet, columns: Columns, places: list[int], X: Array) -> None:
+    """In place: give each gap the training rows' median, or their commonest category."""
+    has_gaps = np.isnan(X).any(axis=0)
+    for number, (column, span) in enumerate(zip(columns.features, columns.spans, strict=True)):
+        if not has_gaps[span].any():
+            continue
+        holes, fills = np.isnan(X[:, span]), np.zeros(column.width)
+        if column.kind == "vector":
+            fills = columns.arrays[f"{number}.mean"]
+        elif column.fill is None:
+            where = sheet.where(int(holes.any(axis=1).argmax()), places[number])
+            raise ValueError(f"{where}: a value is missing, and the model has none to fill in.")
+        elif column.kind in MEASURED:
+            fills[: 1 + len(column.parts)] = column.fill, *column.part_fills
+        else:
+            fills[column.categories.index(str(column.fill))] = 1
+        np.copyto(X[:, span], fills, where=holes, casting="unsafe")
+
+
+def with_added_values(sheet: Sheet, columns: Columns, positions: dict[str, int]) -> Columns:
+    """The columns, once they know the new categories in rows that `add` brings."""
+    changed = {}
+    for number, column in enumerate(columns.features):
+        if column.kind != "text":
+            continue
+        text = sheet.as_text(positions[column.name])
+        if new := _new_values(text, columns, number):
+            changed[column.name] = replace(column, added=(*column.added, *new))
+    if not changed:
+        return columns
+    return replace(columns, columns=tuple(changed.get(c.name, c) for c in columns.columns))
+
+
+def _new_values(text: Text, columns: Columns, number: int) -> list[str]:
+    column, (values, codes, _) = columns.features[number], text
+    counts = np.bincount(codes, minlength=len(values))
+    places, is_gap = find_values(column, values)
+    is_new = (places < 0) & ~is_gap & (counts > 0)
+    if column.is_spelt:
+        is_new &= (counts >= _LEAST_ADDED) & ~Spelling.of(columns, number).knows(values)
+    return sorted(values[i] for i in np.flatnonzero(is_new))

@@ -8,14 +8,23 @@ from .arff import is_arff, read_arff
 from .arrays import array_format, as_label_array, list_arrays, read_arrays
 from .delimited import read_delimited
 from .libsvm import is_libsvm, read_libsvm
-from .source import open_bytes, open_text, peek
+from .source import open_bytes, open_text, peek, size_of
+from .typed import arrow_format, is_json, read_arrow, read_json
+from .workbook import is_workbook, read_workbook
 
 
 def read_file(path: File, request: Request) -> Sheet:
     with open_bytes(path, request.encoding) as (source, file, encoding):
-        if kind := array_format(peek(file)):
+        start, size = peek(file), size_of(file)
+        if kind := array_format(start):
             return read_arrays(source, file, kind, request)
+        if kind := arrow_format(start):
+            return read_arrow(source, file, kind, request)
+        if is_workbook(start):
+            return read_workbook(source, file, size, request)
         with open_text(source, file, encoding) as (stream, head):
+            if is_json(head):
+                return read_json(source, stream, size, request)
             if is_arff(head):
                 return read_arff(source, stream, request)
             if request.delimiter is None and is_libsvm(head):
@@ -47,4 +56,4 @@ def _split_labels(source: str, text: str, n_rows: int) -> Array:
         cells = cells[0].replace(",", " ").split()
     if 2 * sum(bool(set(c) & set(",;\t")) and not c.startswith('"') for c in cells) > len(cells):
         raise ValueError(f"{source} has several columns, but should have one label a line.")
-    return Text.of(cell.strip().strip('"') for cell in cells).cells()
+    return Text.of(cell.strip().strip('"') for cell in cells).with_gaps().cells()

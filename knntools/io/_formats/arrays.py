@@ -19,6 +19,7 @@ from ..._utils.sparse import is_sparse
 from .._npy import DAMAGE, read_archive, read_header, read_member, read_npy
 from .._request import Request
 from .._sheet import Sheet, Text, key, made_dense
+from .source import size_of
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DATA_NAMES = {"x", "data", "features"}
@@ -41,6 +42,8 @@ with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
         a = np.asarray(a)
         if a.dtype == object and all(np.asarray(cell).dtype.kind == "U" for cell in a.flat):
             a = np.array(["".join(np.ravel(cell)) for cell in a.flat])
+        elif a.dtype == object and all(np.size(cell) == 1 for cell in a.flat):
+            a = np.array([np.ravel(cell)[0] for cell in a.flat]).reshape(a.shape)
         if not name.startswith("__") and a.dtype.kind in "biufU":
             np.save(member, a)
             archive.writestr(name + ".npy", member.getvalue())
@@ -86,8 +89,7 @@ def list_arrays(source: str, file: IO[bytes], kind: str) -> dict[str, Stored]:
 
 
 def _list_arrays(file: IO[bytes], kind: str) -> dict[str, Stored]:
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
+    size = size_of(file)
     if kind in ("npy", "IDX"):
         array = read_npy(file, size) if kind == "npy" else _read_idx(file, size)
         return {"": Stored(array.shape, lambda: array)}
@@ -194,4 +196,4 @@ def as_label_array(source: str, labels: Array) -> Array:
     labels = labels.ravel()
     if labels.dtype.kind == "f" and (np.abs(labels) <= 2.0**15).all() and not (labels % 1).any():
         return labels.astype(np.int64)
-    return labels if labels.dtype.kind in "biu" else Text.of_array(labels).cells()
+    return labels if labels.dtype.kind in "biu" else Text.of_array(labels).with_gaps().cells()

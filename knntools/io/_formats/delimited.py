@@ -17,14 +17,25 @@ import numpy as np
 from ..._utils.arrays import Array
 from ..._utils.checks import warn
 from .._request import Request
-from .._sheet import Sheet, Text, locate, not_a_number
-from .layout import SPACES, Layout, filled_rows, find_layout, find_numbers, fitted, split_rows
+from .._sheet import Sheet, Text
+from .layout import (
+    SPACES,
+    Layout,
+    filled_rows,
+    find_layout,
+    find_numbers,
+    fitted,
+    split_rows,
+    too_long,
+)
 from .skipped_lines import data_lines, name_rows, warn_of_skipped
+from .source import LONGEST_CELL
 
 _SAMPLE, _CHUNK = 2**16, 2**20  # characters to find the layout from, and to parse at a time
 _SINGLE_QUOTED = re.compile(r"""(?<![^,;\t|\n]) *'([^'"\n]*)' *(?![^,;\t|\n])""")
 
 ValueNumbers = dict[int, dict[str, int]]  # for each column of text, a number for each of its values
+LateWords = dict[int, dict[int, str]]  # for a column of numbers, the word in each line that has one
 
 
 def read_delimited(source: str, file: TextIO, request: Request) -> Sheet:
@@ -49,13 +60,14 @@ def _double_quoted(line: str) -> str:
 def read_rows(lines: Iterator[str], layout: Layout, request: Request) -> Sheet:
     """Parse the lines of data, and report every line that has been skipped."""
     source, first = layout.source, layout.first_line
-    numeric = set(layout.numeric) - request.roles(source, layout.names, layout.width).not_numbers
-    codes: ValueNumbers = {
-        i: defaultdict(itertools.count().__next__) for i in range(layout.width) if i not in numeric
-    }
+    roles = request.roles(source, layout.names, layout.width)
+    numeric = sorted(set(layout.numeric) - roles.not_numbers)
+    others = sorted(set(range(layout.width)) - set(numeric))
+    codes: ValueNumbers = {i: defaultdict(itertools.count().__next__) for i in others}
     numbers = bytearray()  # it grows in place, where joining parts would need twice the memory
     texts, row_lines, n_lines = [], [], 100
     empty: list[int] = []
+    words: LateWords = defaultdict(dict)
     while chunk := list(itertools.islice(lines, n_lines)):
         text = "".join(chunk)
         n_lines = 1 + _CHUNK * len(chunk) // len(text)
@@ -64,9 +76,9 @@ def read_rows(lines: Iterator[str], layout: Layout, request: Request) -> Sheet:
             rows = filled_rows(source, chunk, layout.delimiter, first)
             _, layout.notation = find_numbers(source, rows, layout.width, layout.delimiter, request)
         cells, where = _parse_quickly(chunk, text, first, layout, codes) or _parse_slowly(
-            chunk, lines, first, layout, codes, empty if request.columns else None
+            chunk, lines, first, layout, codes, words, empty if request.columns else None
         )
-        numbers += cells.take(sorted(numeric), axis=1).tobytes()
+        numbers += cells.take(numeric, axis=1).tobytes()
         texts.append(cells[:, list(codes)].astype(np.int32))
         row_lines.append(where)
         first += len(chunk)
@@ -75,11 +87,27 @@ def read_rows(lines: Iterator[str], layout: Layout, request: Request) -> Sheet:
     warn_of_skipped(source, layout.skipped)
     if empty:
         warn(f"{source}: every cell is empty in {name_rows(empty)}. Each still counts as a row.")
-    columns = zip(codes.items(), np.vstack(texts).T, strict=True)
-    tidy = {i: Text.tidy(list(values), column) for (i, values), column in columns}
     where = np.hstack(row_lines)
     table = np.frombuffer(numbers).reshape(len(where), len(numeric))
-    return Sheet(source, table, tidy, layout.names, lines=where, notation=layout.notation)
+    sheet = Sheet(source, table, {}, layout.names, lines=where, notation=layout.notation)
+    for (i, values), column in zip(codes.items(), np.vstack(texts).T, strict=True):
+        if len(longest := max(values, key=len)) > LONGEST_CELL:
+            raise too_long(sheet.where(int((column == values[longest]).argmax()), i))
+        exact = Text([value.strip() for value in values], column, True)
+        sheet.texts[i] = exact if i in roles.aside else Text.tidy(list(values), column)
+    for i, found in words.items():
+        sheet.texts[i] = _with_words(table[:, numeric.index(i)], found, where, layout)
+    if words:
+        sheet.numbers = np.delete(table, [numeric.index(i) for i in words], axis=1)
+    return sheet
+
+
+def _with_words(numbers: Array, words: dict[int, str], lines: Array, layout: Layout) -> Text:
+    """A column that began as plain numbers, as the text that it has turned out to be."""
+    values, codes, _ = Text.of_array(numbers)
+    values = [value.replace(".", layout.notation.decimal) for value in values]
+    codes[np.searchsorted(lines, list(words))] = len(values) + np.arange(len(words))
+    return Text.tidy([*values, *words.values()], codes)
 
 
 def _parse_quickly(
@@ -125,6 +153,7 @@ def _parse_slowly(
     first: int,
     layout: Layout,
     codes: ValueNumbers,
+    words: LateWords,
     empty: list[int] | None,
 ) -> tuple[Array, Array]:
     """If the lines end within quotes, more are moved to them from `rest`.
@@ -158,6 +187,9 @@ def _parse_slowly(
         ):
             layout.skipped[line] = lines[line - first]  # a comment
             continue
+        if cells == layout.names and layout.numeric:  # where two files were joined
+            layout.skipped[line] = lines[line - first]
+            continue
         if len(cells) != layout.width:
             raise ValueError(
                 f"{source}, row {line}: it has {len(cells)} cell(s), but the table has "
@@ -165,11 +197,11 @@ def _parse_slowly(
             )
         row = [codes[i][cell] if i in codes else parse(cell) for i, cell in enumerate(cells)]
         if None in row:
-            i = row.index(None)
-            raise not_a_number(locate(source, line, layout.names, i), cells[i], layout.notation)
+            for i in (i for i, number in enumerate(row) if number is None):
+                words[i][line] = cells[i]
         rows.append(row)
         where.append(line)
-    return np.array(rows).reshape(-1, layout.width), np.array(where, dtype=np.intp)
+    return np.array(rows, float).reshape(-1, layout.width), np.array(where, dtype=np.intp)
 
 
 def _check_quotes(line: int, lines: list[str], layout: Layout) -> None:

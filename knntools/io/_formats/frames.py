@@ -1,23 +1,24 @@
-"""Read a pandas, polars or Arrow table as the same table would be read from a CSV file."""
+"""Read a pandas, polars or Arrow table. Its columns are then encoded as a file's would be."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..._utils.arrays import Array
-from ..._utils.checks import check_memory, is_missing
+from ..._utils.checks import LARGEST, check_memory, is_missing
 from .._numbers import Notation, find_notation, mostly_numbers
 from .._request import Request, Roles
 from .._sheet import Sheet, Text, locate
 
 _FEW_ROWS = 8
-_NUMPY_KINDS = {"i": "number", "u": "number", "f": "number", "b": "boolean"}
 
 
 def column_names(X: Any) -> list[str] | None:
     """None if X is not a frame, and [] if its columns are merely numbered."""
+    if hasattr(type(X), "collect"):
+        raise ValueError(f"A {type(X).__name__} holds no rows yet. Call its collect() first.")
     # An Arrow table has both, and its `columns` are the data. Other frames, such as Dask's, are
     # never encoded, but their names can still be checked.
     for attribute in ("column_names", "columns"):
@@ -42,8 +43,21 @@ def is_frame(X: Any) -> bool:
     return is_arrow or known.is_pandas_dataframe(X) or known.is_polars_dataframe(X)
 
 
+class Typed(Protocol):
+    """Columns by position. Each is of the kind "number", "boolean", "category" or "other"."""
+
+    n_rows: int
+    kinds: list[str]
+
+    def numbers(self, positions: list[int]) -> Array:
+        """Those columns side by side, with NaN for a gap."""
+
+    def cells(self, i: int) -> Sequence[Any]:
+        """Text, or else Python's own objects, with None for a gap."""
+
+
 class Frame:
-    """The columns of a table, by position. Each is of the kind "number", "boolean" or "other"."""
+    """A `Typed` view of a pandas, polars or Arrow table."""
 
     def __init__(self, X: Any) -> None:
         import narwhals as nw
@@ -51,11 +65,19 @@ class Frame:
         self._nw, self._native, self.n_rows = nw, X, len(X)
         self._is_pandas = nw.dependencies.is_pandas_dataframe(X)
         if self._is_pandas:  # narwhals has no name for some of its types, such as sparse numbers
-            self.kinds = [_NUMPY_KINDS.get(dtype.kind, "other") for dtype in X.dtypes.tolist()]
+            self._types = X.dtypes.tolist()
+            kinds = {dtype: _pandas_kind(dtype) for dtype in set(map(_unhashed, self._types))}
+            self.kinds = [kinds[_unhashed(dtype)] for dtype in self._types]
         else:
             self._types = self._frame.schema.dtypes()
-            self.kinds = [_kind(dtype) for dtype in self._types]
-        self._listed = self._list_cells() if 0 < self.n_rows <= _FEW_ROWS else {}
+            self.kinds = list(map(self._kind, self._types))
+
+    def _kind(self, dtype: Any) -> str:
+        if dtype.is_integer() or dtype.is_float():
+            return "number"
+        if dtype in (self._nw.Categorical, self._nw.Enum):
+            return "category"
+        return "boolean" if dtype.is_boolean() else "other"
 
     @cached_property
     def _frame(self) -> Any:
@@ -75,108 +97,175 @@ class Frame:
     def _series(self, i: int) -> Any:
         return self._frame.get_column(self._names[i])
 
-    def _list_cells(self) -> dict[int, Sequence[Any]]:
+    @cached_property
+    def _listed(self) -> dict[int, Sequence[Any]]:
         """For a few rows, a Series of each column would take longer to make than to predict."""
+        if self.n_rows > _FEW_ROWS:
+            return {}
         if self._is_pandas:
             table = self._native.to_numpy(object).T
             table = np.where(self._nw.dependencies.get_pandas().isna(table), np.array(None), table)
             return dict(enumerate(table.tolist()))
-        words = self._nw.String, self._nw.Categorical  # but no dates, which may be beyond Python's
-        plain = [i for i, k in enumerate(self.kinds) if k != "other" or self._types[i] in words]
+        pairs = enumerate(zip(self.kinds, self._types, strict=True))
+        plain = [i for i, (kind, dtype) in pairs if kind != "other" or dtype == self._nw.String]
         part = self._frame if len(plain) == len(self.kinds) else self._frame[:, plain]
         return dict(zip(plain, zip(*part.rows(), strict=True), strict=True))
 
-    def has_gaps(self, i: int) -> bool:
-        if i in self._listed:
-            return any(map(is_missing, self._listed[i]))
-        if self.kinds[i] == "number":  # polars and Arrow do not count NaN as null
-            return bool(np.isnan(self.numbers(i)).any())
-        return self._series(i).null_count() > 0
+    def numbers(self, positions: list[int]) -> Array:
+        """In float32 if that holds them all, and without a copy if pandas keeps them as one."""
+        types = {self._types[i] for i in positions}
+        is_whole = self._is_pandas and len(positions) == len(self.kinds) and len(types) == 1
+        if is_whole and isinstance(self._types[0], np.dtype):
+            return self._native.to_numpy()
+        names = {str(dtype).lower().partition("[")[0] for dtype in types}
+        small = {
+            "float32",
+            "float16",
+            "float",
+            "bool",
+            "boolean",
+            "int8",
+            "uint8",
+            "int16",
+            "uint16",
+        }
+        is_small = names <= small and any("float" in name for name in names)
+        table = np.empty((self.n_rows, len(positions)), np.float32 if is_small else np.float64)
+        for slot, i in enumerate(positions):
+            if i in self._listed:
+                table[:, slot] = self._listed[i]
+            elif self._is_pandas:
+                table[:, slot] = self._native.iloc[:, i].to_numpy(np.float64, na_value=np.nan)
+            else:
+                series = self._series(i)
+                is_exact = series.dtype in (
+                    self._nw.Int64,
+                    self._nw.UInt64,
+                )  # Arrow would not round
+                table[:, slot] = (series if is_exact else series.cast(self._nw.Float64)).to_numpy()
+        return table
 
-    def numbers(self, i: int) -> Array:
-        """With NaN for a gap."""
-        if i in self._listed:
-            return np.array(self._listed[i], np.float64)
-        series = self._series(i)
-        if series.dtype in (self._nw.Int128, self._nw.UInt128):  # which NumPy lacks
-            series = series.cast(self._nw.Float64)
-        return np.asarray(series.to_numpy(), np.float64)
-
-    def cells(self, i: int) -> Sequence[str | None]:
-        """As the table's own library writes them in a CSV file, with None for a gap."""
+    def cells(self, i: int) -> Sequence[Any]:
         if i in self._listed and all(isinstance(cell, str | None) for cell in self._listed[i]):
             return self._listed[i]
         if self._is_pandas:
             return _pandas_cells(self._native.iloc[:, i])
-        _check_writable(self._types[i] == self._nw.Duration, self._types[i].is_nested())
-        return self._series(i).cast(self._nw.String).to_list()
+        series, nw = self._series(i), self._nw
+        if series.dtype.is_nested() or series.dtype in (
+            nw.Duration,
+            nw.Binary,
+            nw.Categorical,
+            nw.Object,
+        ):
+            return series.to_list()
+        return series.cast(nw.String).to_list()
 
 
-def _kind(dtype: Any) -> str:
-    if dtype.is_integer() or dtype.is_float():
-        return "number"
-    return "boolean" if dtype.is_boolean() else "other"
+def _unhashed(dtype: Any) -> Any:
+    """To hash a categorical type is to hash all its categories."""
+    return "category" if type(dtype).__name__ == "CategoricalDtype" else dtype
 
 
-def _pandas_cells(series: Any) -> list[str | None]:
-    """A cast by narwhals would write True as "true" wherever Arrow holds the column."""
-    types = set(map(type, series.tolist())) if series.dtype.kind == "O" else set()
-    is_nested = any(issubclass(each, Collection) and not issubclass(each, str) for each in types)
-    _check_writable(series.dtype.kind == "m", is_nested)
-    words = series.astype(str)
-    gaps = series.isna().to_numpy() | words.isna().to_numpy()  # Arrow's NaN is only in the second
-    return [None if gap else word for word, gap in zip(words.tolist(), gaps.tolist(), strict=True)]
+def _pandas_kind(dtype: Any) -> str:
+    if str(dtype).startswith(("category", "dictionary")):
+        return "category"
+    return "number" if dtype.kind in "iuf" else "boolean" if dtype.kind == "b" else "other"
 
 
-def _check_writable(is_duration: bool, is_nested: bool) -> None:
-    if is_duration:
-        raise TypeError("it holds durations, whose unit would be lost")
-    if is_nested:
-        raise TypeError("a cell holds several values")
+def _pandas_cells(series: Any) -> list[Any]:
+    cells = series.astype(str) if series.dtype.kind in "iufM" else series
+    gaps = series.isna().to_numpy() | cells.isna().to_numpy()  # Arrow's NaN is only in the second
+    return [None if gap else cell for cell, gap in zip(cells.tolist(), gaps.tolist(), strict=True)]
 
 
 def read_frame(
-    source: str, frame: Frame, names: list[str] | None, request: Request, roles: Roles
+    source: str, frame: Typed, names: list[str] | None, request: Request, roles: Roles
 ) -> Sheet:
     """Dropped columns are not looked at, so they may hold anything."""
     n_rows, width = frame.n_rows, len(frame.kinds)
     if not n_rows or not width:
         raise ValueError(f"{source} is empty: it has {n_rows} rows and {width} columns.")
-    texts, as_text = {}, roles.not_numbers
+    texts, vectors, as_text = {}, {}, roles.not_numbers
     for i, kind in enumerate(frame.kinds):
-        if i in roles.dropped and i != roles.label:
-            texts[i] = Text([""], np.zeros(n_rows, dtype=np.uint8))
-        elif i in as_text or kind != "number":
-            texts[i] = _as_text(source, names[i] if names else i, frame, i)
+        if i not in as_text and kind in ("number", "boolean"):
+            continue
+        texts[i] = Text([""], np.zeros(n_rows, dtype=np.uint8))
+        if i in roles.dropped and i != roles.label and i not in roles.aside:
+            continue
+        cells = _cells(source, names[i] if names else i, frame, i)
+        if (block := _as_vectors(cells)) is not None:
+            vectors[i] = block
+        else:
+            words = map(as_word, cells)
+            texts[i] = Text.verbatim(words) if i in roles.aside else Text.of(words, is_typed=True)
 
     numeric = [i for i in range(width) if i not in texts]
     check_memory(8 * n_rows * len(numeric), f"Reading {source}", "Use fewer rows or columns.")
-    numbers = np.empty((n_rows, len(numeric)))
-    for slot, i in enumerate(numeric):
-        numbers[:, slot] = frame.numbers(i)
-    for row, slot in np.argwhere((numbers > 1e150) | (numbers < -1e150))[:1]:
-        raise ValueError(
-            f"{locate(source, row, names, numeric[slot])}: {numbers[row, slot]} is not a finite "
-            "number within ±1e+150. Correct it, or make it a missing value."
-        )
+    numbers = frame.numbers(numeric)
+    if numbers.dtype.kind == "f" and numeric:
+        _refuse_infinities(source, numbers, names, numeric)
 
     notation = Notation(request.decimal or ".", unusual=True)
+    declared = frozenset(i for i in texts if frame.kinds[i] == "category")
     if not request.decimal:  # for numbers that the frame holds as text
-        cells = (cell for i in texts if i not in as_text for cell in _written_numbers(texts[i]))
+        unknown = texts.keys() - as_text - (frozenset() if request.columns else declared)
+        written = [cell for i in sorted(unknown) for cell in _written_numbers(texts[i])]
         # In a CSV file, any fraction among the other columns would show the decimal point.
-        point = "." if (numbers[:1000] % 1 > 0).any() else None
-        notation = find_notation(source, cells, None, request.trained_decimal or point)
-    return Sheet(source, numbers, texts, names, notation=notation)
+        point = "." if written and (numbers[:1000] % 1 > 0).any() else None
+        notation = find_notation(source, written, None, request.trained_decimal or point)
+    sheet = Sheet(source, numbers, texts, names, notation=notation)
+    sheet.categorical, sheet.vectors = declared, vectors
+    return sheet
 
 
-def _as_text(source: str, name: str | int, frame: Frame, i: int) -> Text:
+def _cells(source: str, name: str | int, frame: Typed, i: int) -> Sequence[Any]:
     try:
-        return Text.of(frame.cells(i))
+        return frame.cells(i)
     except Exception as error:  # each library has its own errors
         raise ValueError(
-            f"{source}: the column {name!r} cannot be encoded: {error}. Convert it to numbers, "
-            "text or dates, or drop it."
+            f"{source}: the column {name!r} cannot be read: {error}. Convert it to numbers, text "
+            "or dates, or drop it."
         ) from error
+
+
+def _refuse_infinities(source: str, X: Array, names: list[str] | None, numeric: list[int]) -> None:
+    if np.fmax.reduce(X, axis=None) > LARGEST or np.fmin.reduce(X, axis=None) < -LARGEST:
+        row, slot = np.argwhere(np.abs(X) > LARGEST)[0]
+        raise ValueError(
+            f"{locate(source, row, names, numeric[slot])}: {X[row, slot]} is not a finite number "
+            f"within ±{LARGEST:g}. Correct it, or make it a missing value."
+        )
+
+
+def _as_vectors(cells: Sequence[Any]) -> Array | None:
+    """If every cell that is there holds as many numbers."""
+    first = next((cell for cell in cells if cell is not None), None)
+    if not isinstance(first, list | tuple | np.ndarray):
+        return None
+    try:
+        if np.asarray(first).dtype.kind not in "biuf" or not np.size(first):
+            return None
+        gap = np.full(np.shape(first), np.nan)
+        table = np.array([gap if cell is None else cell for cell in cells], float)
+    except (TypeError, ValueError):
+        return None
+    return table.reshape(len(cells), -1)
+
+
+def as_word(cell: Any) -> str | None:
+    """A cell as a text file would hold it. Tags and other collections become a list of words."""
+    if isinstance(cell, str | None):
+        return cell
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, Mapping):
+        return ", ".join(f"{name}: {as_word(value) or ''}" for name, value in cell.items())
+    if isinstance(cell, Collection):
+        words = [as_word(each) or "" for each in cell]
+        return ", ".join(sorted(words) if isinstance(cell, set | frozenset) else words)
+    if hasattr(cell, "total_seconds"):
+        return f"{'-' * (cell.total_seconds() < 0)}PT{abs(cell.total_seconds()):f}S"
+    return None if is_missing(cell) else str(cell)
 
 
 def _written_numbers(text: Text) -> list[tuple[int, str]]:

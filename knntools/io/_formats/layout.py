@@ -13,7 +13,9 @@ from .._dates import is_date
 from .._numbers import Notation, find_notation, is_blank, looks_like_number, mostly_numbers
 from .._request import Request
 from .._sheet import key, unquoted
+from .source import LONGEST_CELL
 
+_MOST_COLUMNS = 1_000_000
 SPACES = " "  # as a delimiter, any run of spaces and tabs
 _DELIMITERS = "\t", ";", "|", ",", SPACES  # in order of preference
 
@@ -54,7 +56,16 @@ def split_rows(source: str, lines: Iterable[str], delimiter: str, first: int = 1
             yield Row(line, cells, first + reader.line_num - 1)
             line = first + reader.line_num
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise too_long(f"{source}, row {line}") from None
         raise ValueError(f"{source}, row {line}: {error}. Is a quote left open?") from None
+
+
+def too_long(where: str) -> ValueError:
+    return ValueError(
+        f"{where}: a cell has over {LONGEST_CELL:,} characters, which is the limit. Is a quote "
+        "left open?"
+    )
 
 
 def filled_rows(source: str, lines: list[str], delimiter: str, first: int = 1) -> list[Row]:
@@ -74,7 +85,7 @@ def fitted(cells: list[str], width: int, delimiter: str) -> list[str]:
 
 def find_layout(source: str, lines: list[str], request: Request) -> Layout:
     delimiter = request.delimiter or _find_delimiter(source, lines[:200])
-    rows = filled_rows(source, lines, delimiter)
+    rows = written = filled_rows(source, lines, delimiter)
     if not rows:
         raise ValueError(f"{source} is empty.")
     width = full_width = _usual_width(rows)
@@ -82,7 +93,12 @@ def find_layout(source: str, lines: list[str], request: Request) -> Layout:
         width -= 1  # each line ends in a delimiter
     if width < full_width:
         warn(f"{source}: ignored {full_width - width} empty column(s) at the end of each row.")
+    if width > _MOST_COLUMNS:
+        raise ValueError(f"{source} has {width:,} columns, and the limit is {_MOST_COLUMNS:,}.")
     rows = [row._replace(cells=fitted(row.cells, width, delimiter)) for row in rows]
+    # Excel ends only its first 16 lines with the delimiters of empty last columns.
+    if len(rows) > 1 and len(rows[0].cells) == len(written[1].cells) > width == len(rows[1].cells):
+        rows[0] = rows[0]._replace(cells=rows[0].cells[:width])
     whole = [row for row in rows if len(row.cells) == width]
     # The later rows are the least likely to be titles.
     numeric = _numeric_columns(whole[min(len(whole) // 2, 20) :], width)

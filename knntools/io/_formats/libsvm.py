@@ -11,6 +11,7 @@ from .._dates import is_date
 from .._numbers import Notation
 from .._request import Request
 from .._sheet import Sheet, Text
+from .._times import is_surely_time
 
 _LABELS = r"[^\s:,;]+|[0-9]+(?:, ?[0-9]+)+"  # several are recognised, to be refused by name
 _LINE = re.compile(rf"(?:(?:{_LABELS}) )?(?:(?:qid|[0-9]+):[^\s:,;]+(?: |$))+")
@@ -18,9 +19,16 @@ _MAX_COLUMNS = 1_000_000
 
 
 def is_libsvm(head: str) -> bool:
-    lines = [" ".join(line.partition("#")[0].split()[:50]) for line in head.splitlines()[:20]]
+    whole = head.splitlines()[:-1] or head.splitlines()  # the head may end within its last line
+    lines = [" ".join(line.partition("#")[0].split()[:50]) for line in whole[:20]]
     lines = [line for line in lines if ":" in line or " " in line]
-    return 2 * sum(bool(_LINE.fullmatch(line)) and not is_date(line) for line in lines) > len(lines)
+    return 2 * sum(bool(_LINE.fullmatch(line)) and not _is_time(line) for line in lines) > len(
+        lines
+    )
+
+
+def _is_time(line: str) -> bool:
+    return is_date(line) or is_surely_time(line)
 
 
 def read_libsvm(source: str, file: TextIO, request: Request) -> Sheet:
@@ -61,7 +69,7 @@ def read_libsvm(source: str, file: TextIO, request: Request) -> Sheet:
     names = [f"x{index}" for index in range(first, last + 1)]
     # These labels are numbers, so "+1" and "1.0" are one class. It keeps its first spelling.
     spellings: dict[object, str] = {}
-    y = Text.of(spellings.setdefault(_class_of(label), label) for label in labels).cells()
+    y = Text.of(spellings.setdefault(_class_of(name), name) for name in labels).with_gaps().cells()
     return Sheet(source, numbers, {}, names, y, lines=np.array(lines), is_libsvm=True)
 
 

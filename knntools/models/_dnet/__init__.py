@@ -31,6 +31,7 @@ from ..._training.validation import Verdict
 from ..._utils.arrays import Array, Matrix, by_first_appearance
 from ..._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from ..._utils.sparse import is_sparse
+from ...io._data import Data
 from ...io._model_file import FilePath
 from ...network import Network, zero_parameters
 from . import improved, paper, unseen_classes
@@ -230,8 +231,11 @@ class DNetKNN(Learner, ClassifierMixin):
         (20,)
         """
         warm = self.warm_start and self.__sklearn_is_fitted__()
-        X = self._rows_for_warm_start(X) if warm else self._learn_columns(X)
-        self._learn_classes(y, X.shape[0], None, groups)
+        X = (
+            self._input_for_warm_start(X, y, groups)
+            if warm
+            else self._learn_input(X, y, None, groups)
+        )
         prepared = self._prepare(X, warm)
         unlabeled = self._unlabeled_rows(X_unlabeled, X)
         checkpoint_data = [X, *self._for_a_checkpoint(), unlabeled]
@@ -324,8 +328,9 @@ class DNetKNN(Learner, ClassifierMixin):
         }
         return cls(**recipe | overrides)
 
-    def _rows_for_warm_start(self, X: ArrayLike) -> Matrix:
+    def _input_for_warm_start(self, X: ArrayLike, y: ArrayLike, groups: Any) -> Matrix:
         rows = self._match_columns(X)
+        self._learn_targets(y, rows.shape[0], None, groups)
         stays_sparse = self._takes_sparse and not self._offset.any()
         return as_matrix(rows) if is_sparse(rows) and not stays_sparse else rows
 
@@ -334,17 +339,19 @@ class DNetKNN(Learner, ClassifierMixin):
         check_classes(self._labels, self.classes_, k, groups)
         form: Form = "centred" if self.activation == "relu" else "range"
         scale = self._scaling if warm else self.scale
-        prepared = prepare(X, self._labels, k, scale=scale, form=form, groups=groups)
+        prepared = prepare(
+            X, self._labels, k, scale=scale, form=form, groups=groups, columns=self.columns_
+        )
         self._scaling = prepared.scaling
         return prepared
 
     def _unlabeled_rows(self, given: ArrayLike | None, X: Matrix) -> Matrix:
-        if given is None or np.shape(given)[:1] == (0,):
+        if given is None or (not isinstance(given, Data) and np.shape(given)[:1] == (0,)):
             return np.empty((0, X.shape[1]), X.dtype)
         rows = self._match_columns(given, "X_unlabeled")
         if is_sparse(rows) and not is_sparse(X):
             rows = as_matrix(rows, "X_unlabeled")
-        return tame(rows, name="X_unlabeled")[0]
+        return tame(rows, name="X_unlabeled", columns=self.columns_)[0]
 
     def _uses_unlabeled(self, X: Matrix) -> bool:
         """Whether a fit to X would learn from rows without labels."""

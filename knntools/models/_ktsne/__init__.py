@@ -170,7 +170,9 @@ class KTSNE(Learner):
         distances.refuse_sparse_distances(X, self.metric)
         X = as_given = self._learn_columns(X)
         self._choose_settings(X)
-        X, tame, self._scaling = distances.prepare_rows(X, self.metric, self.scale, self.neighbors)
+        X, tame, self._scaling = distances.prepare_rows(
+            X, self.metric, self.scale, self.neighbors, self.columns_
+        )
         space, k = distances.training_space(X, self.metric, self._scaling), self.n_neighbors_
         kept = space[:, :0] if self.metric == "precomputed" else space
         self._rows = X.copy() if is_sparse(X) else np.array(kept, order="C")

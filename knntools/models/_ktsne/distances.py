@@ -11,6 +11,7 @@ from ..._prepare.wild_values import tame
 from ..._utils.arrays import Array, Matrix
 from ..._utils.checks import float_type
 from ..._utils.sparse import entry_rows, is_sparse, with_values
+from ...io._columns import Columns
 from ...neighbors._index import FixedIndex, PrecomputedIndex
 
 METRICS = "euclidean", "cosine", "precomputed"
@@ -25,7 +26,7 @@ def refuse_sparse_distances(X: Any, metric: str) -> None:
 
 
 def prepare_rows(
-    X: Matrix, metric: str, scale: str | None, neighbors: object
+    X: Matrix, metric: str, scale: str | None, neighbors: object, columns: Columns | None
 ) -> tuple[Matrix, Matrix, Scaling]:
     """The rows to search; the same with wild values limited, for the start; and their scaling.
 
@@ -35,8 +36,8 @@ def prepare_rows(
     if scale == "auto" and (metric == "precomputed" or not isinstance(neighbors, str)):
         scale = "global"  # the caller has chosen the distances
     rows = np.arange(X.shape[0])
-    limited = tame(X)[0] if metric == "euclidean" else X
-    scaling = choose_scaling(limited, rows, scale, "range")
+    limited = tame(X, columns=columns)[0] if metric == "euclidean" else X
+    scaling = choose_scaling(limited, rows, scale, "range", columns=columns)
     if limited is X or is_sparse(X):
         return limited, limited, scaling
     reach = 1e9 * np.ptp(limited.astype(np.float64), axis=0)

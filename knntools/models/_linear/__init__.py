@@ -62,7 +62,14 @@ class LinearClassifier(Learner, ClassifierMixin):
         # The penalty treats every column alike, so they need equal spreads.
         form: Form = "spread" if self._is_regularized else "range"
         data = prepare(
-            X, self._labels, k, scale=self.scale, form=form, weights=weights, groups=groups
+            X,
+            self._labels,
+            k,
+            scale=self.scale,
+            form=form,
+            weights=weights,
+            groups=groups,
+            columns=self.columns_,
         )
         self._scaling = data.scaling
         self.n_components_ = _code_width(X.shape[1], self.n_components, self.init)

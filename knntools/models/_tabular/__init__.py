@@ -36,6 +36,7 @@ from ..._prepare.wild_values import tame
 from ..._utils.arrays import Array, are_classes
 from ..._utils.checks import check_integer, float_type, warn
 from ..._utils.growing import appended
+from ...io._encoding.calendar import periods
 from ...io._model_file import FilePath
 from .encoder import GatedEncoder
 from .ensemble import Ensemble, assemble
@@ -66,7 +67,11 @@ class TabularKNN(Learner, NeighborsMixin):
         targets, device = self._targets_to_vote(), kernels.active()
         classifies = are_classes(targets)
         k, groups = self.n_neighbors if classifies else 0, self._given_groups
-        data = prepare(X, targets, k, scale=None, weights=self._weights, groups=groups)
+        columns = self.columns_
+        groups = periods(X, columns) if groups is None and columns else groups
+        data = prepare(
+            X, targets, k, scale=None, weights=self._weights, groups=groups, columns=columns
+        )
         self._scaling, rows, limited = data.scaling, X[data.train], targets
         if not classifies:
             present = np.where(self._weights > 0, targets, targets[data.train[0]])
@@ -78,7 +83,9 @@ class TabularKNN(Learner, NeighborsMixin):
         given = X, *self._for_a_checkpoint()
         with self._training(checkpoint, X, *given) as run, kernels.serial_blas():
             # Step 1: make the features. They limit wild values in a way of their own.
-            make_features = learn_features(rows, self._sources, data.targets)
+            make_features = learn_features(
+                rows, self._sources, data.targets, columns.blocks if columns else []
+            )
             check_room(settings, len(X), len(make_features.sources))
             features = device.to_device(make_features(rows))
 

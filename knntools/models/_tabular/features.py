@@ -10,9 +10,11 @@ of a one-hot category, becomes 0 or 1. Any other column x becomes:
   are the piecewise linear functions of x (Gorishniy, Rubachev and Babenko, 2022);
 - steps, which are ramps between two neighbouring values, where the targets change sharply.
 
-Every feature is then centred.
+The columns of a block, such as a text's spelling, mean something only together. They pass as they
+are, but for one scale that they share. Every feature is then centred.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -26,12 +28,12 @@ _RAMPS, _STEPS = 32, 8  # for each column
 _MOST_RAMPS = 1024  # over all the columns, so that a wide table has fewer for each
 _MOST_WHITENED = 256  # columns. With more, the small directions are mostly noise.
 # The size of each kind of feature, beside 1 for a flag. Training leans first on the larger ones.
-_SCORE, _WHITENED, _RAMP, _STEP = 0.7, 0.5, 0.14, 0.45
+_SCORE, _WHITENED, _RAMP, _STEP, _BLOCK = 0.7, 0.5, 0.14, 0.45, 0.7
 
 
 @dataclass(frozen=True)
 class ColumnFeatures:
-    """`features(X)` is a float32 matrix of scores, whitened scores, ramps and flags."""
+    """`features(X)` is a float32 matrix of scores, whitened scores, ramps, blocks and flags."""
 
     medians: Array  # of every column
     scored: Array  # the columns that have a score
@@ -39,6 +41,8 @@ class ColumnFeatures:
     whitening: Array  # a square matrix, or one of no columns
     ramped: Array  # the column of each ramp
     ramps: Array  # three rows: the low, high and size of each ramp
+    passed: Array  # the columns of blocks
+    factors: Array  # for each of those
     flagged: Array  # the columns that have a flag for gaps
     means: Array  # of every feature
     sources: Array  # for every feature, the input column that it came from
@@ -52,12 +56,17 @@ class ColumnFeatures:
             filled = np.where(gaps, self.medians, X[rows])
             z = _scores(filled[:, self.scored], self.medians[self.scored], self.spreads)
             ramps = (np.clip(filled[:, self.ramped], low, high) - low) / (high - low)
-            parts = _SCORE * z, z @ self.whitening, size * ramps, gaps[:, self.flagged]
-            features[rows] = np.hstack(parts) - self.means
+            parts = _SCORE * z, z @ self.whitening, size * ramps
+            passed = (self.factors * (filled[:, self.passed] - self.medians[self.passed])).clip(
+                -9, 9
+            )
+            features[rows] = np.hstack([*parts, passed, gaps[:, self.flagged]]) - self.means
         return features
 
 
-def learn_features(X: Array, sources: Array, targets: Array) -> ColumnFeatures:
+def learn_features(
+    X: Array, sources: Array, targets: Array, together: Sequence[slice] = ()
+) -> ColumnFeatures:
     """`sources` gives, for each column of X, the input column that it came from.
 
     `targets` are class numbers, or floats. A column that never changes gets no feature.
@@ -69,7 +78,12 @@ def learn_features(X: Array, sources: Array, targets: Array) -> ColumnFeatures:
     medians = np.array([np.median(x) if len(x) else 0.0 for x in columns])
     counts = np.array([len(np.unique(x)) for x in columns])
 
-    scored = np.flatnonzero(counts > 2)
+    factors = np.zeros(X.shape[1])
+    for block in together:
+        spread = np.sqrt(sum(x.var() for x in columns[block] if len(x)))
+        if len(columns[block]) > 1 and spread:
+            factors[block], counts[block] = _BLOCK * len(columns[block]) ** 0.25 / spread, 0
+    passed, scored = np.flatnonzero(factors), np.flatnonzero(counts > 2)
     spreads = np.array([_spread(columns[j]) for j in scored])
     z = _scores(np.where(known.T, X, medians)[:, scored], medians[scored], spreads)
     whitening = _whitening(z) if 1 < len(scored) <= _MOST_WHITENED else np.zeros((len(scored), 0))
@@ -86,10 +100,20 @@ def learn_features(X: Array, sources: Array, targets: Array) -> ColumnFeatures:
 
     gappy = np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))
     flagged = gappy[np.unique(sources[gappy], return_index=True)[1]]  # one flag for a category
-    used = np.concatenate([scored, scored[: whitening.shape[1]], ramped, flagged])
+    used = np.concatenate([scored, scored[: whitening.shape[1]], ramped, passed, flagged])
     if not len(used):
         raise ValueError("Every column of X is constant or empty, so there is nothing to learn.")
-    arrays = medians, scored, spreads, whitening, ramped, table[1:], flagged
+    arrays = (
+        medians,
+        scored,
+        spreads,
+        whitening,
+        ramped,
+        table[1:],
+        passed,
+        factors[passed],
+        flagged,
+    )
     uncentred = ColumnFeatures(*arrays, means=np.zeros(len(used)), sources=sources[used])
     return replace(uncentred, means=uncentred(X).mean(axis=0, dtype=np.float64))
 

@@ -1,0 +1,136 @@
+"""What the spelling of a text says of the target: the answers of ridge regressions on its TF-IDF.
+
+Each column of text answers twice. Once it is alone. Once it gives its part of a joint answer, from
+all the columns, so that it does not repeat what the others say.
+
+A training row must get answers that have not seen its target, or a model would trust them too
+much. So they come from the other folds. Leaving out only the row itself would leak its target too:
+among rows of one value, a higher target would always go with a lower answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._utils.arrays import Array, Matrix, are_classes
+from .._columns import Columns
+from .spelling import Spelling
+
+_FOLDS = 5
+_PENALTY = 1.5  # for a text of unit length
+_MOST_OUTPUTS = 128
+_TOLERANCE, _MOST_STEPS = 0.02, 60  # of conjugate gradient
+
+
+class Lesson(NamedTuple):
+    """What a supervised fit knows of each row."""
+
+    targets: Array  # class numbers, or floats
+    weights: Array
+    groups: Array | None
+
+    @property
+    def n_outputs(self) -> int:
+        n_classes = int(self.targets.max()) + 1 if are_classes(self.targets) else 0
+        return min(n_classes, _MOST_OUTPUTS) if n_classes > 2 else 1
+
+    def outputs(self) -> Array:
+        """Centred: the number without its wildest values, or a flag for each class."""
+        targets, present = self.targets, self.targets[self.weights > 0]
+        if not are_classes(targets):
+            ends = np.quantile(present, [0.005, 0.995], method="inverted_cdf")
+            Y = targets.clip(*ends)[:, None] if ends[0] < ends[1] else targets[:, None]
+        else:
+            codes = np.eye(present.max() + 1, self.n_outputs, dtype=np.float32)
+            if len(codes) > _MOST_OUTPUTS:  # random codes are nearly as far apart as flags
+                codes = np.random.default_rng(0).standard_normal(codes.shape, np.float32)
+            Y = codes[targets]
+        Y = Y - np.average(Y, 0, self.weights)
+        return (Y / (np.abs(Y[self.weights > 0]).max() or 1)).astype(np.float32)
+
+
+def learn_answers(
+    columns: Columns, X: Array, texts: dict[int, tuple[list[str], Array]], lesson: Lesson
+) -> Columns:
+    """Fill in the training rows' answers, in X. Returns columns that can answer for other rows.
+
+    `texts` has the values and the codes of each of `columns.features` that is spelt.
+    """
+    from scipy.sparse import hstack
+
+    spellings = {number: Spelling.of(columns, number) for number in texts}
+    tf_idf = {n: spellings[n].vocabulary.weigh(v)[0][codes] for n, (v, codes) in texts.items()}
+    Y, weights = lesson.outputs(), lesson.weights / lesson.weights[lesson.weights > 0].mean()
+    folds, size = _folds(X, lesson), Y.shape[1]
+    learned = {number: [_ridge(A, Y, weights, folds)] for number, A in tf_idf.items()}
+    if columns.features[min(texts)].n_answers > size:
+        joint = hstack([*tf_idf.values(), _other_features(columns, X)], format="csr")
+        slopes, start = _ridge(joint, Y, weights, folds), 0
+        for number, A in tf_idf.items():
+            learned[number].append(slopes[:, start : start + A.shape[1]])
+            start += A.shape[1]
+
+    arrays = dict(columns.arrays)
+    for number, A in tf_idf.items():
+        slopes, end = np.concatenate(learned[number], axis=2), columns.spans[number].stop
+        for fold, own in enumerate(slopes):
+            X[folds == fold, end - own.shape[1] : end] = A[folds == fold] @ own
+        projection = spellings[number].projection.copy()
+        projection[:, -slopes.shape[2] :] = slopes.mean(axis=0)
+        arrays |= spellings[number]._replace(projection=projection).as_arrays(number)
+    return replace(columns, arrays=arrays)
+
+
+def _folds(X: Array, lesson: Lesson) -> Array:
+    """Equal rows share a fold, as those of a group do, and the order of the rows plays no part."""
+    groups = lesson.groups
+    if groups is None:
+        mix = np.random.default_rng(0).random(X.shape[1])
+        groups = (np.nan_to_num(X, nan=np.pi) * mix).sum(axis=1)
+    groups = np.unique(groups, return_inverse=True)[1]
+    return np.random.default_rng(0).permutation(groups.max() + 1)[groups] % _FOLDS
+
+
+def _other_features(columns: Columns, X: Array) -> Matrix:
+    """Those that are no spelling, each on about the scale of a flag."""
+    from scipy.sparse import csr_array
+
+    kept = np.ones(X.shape[1], bool)
+    for block in columns.blocks:
+        kept[block] = False
+    known = np.ma.masked_invalid(X[:, kept])
+    is_flag = ((known == 0) | (known == 1)).all(axis=0)
+    scores = ((known - known.mean(axis=0)) / known.std(axis=0)).clip(-3, 3) / 2
+    return csr_array(np.ma.where(is_flag, known, scores).filled(0).astype(np.float32))
+
+
+def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Array:
+    """The slopes without each fold: (folds, columns of A, columns of Y).
+
+    They are A' a, where (A A' + penalty / weights) a = Y. That is solved without forming A A'.
+    """
+    slopes, duals = np.zeros((_FOLDS, A.shape[1], Y.shape[1]), np.float32), np.zeros_like(Y)
+    for fold in range(_FOLDS):
+        rows = np.flatnonzero((folds != fold) & (weights > 0))
+        B, extra = A[rows], (_PENALTY / weights[rows, None]).astype(np.float32)
+        across = B.T.tocsr()
+        duals[rows] = _solve(lambda a: B @ (across @ a) + extra * a, Y[rows], duals[rows])  # noqa: B023
+        slopes[fold] = across @ duals[rows]
+    return slopes
+
+
+def _solve(times: Callable[[Array], Array], Y: Array, x: Array) -> Array:
+    """Conjugate gradient for times(x) = Y, from that x, for all the columns at once."""
+    residual = Y - times(x)
+    direction, size = residual, (residual**2).sum(axis=0)
+    for _ in range(_MOST_STEPS):
+        if size.sum() <= _TOLERANCE**2 * (Y**2).sum():
+            break
+        moved = times(direction)
+        step = size / ((direction * moved).sum(axis=0) + 1e-30)
+        x, residual, last = x + step * direction, residual - step * moved, size
+        size = (residual**2).sum(axis=0)
+        direction = residual + size / (last + 1e-30) * direction
+    return x
