@@ -230,8 +230,8 @@ class ClassifierMixin(NeighborsMixin):
         k_nearest = partial(self._k_nearest, voters)
         if not share:
             return k_nearest(queries, left_out)
-        soft = self._soft_weights(voters, queries, left_out)
-        return with_a_soft_voter(k_nearest, queries, left_out, soft, share)
+        soft, prior = self._soft_weights(voters, queries, left_out), self._prior_share()
+        return with_a_soft_voter(k_nearest, queries, left_out, soft, (share - prior) / (1 - prior))
 
     def _prior_share(self) -> float:
         return self._soft_share and self._soft_share * self._calibrated(self._blend)[1]

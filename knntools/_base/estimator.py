@@ -184,7 +184,7 @@ class Estimator:
         --------
         >>> from knntools import KNNClassifier
         >>> KNNClassifier().get_metadata_routing().fit.requests
-        {'sample_weight': True}
+        {'sample_weight': True, 'groups': True}
         """
         return metadata_request(self)
 

@@ -32,11 +32,11 @@ from ._inputs import (
 def fit(options: Namespace) -> None:
     # A mistake in the options is found before the file is read, unless the file decides the method.
     if options.method:
-        _configured(options, options.method)
+        configure(new_estimator(options.task, options.method), options)
     _outputs.check_outputs(options)
     data = read_input(options)
     method = options.method or _best_method(data.sheet.numbers, options)
-    model = _configured(options, method)
+    model = configure(new_estimator(options.task, method), options)
     y, labelled = training_targets(data, options.task), data.labelled
     X, columns = data.encode(keep_gaps=method == "tabular")
 
@@ -60,19 +60,16 @@ def fit(options: Namespace) -> None:
 
 
 def _best_method(X: Matrix, options: Namespace) -> str:
-    """The tabular method makes sparse rows dense, but the other takes no numbers or weights."""
-    can_be_deep = options.task == "classification" and not options.weight
-    return "dnet-improved" if can_be_deep and is_mostly_zeros(X) else "tabular"
+    """Of those that have the parameters that the user has set, such as -k.
 
-
-def _configured(options: Namespace, method: str) -> Any:
-    model = new_estimator(options.task, method)
-    if not options.method and (unknown := parameters(options).keys() - model.get_params()):
-        raise ValueError(
-            f"The default method here, {method}, has no parameter {min(unknown)!r}. Name one that "
-            "has, such as --method knca or --method knn."
-        )
-    return configure(model, options)
+    The tabular method makes sparse rows dense, but the deep one takes no numbers or weights.
+    """
+    methods = ["tabular", "knca" if options.task == "classification" else "knn"]
+    if options.task == "classification" and not options.weight and is_mostly_zeros(X):
+        methods[0] = "dnet-improved"
+    wanted = parameters(options).keys()
+    fits = (m for m in methods if wanted <= new_estimator(options.task, m).get_params().keys())
+    return next(fits, methods[0])
 
 
 def add(options: Namespace) -> None:

@@ -95,7 +95,7 @@ def visits(n_people, n_visits, seed):
 @each([*CLASSIFIERS, DNetKNN.improved])
 @may_not_learn
 def test_probabilities_and_sets_hold_for_new_groups(cls):
-    (X, y, groups), (new, truth, _) = visits(70, 6, 0), visits(2000, 1, 1)
+    (X, y, groups), (new, truth, _) = visits(200, 4, 0), visits(2000, 1, 1)
     y, truth = y > 0, (truth > 0).astype(int)
     model = quick(cls).fit(X, y, groups=groups)
     assert model.predict_set(new)[np.arange(2000), truth].mean() > 0.85
@@ -113,7 +113,7 @@ def test_without_groups_they_would_not():
 @each(REGRESSORS)
 @may_not_learn
 def test_intervals_hold_for_new_groups(cls):
-    (X, y, groups), (new, truth, _) = visits(70, 6, 0), visits(2000, 1, 1)
+    (X, y, groups), (new, truth, _) = visits(200, 4, 0), visits(2000, 1, 1)
     low, high = quick(cls).fit(X, y, groups=groups).predict_quantiles(new, [0.05, 0.95]).T
     assert 0.82 < np.mean((low <= truth) & (truth <= high)) < 0.98
 

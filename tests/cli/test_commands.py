@@ -44,7 +44,7 @@ def test_fit_and_predict(run, method):
 
 
 def test_columns_may_come_in_any_order_and_without_the_label(run, tmp_path):
-    run("fit t.csv --label -1 --dim 2 -o m.npz")
+    run("fit t.csv --label -1 --method knca --dim 2 -o m.npz")
     rows = table((tmp_path / "t.csv").read_text())
     (tmp_path / "new.csv").write_text("".join(f"{r[4]};{r[3]};{r[1]};{r[2]}\n" for r in rows))
     for command in ("predict", "transform"):
@@ -60,7 +60,7 @@ def test_columns_may_come_in_any_order_and_without_the_label(run, tmp_path):
 
 
 def test_info_shows_what_each_auto_became(run):
-    run("fit t.csv --label y -o m.npz")
+    run("fit t.csv --label y --method knca -o m.npz")
     settings = load("m.npz").settings_
     assert json.loads(run("info m.npz --json").out)["settings"] == settings
     assert f"settings: max_iter={settings['max_iter']}, penalty=" in run("info m.npz").out
@@ -109,7 +109,7 @@ def test_compare_learns_fill_values_inside_each_fold(run, tmp_path):
 
 
 def test_a_checkpoint_is_resumed(run, tmp_path):
-    line = "fit t.csv --label y --checkpoint run.npz -o"
+    line = "fit t.csv --label y --method knca --checkpoint run.npz -o"
     assert "fit: " in run(f"{line} first.npz").err
     assert "fit: " not in run(f"{line} second.npz").err
     first, second = (load(tmp_path / name).components_ for name in ("first.npz", "second.npz"))

@@ -54,7 +54,7 @@ def test_compare_keeps_a_group_on_one_side(run):
 
 def test_compare_weighs_the_errors(run):
     frame = pd.DataFrame({"x": range(100), "y": np.arange(100) // 50, "w": 1.0})
-    frame.loc[5::10, ["y", "w"]] = 1 - frame["y"], 0.001
+    frame.loc[5::10, "y"], frame.loc[5::10, "w"] = 1 - frame["y"], 0.001
     frame.to_csv("light.csv", index=False)
     start = "compare light.csv --label y --method knn"
     assert (
@@ -82,7 +82,7 @@ def test_compare_tests_on_later_rows(run):
         ("fit kinds.csv --label kind --weight x0", "column 'x0': each labelled row needs a weight"),
         ("fit kinds.csv --label kind --weight who", "is not a finite number"),
         ("fit kinds.csv --label kind --weight w --method lmnn", "takes no --weight"),
-        ("fit kinds.csv --label kind -k 3", "tabular, has no parameter 'n_neighbors'"),
+        ("fit kinds.csv --label kind --set depth=3", "has no parameter 'depth'"),
         ("compare kinds.csv --label kind --group w", "more than the 3 groups"),
         ("compare kinds.csv --label kind --time x0 --group w", "too few earlier rows"),
     ],

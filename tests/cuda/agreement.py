@@ -248,7 +248,8 @@ def fit(n, device, name):
         # Rounding can swap two neighbours, so each vote is checked against its own codes.
         voter = knntools.KNNClassifier(model.n_neighbors).fit(results[0], y)
         for each, codes in zip((model, moved), results, strict=True):
-            np.testing.assert_allclose(each.predict_proba(X), voter.predict_proba(codes), atol=1e-6)
+            votes = each.set_params(decision="vote").predict_proba(X)
+            np.testing.assert_allclose(votes, voter.predict_proba(codes), atol=1e-6)
     if hasattr(model, "inverse_transform"):
         results.append(model.inverse_transform(results[0]))
     if name == "RBM":

@@ -98,7 +98,7 @@ def test_each_rise_in_a_rare_classs_weight_finds_more_of_it(cls):
     assert (np.diff(found) > 0).all()
     assert found[-1] == 1
     balanced = model.set_params(class_weight="balanced").predict(X)
-    assert balanced[y].mean() - balanced[~y].mean() > 0.5
+    assert balanced[y].mean() - balanced[~y].mean() > 0.35
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

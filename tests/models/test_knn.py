@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import KNNClassifier
+from knntools._decisions import energy
 
 import naive
 from support import blobs
@@ -26,14 +27,17 @@ def test_the_energy_matches_a_loop_over_triples(k, seed):
     X, queries = rng.normal(size=(20, 2)) * 0.7, rng.normal(size=(6, 2)) * 0.7
     y = rng.permutation([0] * 10 + [1] * 7 + [2] * 2 + [3])
     shares = KNNClassifier(k, decision="energy").fit(X, y).predict_proba(queries)
-    expected = [naive.softmax(-naive.energies(X, y, query, k)) for query in queries]
-    assert_allclose(shares, expected, rtol=1e-8)
+    nearest = [min(naive.squared(a, b) for b in X if (a != b).any()) for a in X]
+    unit = np.sqrt(np.median(nearest) / 2)  # in which the margin is 1
+    expected = [naive.softmax(-naive.energies(X / unit, y, query / unit, k)) for query in queries]
+    assert_allclose(shares, expected, rtol=1e-7, atol=1e-100)
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_leave_one_out_is_a_refit_without_the_row(rule):
+def test_leave_one_out_is_a_refit_without_the_row(rule, monkeypatch):
     X, y = blobs(24, apart=0.4)
     X[1] = X[0]
+    monkeypatch.setattr(energy, "usual_margin", lambda _: 1.0)  # or each refit would have its own
     model = KNNClassifier(3, **rule).fit(X, y)
     expected = np.vstack(
         [
@@ -111,10 +115,10 @@ def test_more_neighbours_than_rows_are_refused():
         KNNClassifier(3).fit(np.eye(3), [0, 1, 0]).score()
 
 
-def test_the_energy_warns_when_its_margin_swamps_the_data():
+def test_the_energy_is_the_same_in_any_units():
     X, y = blobs()
-    with pytest.warns(UserWarning, match="margin of 1"):
-        KNNClassifier(decision="energy").fit(X * 1e-3, y).predict(X)
+    small, large = (KNNClassifier(decision="energy").fit(X * s, y) for s in (1e-6, 1e6))
+    assert_allclose(small.predict_proba(), large.predict_proba(), atol=1e-6)
 
 
 def test_scoring_strings_against_numbers_is_an_error_and_not_zero():

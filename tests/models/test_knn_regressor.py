@@ -6,6 +6,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from knntools import KNNRegressor, load
+from knntools._decisions.conformal import place_of
 
 import naive
 from support import blobs
@@ -38,16 +39,18 @@ def test_tied_rows_share_the_weight_in_means_quantiles_and_explanations():
         assert model.predict([query]) == pytest.approx(weights @ y)
         assert_allclose(why.weights[i], weights[why.indices[i]])
         expected = np.quantile(y, levels, weights=weights, method="inverted_cdf")
-        assert_array_equal(model.predict_quantiles(queries, levels)[i], expected)
+        expected += model._shifts()[place_of(levels)]
+        assert_allclose(model.predict_quantiles(queries, levels)[i], expected)
     refits = [KNNRegressor(6).fit(X, y, np.arange(50) != i).predict(X[[i]])[0] for i in range(50)]
     assert_allclose(model.predict(), refits)
 
 
-def test_the_ends_of_the_quantiles_are_the_neighbours_extremes():
+def test_the_ends_of_the_quantiles_lie_beyond_the_neighbours_extremes():
     X, y = problem(3000)
     model = KNNRegressor().fit(X, y)
     targets = np.sort(y[model.kneighbors(X)[1]])
-    assert_array_equal(model.predict_quantiles(X, [0, 0.4, 1]), targets[:, [0, 1, 4]])
+    low, high = model.predict_quantiles(X, [0, 1]).T
+    assert ((low < targets[:, 0]) & (targets[:, 4] < high)).all()
     assert_array_equal(model.predict_quantiles(X, 0.5), targets[:, 2])
 
 

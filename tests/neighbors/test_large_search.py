@@ -238,7 +238,7 @@ def test_an_approximate_list_is_filled_even_from_far_cells():
         ("auto", 100_000, 50_000, "exact"),
         ("auto", 99_999, 200_000, "exact"),
         ("exact", 100_000, 100_000, "exact"),
-        ("approximate", 4096, 10, "approximate"),
+        ("approximate", 4096, 400, "approximate"),
         ("approximate", 4095, 100_000, "exact"),
     ],
 )

@@ -54,7 +54,7 @@ def test_knca_can_start_from_a_sample(monkeypatch):
 @pytest.mark.jit
 def test_a_mapped_file_is_never_copied(cls, options, tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "_KEPT_BYTES", 2**26)
-    X, y = blobs(90_000, columns=150)
+    X, y = blobs(90_000, columns=200)
     np.save(tmp_path / "X.npy", X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     model = quick(cls, **options).fit(X[:300], y[:300])  # so that Numba's memory is not counted

@@ -240,8 +240,10 @@ class DNetKNN(Learner, ClassifierMixin):
             warn("X_unlabeled is ignored: only pretraining uses it, or improved() on dense rows.")
             unlabeled = unlabeled[:0]
 
-        with kernels.device_for(X), self._training(checkpoint, prepared.X, *checkpoint_data) as run:
-            verdict, settings = self._train(run, prepared, unlabeled, warm)
+        with kernels.device_for(X):
+            with self._training(checkpoint, prepared.X, *checkpoint_data) as run:
+                verdict, settings = self._train(run, prepared, unlabeled, warm)
+            # After the last checkpoint, or a resumed fit would do this twice.
             sketch = unseen_classes.allow_for_them(
                 self._encoder(), prepared, settings, run.rng("sketch")
             )

@@ -57,6 +57,7 @@ def test_it_decides_as_plain_knn_does_on_its_codes(decision):
     (X, y), (queries, _) = blobs(apart=0.7), blobs(seed=1, apart=0.7)
     model = quick(DNetKNN).fit(X, y).set_params(decision=decision)
     plain = KNNClassifier(decision=decision).fit(model.transform(X), y)
+    plain._margin = 1.0  # which the encoder was trained to
     assert_allclose(model.predict_proba(queries), plain.predict_proba(model.transform(queries)))
     assert_allclose(model.kneighbors(queries), plain.kneighbors(model.transform(queries)))
 

@@ -28,7 +28,6 @@ def script_scores(monkeypatch, scores):
         return scores[len(seen) - 1]
 
     monkeypatch.setattr(validation, "vote_accuracy", accuracy)
-    monkeypatch.setattr(validation.Validation, "warn_if_worse_than_plain", lambda *_: None)
     return seen
 
 
@@ -184,17 +183,17 @@ def test_fixed_batches_are_mined_once_as_far_as_memory_allows(kept_rows, searche
     monkeypatch.setattr(
         batch_losses, "targets_and_impostors", lambda *a, **k: calls.append(1) or mine(*a, **k)
     )
-    quick(DNetKNN, optimizer="adam", batch_size=10, epochs=3).fit(*blobs(120))
+    quick(DNetKNN, optimizer="adam", batch_size=10, redraw_batches=False, epochs=3).fit(*blobs(120))
     assert len(calls) == searches
 
 
 @may_not_learn
 @pytest.mark.jit
-def test_codes_that_validate_worse_than_the_input_get_a_warning():
+def test_codes_that_validate_worse_than_the_input_give_way_to_it():
     X, y = blobs(600, classes=12)
     model = quick(DNetKNN.improved, n_components=1, epochs=1, learning_rate=0, early_stopping=True)
-    with pytest.warns(UserWarning, match=r"held-out rows.* but plain 5-NN on the scaled columns"):
-        model.set_params(validation_fraction=0.3).fit(X, y)
+    model.set_params(validation_fraction=0.3).fit(X, y)
+    assert model.settings_["distance"] == "unlearned"
 
 
 def test_the_margin_starts_on_the_scale_of_the_codes(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from knntools import DNetKNN, load
+from knntools import DNetKNN, KNNClassifier, load
 from knntools._training.checkpoint import Checkpoint
 from knntools.models._dnet.unseen_classes import SKETCH_WIDTH, sketch, whiten_partly
 from knntools.network import Network
@@ -52,11 +52,11 @@ def test_whitening_narrows_the_gap_between_axes_and_keeps_the_total():
     assert_allclose(new.sum(), old.sum())
 
 
-def test_added_classes_are_told_apart_better():
-    scores = [
-        model(n_components=width).fit(*KNOWN).add(*texts(LATER, 6, 1)).score(*texts(LATER, 40, 2))
-        for width in (128, "auto")
-    ]
+def test_the_codes_tell_later_classes_apart_better():
+    (X, y), (queries, truth), scores = texts(LATER, 6, 1), texts(LATER, 40, 2), []
+    for width in 128, "auto":
+        encode = model(n_components=width).fit(*KNOWN).transform
+        scores.append(KNNClassifier().fit(encode(X), y).score(encode(queries), truth))
     assert scores[1] > scores[0] + 0.1
 
 

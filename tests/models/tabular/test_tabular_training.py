@@ -36,7 +36,7 @@ def test_gaps_constants_and_categories():
     X[:, 2], X[:, 3], X[:, 4], X[:, 5] = 7, np.nan, y, 1 - y
     X[:30, [1, 4, 5]] = np.nan
     features = learn_features(X, np.array([0, 1, 2, 3, 4, 4]), y)
-    assert set(features.groups) == {0, 1, 4}
+    assert set(features.sources) == {0, 1, 4}
     assert features.flagged.tolist() == [1, 4]
     assert_allclose(features(X).mean(axis=0), 0, atol=1e-5)
     new = np.array([[np.nan] * 6, [1e30] * 6, [-1e30] * 6])
@@ -83,12 +83,12 @@ def test_encoder_gradient_with_its_penalty(dtype):
 def test_the_ensemble_encodes_as_its_members_do():
     X, y = table()
     features = features_of(X, y)
-    members = [GatedEncoder(features.groups, 6, 3) for _ in range(3)]
+    members = [GatedEncoder(features.sources, 6, 3) for _ in range(3)]
     for seed, member in enumerate(members):
         member.start_at_random(np.random.default_rng(seed))
         member.parameters[:5] *= np.arange(5)  # the gates
     expected = [member.forward(features(X)) for member in members]
-    ensemble = Ensemble(assemble(features, members, X))
+    ensemble = Ensemble(assemble(features, members, X, np.arange(len(X))))
     assert_allclose(ensemble.split(ensemble.full_codes(X)), expected, atol=1e-5)
 
 
