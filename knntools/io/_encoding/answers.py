@@ -18,8 +18,8 @@ from ..._utils.arrays import Array, Matrix, are_classes
 from .._columns import Columns
 from .spelling import Spelling
 
-_FOLDS = 5
-_PENALTY = 1.5  # for a text of unit length
+_FOLDS = 10
+_PENALTY = 1.0  # for a text of unit length
 _MOST_OUTPUTS = 128
 _TOLERANCE, _MOST_STEPS = 0.02, 60  # of conjugate gradient
 
@@ -98,8 +98,9 @@ def _other_features(columns: Columns, X: Array) -> Matrix:
     from scipy.sparse import csr_array
 
     kept = np.ones(X.shape[1], bool)
-    for block in columns.blocks:
-        kept[block] = False
+    for column, span in zip(columns.features, columns.spans, strict=True):
+        if column.n_block:
+            kept[span.start + (column.kind == "mixed") + len(column.parts) : span.stop] = False
     known = np.ma.masked_invalid(X[:, kept])
     is_flag = ((known == 0) | (known == 1)).all(axis=0)
     scores = ((known - known.mean(axis=0)) / known.std(axis=0)).clip(-3, 3) / 2

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._utils.arrays import Array
-from .._columns import Columns
 
 _YEAR = 365.2425
 _CYCLES: dict[str, Callable[[Array], Array]] = {
@@ -14,7 +13,6 @@ _CYCLES: dict[str, Callable[[Array], Array]] = {
     "season": lambda days: days % _YEAR,
 }
 _SINCE = "days since "
-_PERIODS = 40
 _MOST_DIFFERENCES = 4  # for each column
 
 
@@ -44,16 +42,3 @@ def are_in_order(days: Array) -> bool:
     """As a log is, forward or backward, even if it starts again for each shop or sensor."""
     steps = np.sign(np.diff(days[~np.isnan(days)]))
     return bool(len(np.unique(days)) >= 20 and abs(steps.sum()) >= 0.7 * np.abs(steps).sum() > 0)
-
-
-def periods(X: Array, columns: Columns) -> Array | None:
-    """If the rows came in order of time, the number of each one's period, to serve as its group.
-
-    New rows will then come later, and have no neighbours from their own day or week. A model must
-    not learn to lean on those.
-    """
-    pairs = zip(columns.features, columns.spans, strict=True)
-    if (start := next((span.start for column, span in pairs if column.in_order), None)) is None:
-        return None
-    days = np.where(np.isnan(X[:, start]), np.nanmedian(X[:, start]), X[:, start])
-    return np.searchsorted(np.quantile(days, np.arange(1, _PERIODS) / _PERIODS), days)

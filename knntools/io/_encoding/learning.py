@@ -21,7 +21,7 @@ from .spelling import Spelling
 
 _MEDIAN_ROWS = 10_000  # fill values come from no more than these
 _MOST_CATEGORIES = 40  # to have a flag each, if there are answers to take their place
-_NARROW, _WIDE = 16, 128  # blocks of spelling: beside answers, and without them
+_NARROW, _WIDE = 48, 128  # blocks of spelling: beside answers, and without them
 _IDENTIFIER, _EMPTY = "it only identifies the rows", "it is empty"
 
 

@@ -15,7 +15,7 @@ from .._sheet import key
 
 _LENGTHS = 2, 3, 4  # of the runs
 _SPELT = 300  # characters of a text give runs. The rest give only words.
-_KIND_WEIGHTS = np.array([1.0, 1.0, 1.0]) / np.sqrt(3)
+_KIND_WEIGHTS = np.array([0.75, 0.53, 0.39])  # whose squares sum to 1
 _TOKEN_BITS = 34
 _WORD = re.compile(r"\w+")
 

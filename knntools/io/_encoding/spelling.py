@@ -15,7 +15,7 @@ from .ngrams import Vocabulary
 
 _MOST_WEIGHTS = 2**24  # for one column, which bounds its vocabulary
 _SVD_VALUES = 5000  # the commonest
-_SKETCH_SIZE = 0.5
+_SKETCH_SIZE = 0.3
 
 
 class Spelling(NamedTuple):

@@ -36,7 +36,6 @@ from ..._prepare.wild_values import tame
 from ..._utils.arrays import Array, are_classes
 from ..._utils.checks import check_integer, float_type, warn
 from ..._utils.growing import appended
-from ...io._encoding.calendar import periods
 from ...io._model_file import FilePath
 from .encoder import GatedEncoder
 from .ensemble import Ensemble, assemble
@@ -44,6 +43,7 @@ from .features import learn_features
 from .importances import permutation_importances
 from .settings import check_room, choose_settings
 from .thresholds import standardised_targets
+from .time_order import periods, running_time, trends
 from .training import train_members
 from .weights import HeldOut
 
@@ -67,8 +67,8 @@ class TabularKNN(Learner, NeighborsMixin):
         targets, device = self._targets_to_vote(), kernels.active()
         classifies = are_classes(targets)
         k, groups = self.n_neighbors if classifies else 0, self._given_groups
-        columns = self.columns_
-        groups = periods(X, columns) if groups is None and columns else groups
+        times = running_time(X, columns := self.columns_)
+        groups = periods(times) if groups is None and times is not None else groups
         data = prepare(
             X, targets, k, scale=None, weights=self._weights, groups=groups, columns=columns
         )
@@ -83,9 +83,9 @@ class TabularKNN(Learner, NeighborsMixin):
         given = X, *self._for_a_checkpoint()
         with self._training(checkpoint, X, *given) as run, kernels.serial_blas():
             # Step 1: make the features. They limit wild values in a way of their own.
-            make_features = learn_features(
-                rows, self._sources, data.targets, columns.blocks if columns else []
-            )
+            blocks = columns.blocks if columns else []
+            running = [] if times is None else trends(rows, times[data.train]).tolist()
+            make_features = learn_features(rows, self._sources, data.targets, blocks, running)
             check_room(settings, len(X), len(make_features.sources))
             features = device.to_device(make_features(rows))
 

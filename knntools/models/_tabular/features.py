@@ -11,7 +11,8 @@ of a one-hot category, becomes 0 or 1. Any other column x becomes:
 - steps, which are ramps between two neighbouring values, where the targets change sharply.
 
 The columns of a block, such as a text's spelling, mean something only together. They pass as they
-are, but for one scale that they share. Every feature is then centred.
+are, but for one scale that they share. A trend, which runs with time, is one ramp. Every feature is
+then centred.
 """
 
 from collections.abc import Sequence
@@ -65,7 +66,11 @@ class ColumnFeatures:
 
 
 def learn_features(
-    X: Array, sources: Array, targets: Array, together: Sequence[slice] = ()
+    X: Array,
+    sources: Array,
+    targets: Array,
+    together: Sequence[slice] = (),
+    trends: Sequence[int] = (),
 ) -> ColumnFeatures:
     """`sources` gives, for each column of X, the input column that it came from.
 
@@ -81,8 +86,9 @@ def learn_features(
     factors = np.zeros(X.shape[1])
     for block in together:
         spread = np.sqrt(sum(x.var() for x in columns[block] if len(x)))
-        if len(columns[block]) > 1 and spread:
+        if len(columns[block]) > 2 and spread:
             factors[block], counts[block] = _BLOCK * len(columns[block]) ** 0.25 / spread, 0
+    counts[list(trends)] = 2  # which get one ramp, from end to end
     passed, scored = np.flatnonzero(factors), np.flatnonzero(counts > 2)
     spreads = np.array([_spread(columns[j]) for j in scored])
     z = _scores(np.where(known.T, X, medians)[:, scored], medians[scored], spreads)
