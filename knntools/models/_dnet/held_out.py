@@ -1,8 +1,8 @@
 """Calibrate a deep encoder on rows that it has not trained on. It has memorised all the others.
 
-`improved()` keeps a fold out of its first 70% of the epochs. By then the codes have nearly settled,
-so the fold is scored, and then joins in. That costs no time, and next to no accuracy. A small table
-needs more held-out rows than it can spare at once, so its other folds get encoders of their own.
+Each fold is scored by an encoder that has trained without it for 70% of the epochs, by when the
+codes have nearly settled. In a short fit, those are encoders of their own. A long one keeps its one
+fold out of the real encoder until then, which costs no time, and next to no accuracy.
 """
 
 import numpy as np
@@ -34,28 +34,32 @@ def fit_and_judge(
         return improved.fit(run, encoder, data, settings, warm), Verdict()
     without = [data._replace(held=data.train[held]) for held in validation.folds]
 
-    def trained_without(fold: int) -> Network:
+    def trained_without(fold: int, epochs: int = settings.held_out_epochs) -> Network:
         side, parameters = Run(run.seed), zero_parameters(encoder.sizes)
         network = Network(encoder.sizes, activation="relu", parameters=parameters)
-        improved.fit(side, network, without[fold], settings, False, lambda: is_due(side))
+        improved.fit(side, network, without[fold], settings, False, lambda: has_done(side, epochs))
         return network
 
-    def is_due(run: Run) -> bool:
-        return run.iterations("fine-tune") >= settings.held_out_epochs
+    def has_done(run: Run, epochs: int) -> bool:
+        return run.iterations("fine-tune") >= epochs
 
     def judge_once() -> None:
         if "verdict" not in run.notes:
-            first = trained_without(0) if run.notes.get("has seen every row") else encoder
+            has_seen_all = settings.folds_train_aside or run.notes.get("has seen every row")
+            first = trained_without(0) if has_seen_all else encoder
             networks = [first, *map(trained_without, range(1, len(without)))]
             run.notes["verdict"] = verdict_on(run, networks, prepared, validation, settings)
 
     def after_each_epoch() -> bool:
-        if is_due(run):
+        if has_done(run, settings.held_out_epochs):
             judge_once()
         return False
 
-    augmented = improved.fit(run, encoder, without[0], settings, warm, after_each_epoch)
-    if run.stopped and "verdict" not in run.notes:  # by the callback, so the fold is still unseen
+    rows = data if settings.folds_train_aside else without[0]
+    augmented = improved.fit(run, encoder, rows, settings, warm, after_each_epoch)
+    if run.stopped and "verdict" not in run.notes:  # by the callback
+        if settings.folds_train_aside:
+            encoder = trained_without(0, run.iterations("fine-tune"))
         first_fold = validation._replace(folds=validation.folds[:1])
         verdict = verdict_on(run, [encoder], prepared, first_fold, settings)
         return augmented, verdict._replace(prefers_unlearned=False)

@@ -58,6 +58,7 @@ class Settings:
     n_folds: int
     held_out_one_in: float
     held_out_epochs: int  # the first epochs, in which the fold is not trained on
+    folds_train_aside: bool  # whether the real encoder trains on every row throughout
     # The rest are as they were given.
     activation: str
     n_neighbors: int
@@ -132,6 +133,7 @@ def choose_settings(given: dict[str, Any], facts: Facts) -> Settings:
     affordable = 1 if given["warm_start"] else max(_SIDE_STEPS // max(epochs * n_batches, 1), 1)
     validates = relu and adam and epochs > 0 and not given["early_stopping"]
     chosen["n_folds"] = min(math.ceil(199 * one_in / n_rows), 4, affordable) if validates else 0
+    chosen["folds_train_aside"] = affordable > 1
     chosen["held_out_epochs"] = epochs if given["warm_start"] else math.ceil(0.7 * epochs)
     return Settings(**{field.name: chosen[field.name] for field in fields(Settings)})
 
