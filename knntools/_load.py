@@ -4,10 +4,10 @@ from typing import Any
 
 from . import models
 from ._base.migrate import migrate
-from ._base.saving import as_attributes, from_a_file, with_tuples
+from ._base.saving import as_attributes, from_a_file
 from .io import _model_file
 from .io._encoding.spelling import check_arrays
-from .io._model_file import FilePath
+from .io._model_file import FilePath, with_tuples
 
 _ESTIMATORS = {name: getattr(models, name) for name in models.__all__}
 

@@ -176,7 +176,8 @@ class Learner(Estimator):
         with closing(Run(draw_seed(self.random_state), self.verbose, self.callback)) as run:
             if checkpoint is not None:
                 file = Checkpoint(checkpoint, self._describe(), data)
-                saved = file.read(lambda state: migrate(state, self._our_class(), data, X))
+                is_encoded = self.columns_ is not None and not self.columns_.are_as_given
+                saved = file.read(lambda old: migrate(old, self._our_class(), data, X, is_encoded))
                 run.use_checkpoint(file, saved)
             run.codes = lambda: self._encode(X)
             yield run

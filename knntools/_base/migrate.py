@@ -52,16 +52,21 @@ _LATER_AUTO: dict[str, dict[str, object]] = {
 
 
 def migrate(
-    state: Header, cls: Any, data: Sequence[Matrix] = (), prepared: Matrix = None
+    state: Header,
+    cls: Any,
+    data: Sequence[Matrix] = (),
+    prepared: Matrix = None,
+    is_encoded: bool = False,
 ) -> Header:
     """The state of a model or a checkpoint of that class, in today's format.
 
-    A checkpoint also needs the `data` of the fit that resumes it, and its `prepared` rows.
+    A checkpoint also needs the `data` of the fit that resumes it, its `prepared` rows, and
+    whether those were encoded from a table.
     """
     if "format_version" not in state:
         state = as_state(cls, state) | {"format_version": 1}
     if state["format_version"] == 1 and "checkpoint" in state:
-        return _checkpoint_from_version_1(state, data, prepared)
+        return _checkpoint_from_version_1(state, data, prepared, is_encoded)
     if state["format_version"] == 1:
         return _model_from_version_1(state, cls._defaults())
     return state
@@ -96,7 +101,9 @@ def _model_from_version_1(state: Header, defaults: dict[str, Any]) -> Header:
     return state
 
 
-def _checkpoint_from_version_1(state: Header, data: Sequence[Matrix], prepared: Matrix) -> Header:
+def _checkpoint_from_version_1(
+    state: Header, data: Sequence[Matrix], prepared: Matrix, is_encoded: bool
+) -> Header:
     progress, arrays, (X, *more) = state["checkpoint"], state["arrays"], data
     notes = progress["notes"] = {"idle batches": progress["streak"]}
     if "scores" in arrays:  # of the tabular members
@@ -114,7 +121,8 @@ def _checkpoint_from_version_1(state: Header, data: Sequence[Matrix], prepared: 
         state["data"] = checksum(data)
     elif is_a3facfa and state["data"] == checksum([dense(X), *more]):
         state["data"], has_same_rows = checksum(data), False
-    elif not is_a3facfa and prepared is not X:  # it replaced wild values, so this cannot be checked
+    elif is_encoded or (not is_a3facfa and prepared is not X):
+        # It encoded tables otherwise, and replaced wild values, so the data cannot be checked.
         state["data"] = checksum(data)
     state["parameters"] = {
         name: value

@@ -1,7 +1,8 @@
 """The state of a model, which a model file and a pickle both hold.
 
 A state is a dict. It has a `format_version`, the `parameters`, the `fitted` fields, and any
-`columns` with their `column_arrays`. An earlier version goes through `migrate` before anything else reads it.
+`columns` with their `column_arrays`. An earlier version goes through `migrate` before anything
+else reads it.
 
 A class marks its fields in their annotations. In a state, their names lose the outer underscores.
 
@@ -19,7 +20,7 @@ import numpy as np
 from .._utils.arrays import Array
 from .._utils.sparse import as_rows, is_sparse
 from ..io._columns import Columns
-from ..io._model_file import FORMAT_VERSION, Header
+from ..io._model_file import FORMAT_VERSION, Header, with_tuples
 
 T = TypeVar("T")
 Saved = Annotated[T, None]
@@ -100,11 +101,6 @@ def from_a_file(cls: type, stored: dict[str, Any]) -> dict[str, Any]:
         else:
             raise ValueError(f"{key} has the wrong type")
     return fitted
-
-
-def with_tuples(values: dict[str, Any]) -> dict[str, Any]:
-    """JSON has turned them into lists."""
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
 
 
 def _checked_array(key: str, value: Any, description: str, lengths: dict[str, int]) -> Array:

@@ -50,7 +50,7 @@ def best_blend(
 
     losses = []
     for blend in _BLENDS:
-        # Each class counts alike, however few rows it has. Or else the added rows count as the rest.
+        # Each class counts alike, however few its rows. Without a new one, old and added rows do.
         quizzes = [
             quiz._replace(counts=1 / np.bincount(strata)[strata[quiz.left_out]])
             for quiz in leave_one_out(make_voters(FixedIndex(codes(rows, blend)), copies, y), y)

@@ -45,7 +45,7 @@ def tame(
     """X itself or, with a warning, a copy with its wild values limited. X may hold NaN.
 
     The `train` rows, which by default are all of them, show what is usual. Also returns the rows
-    whose wild values are too few to be a signal. The blocks of `columns`, such as a spelling, have none.
+    whose wild values are too few to be a signal. The blocks of `columns` have none.
     """
     train, strays = np.arange(X.shape[0]) if train is None else train, np.empty(0, np.intp)
     if is_sparse(X):

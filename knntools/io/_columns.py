@@ -10,6 +10,7 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.checks import listed
+from ._model_file import with_tuples
 
 # The kinds that have a number of their own, and what that is.
 MEASURED = {
@@ -140,6 +141,10 @@ class Columns:
     def are_numbers(self) -> bool:
         return all(column.kind == "number" for column in self.features)
 
+    @property
+    def are_as_given(self) -> bool:
+        return self.are_numbers and len(self.features) == len(self.inputs)
+
     @cached_property
     def has_added_values(self) -> bool:
         return any(column.added for column in self.features)
@@ -159,7 +164,7 @@ class Columns:
         return [block for block in found if block.stop > block.start]
 
     @cached_property
-    def ranges(self) -> tuple[Array, Array, Array, Array]:
+    def ranges(self) -> tuple[Array, ...]:
         """For each of `features`: where it starts, and the low, high and median of its number.
 
         They are NaN if it has none. A date has none, since new rows may well be from much later.
@@ -196,10 +201,7 @@ class Columns:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], arrays: dict[str, Array]) -> "Columns":
-        columns = [
-            Column(**{name: tuple(v) if isinstance(v, list) else v for name, v in column.items()})
-            for column in stored["columns"]
-        ]
+        columns = [Column(**with_tuples(column)) for column in stored["columns"]]
         for column in columns:
             if not column.makes_sense():
                 raise ValueError(f"the column {column.name!r} makes no sense")

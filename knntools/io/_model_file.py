@@ -32,6 +32,11 @@ def to_json(value: object) -> str:
     return json.dumps(value, default=plain, allow_nan=False)
 
 
+def with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has turned them into lists."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+
+
 def write(path: FilePath, header: Header, arrays: dict[str, Array]) -> None:
     stamp = {"format": "knntools", "format_version": FORMAT_VERSION, "written_by": __version__}
     text = np.frombuffer(to_json(stamp | header).encode(), dtype=np.uint8)

@@ -76,7 +76,7 @@ def split_number(cell: str, decimal: str, most: int) -> tuple[list[float], str]:
 
     The word has # for each of them, and no spaces or capitals: "16 - 18 Kg" gives "#-#kg".
     """
-    notation, numbers, word = Notation(decimal), [], ""
+    notation, numbers, word = Notation(decimal), list[float](), ""
     if (whole := notation.parse(cell)) is not None:
         return ([], "") if math.isnan(whole) else ([whole], "#")
     if start := _START.match(cell):

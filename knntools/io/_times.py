@@ -7,7 +7,8 @@ _AMOUNT = r"\d{1,20}(?:\.\d{1,20})?"
 _FLAGS = re.VERBOSE | re.IGNORECASE | re.ASCII
 _CLOCK = re.compile(
     r"""(?: (?P<days>-?\d{1,9}) \s days? ,? \s \+? | (?P<sign>-) )?
-    (?P<hours>\d{1,6}) (?: : (?P<minutes>[0-5]\d(?:\.\d+)?) (?: : (?P<seconds>[0-5]\d(?:\.\d+)?) )? )?
+    (?P<hours>\d{1,6})
+    (?: : (?P<minutes>[0-5]\d(?:\.\d+)?) (?: : (?P<seconds>[0-5]\d(?:\.\d+)?) )? )?
     \s? (?P<half>[ap]\.?m\.?)?""",
     _FLAGS,
 )

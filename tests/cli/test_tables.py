@@ -70,3 +70,32 @@ def test_a_saved_embedding_places_its_own_rows_where_they_were(run):
     placed = run("transform m.npz train.csv").out
     first, second = (pd.read_csv(io.StringIO(text)).iloc[:, :2] for text in (made, placed))
     assert_allclose(first, second, atol=1e-5)
+
+
+def test_ids_are_copied_exactly_from_any_format_to_any(run):
+    ids = ["NA", "007", "1e5", "null", "e\u0301", "12345678901234567890"]
+    frame = pd.DataFrame({"ref": ids, "x": range(6), "y": list("aaabbb")})
+    frame.to_csv("t.csv", index=False), frame.to_parquet("t.parquet"), frame.to_json("t.json")
+    run("fit t.csv --label y --drop ref --method knn -k 1 -o m.npz")
+    for name in "t.csv", "t.parquet", "t.json":
+        printed = run(f"predict m.npz {name} --id ref").out
+        assert [line.split(",")[0] for line in printed.splitlines()[1:]] == ids
+        run(f"predict m.npz {name} --id ref --coverage 0.5 -o out.parquet")
+        result = pd.read_parquet("out.parquet")
+        assert (result["ref"].tolist(), result["prediction"].tolist()) == (ids, list("aaabbb"))
+        assert "a" in result["set"][0]
+
+
+def test_a_raw_table_is_fitted_without_a_notice_and_info_says_how(run):
+    rng, y = np.random.default_rng(0), np.arange(120) % 2
+    notes = [f"{'late' if c else 'fine'} {''.join(rng.choice(list('abcdef'), 6))}" for c in y]
+    when = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(9000, size=120), "h")
+    power = [f"{n} bhp" if n > 55 else None for n in rng.integers(50, 99, 120)]
+    pd.DataFrame({"note": notes, "when": when, "power": power, "y": y}).to_csv("t.csv", index=False)
+    assert "t.csv" not in run("fit t.csv --label y --set n_estimators=2 -o m.npz").err
+    assert "accuracy 1.0000" in run("predict m.npz t.csv").err
+    lines = [" ".join(line.split()) for line in run("info m.npz").out.splitlines()]
+    assert "'when' date days since 1970; hour; weekday" in lines
+    assert "'power' mixed the number that starts each cell" in lines
+    errors = pd.read_csv(io.StringIO(run("compare t.csv --label y --folds 2 --method knca").out))
+    assert errors["error"][0] < 0.1

@@ -104,7 +104,9 @@ def _other_features(columns: Columns, X: Array) -> Matrix:
     known = np.ma.masked_invalid(X[:, kept])
     is_flag = ((known == 0) | (known == 1)).all(axis=0)
     scores = ((known - known.mean(axis=0)) / known.std(axis=0)).clip(-3, 3) / 2
-    return csr_array(np.ma.where(is_flag, known, scores).filled(0).astype(np.float32))
+    return csr_array(
+        np.where(np.ma.filled(is_flag, False), known.filled(0), scores.filled(0)).astype(np.float32)
+    )
 
 
 def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Array:

@@ -42,7 +42,7 @@ def encode(
         check_memory(
             8 * n * columns.width, f"Encoding {sheet.source}", "Use fewer rows or columns."
         )
-        X, dates = np.zeros((n, columns.width)), {}
+        X, dates = np.zeros((n, columns.width)), dict[str, Array]()
         for number, (position, span) in enumerate(zip(places, columns.spans, strict=True)):
             if position < sheet.width:
                 _encode_column(sheet, position, columns, number, day_first, dates, X[:, span])
@@ -140,7 +140,7 @@ def _is_empty(sheet: Sheet, position: int) -> bool:
 
 def _fill(sheet: Sheet, columns: Columns, places: list[int], X: Array) -> None:
     """In place: give each gap the training rows' median, or their commonest category."""
-    has_gaps = np.isnan(X).any(axis=0)
+    has_gaps = np.isnan(X.min(axis=0))
     for number, (column, span) in enumerate(zip(columns.features, columns.spans, strict=True)):
         if not has_gaps[span].any():
             continue

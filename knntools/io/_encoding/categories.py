@@ -2,7 +2,8 @@
 
 A value that training did not see shares in the flags of those that are spelt like it. The flags of
 a training row sum to 1, so the direction (1, ..., 1) is free. The k-th value that `add` brings
-moves k steps back along it, which sets it apart from all the others, but means nothing to an encoder.
+moves k steps back along it, which sets it apart from all the others, but means nothing to an
+encoder.
 """
 
 import numpy as np
@@ -15,11 +16,11 @@ from .ngrams import Vocabulary
 
 
 def find_values(column: Column, values: list[str]) -> tuple[Array, Array]:
-    """Each one's position among the categories and the added ones, or -1; and whether it is a gap."""
+    """Each one's position among the categories and added ones, or -1; and whether it is a gap."""
     known = *column.categories, *column.added
     is_gap = np.array([is_blank(value) and value not in known for value in values])
     places = np.full(len(values), -1)
-    places[~is_gap] = places_among(known, [v for v, gap in zip(values, is_gap) if not gap])  # noqa: B905
+    places[~is_gap] = places_among(known, [values[i] for i in np.flatnonzero(~is_gap)])
     return places, is_gap
 
 

@@ -141,8 +141,7 @@ def as_vectors(sheet: Sheet, position: int, width: int) -> Array:
 
 def first_row(flags: list[bool], codes: Array) -> int | None:
     """The first row whose value is flagged."""
-    rows = np.flatnonzero(np.array(flags)[codes]) if any(flags) else []
-    return int(rows[0]) if len(rows) else None
+    return next(iter(np.flatnonzero(np.array(flags)[codes]).tolist()), None) if any(flags) else None
 
 
 def _value_key(value: object) -> object:

@@ -35,6 +35,4 @@ def warn_of_empty(source: str, columns: Columns, is_empty: Array, n_rows: int) -
 def warn_of_unseen(source: str, name: str, unseen: list[str], share: float) -> None:
     """A few new values are routine. If most are new, the column may be coded in another way."""
     if share > 0.5:
-        warn(
-            f"{source}: most values of {name!r} are ones that training did not see: {listed(unseen)}."
-        )
+        warn(f"{source}: most values of {name!r} were not seen in training: {listed(unseen)}.")

@@ -1,6 +1,6 @@
 """TF-IDF of short texts, over three kinds of token: runs of characters, words, and the whole text.
 
-A token is its kind and a 32-bit hash. Saved models hold such tokens, so the hashes must never change.
+A token is its kind and a 32-bit hash. Saved models hold tokens, so the hashes must never change.
 """
 
 import re
@@ -69,15 +69,16 @@ class Vocabulary(NamedTuple):
         return Weighted(texts, tokens, places, weights)
 
 
-def _counted_tokens(values: list[str], words: bool) -> tuple[Array, ...]:
-    """For each distinct pair of a text and a token, by text: its number, the token and the count."""
+def _counted_tokens(values: list[str], words: bool) -> tuple[Array, Array, Array]:
+    """For each distinct token of each text, by text: the text's number, the token and its count."""
     parts = []
     for some in blocks(len(values), 4096):
         texts = [key(value) for value in values[some]]
         found = np.concatenate(_runs(texts) + ([_words(texts)] if words else []))
         pairs, counts = np.unique(found, return_counts=True)
         parts.append((some.start + (pairs >> _TOKEN_BITS), pairs % 2**_TOKEN_BITS, counts))
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    owners, tokens, counts = map(np.concatenate, zip(*parts, strict=True))
+    return owners, tokens, counts
 
 
 def _runs(texts: list[str]) -> list[Array]:
@@ -86,14 +87,13 @@ def _runs(texts: list[str]) -> list[Array]:
     letters = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), "<u4")
     owners = np.repeat(np.arange(len(texts)) << _TOKEN_BITS, list(map(len, padded)))
     hashes, found = letters.astype(np.uint64), []
-    for length in range(2, max(_LENGTHS) + 1):
+    for length in _LENGTHS:  # each hash goes on from that of the run one letter shorter
         hashes = (hashes[:-1] * np.uint64(0x100000001B3) ^ letters[length - 1 :]) * np.uint64(
             0x9E3779B97F4A7C15
         )
-        if length in _LENGTHS:
-            starts = owners[: len(hashes)]
-            tokens = starts + (hashes >> np.uint64(32)).astype(np.int64)
-            found.append(tokens[starts == owners[length - 1 :]])
+        starts = owners[: len(hashes)]
+        tokens = starts + (hashes >> np.uint64(32)).astype(np.int64)
+        found.append(tokens[starts == owners[length - 1 :]])
     return found
 
 

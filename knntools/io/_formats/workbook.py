@@ -1,4 +1,4 @@
-"""A sheet of a workbook. It is written out as CSV, so that titles and totals are found in one way."""
+"""A sheet of a workbook. It is read as CSV, so that titles and totals are found in one way."""
 
 import csv
 import io

@@ -11,8 +11,8 @@ of a one-hot category, becomes 0 or 1. Any other column x becomes:
 - steps, which are ramps between two neighbouring values, where the targets change sharply.
 
 The columns of a block, such as a text's spelling, mean something only together. They pass as they
-are, but for one scale that they share. A trend, which runs with time, is one ramp. Every feature is
-then centred.
+are, but for one scale that they share. A trend, which runs with time, is one ramp from end to
+end. Every feature is then centred.
 """
 
 from collections.abc import Sequence
@@ -74,6 +74,8 @@ def learn_features(
 ) -> ColumnFeatures:
     """`sources` gives, for each column of X, the input column that it came from.
 
+    `together` are the blocks. Two columns or fewer can be taken one by one.
+
     `targets` are class numbers, or floats. A column that never changes gets no feature.
     """
     sample = sample_rows(len(X), max(2**24 // X.shape[1], 2000))
@@ -88,13 +90,14 @@ def learn_features(
         spread = np.sqrt(sum(x.var() for x in columns[block] if len(x)))
         if len(columns[block]) > 2 and spread:
             factors[block], counts[block] = _BLOCK * len(columns[block]) ** 0.25 / spread, 0
-    counts[list(trends)] = 2  # which get one ramp, from end to end
+    counts[list(trends)] = 0
     passed, scored = np.flatnonzero(factors), np.flatnonzero(counts > 2)
     spreads = np.array([_spread(columns[j]) for j in scored])
     z = _scores(np.where(known.T, X, medians)[:, scored], medians[scored], spreads)
     whitening = _whitening(z) if 1 < len(scored) <= _MOST_WHITENED else np.zeros((len(scored), 0))
 
     ramps = [(j, columns[j].min(), columns[j].max(), 1.0) for j in np.flatnonzero(counts == 2)]
+    ramps += [(j, columns[j].min(), columns[j].max(), _RAMP) for j in np.array(trends, int)]
     levels = np.linspace(0, 1, min(_RAMPS, _MOST_RAMPS // max(len(scored), 1)) + 1)
     for j in scored:
         ramps += [

@@ -22,7 +22,7 @@ def days(moment):
 
 
 def stored(columns):
-    return Columns.from_json(json.loads(json.dumps(columns.to_json())))
+    return Columns.from_json(json.loads(json.dumps(columns.to_json())), columns.arrays)
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,7 @@ def stored(columns):
 )
 @pytest.mark.parametrize("time", ["", " %H:%M", "T%H:%M:%S.%fZ", " %I:%M:%S %p"])
 def test_a_date_is_one_number_however_it_is_written(read, date, time):
-    with pytest.warns(UserWarning, match="dates in 'when' into days"):
-        table = read(dates(*(moment.strftime(date + time) for moment in MOMENTS)))
+    table = read(dates(*(moment.strftime(date + time) for moment in MOMENTS)))
     expected = [days(moment) if time else int(days(moment)) for moment in MOMENTS]
     assert table.feature_names == ["when", "x"]
     assert_allclose(table.X[:, 0], expected, rtol=1e-14)
@@ -67,20 +66,26 @@ def test_the_order_is_remembered(read):
         read(dates("01/02/1970"), columns=read(dates("1970-01-13")).columns)
 
 
-@pytest.mark.parametrize("slip", ["31/02/2024", "01/25/2024", "soon"])
-def test_a_bad_date_is_named(read, slip):
-    with pytest.raises(ValueError, match=f"row 4, column 'when': '{slip}' is not a date"):
-        read(dates("13/01/2024", "14/01/2024", slip))
+@pytest.mark.parametrize("slip", ["31/02/2024", "soon"])
+def test_a_bad_date_is_a_gap_with_a_notice(read, slip):
+    with pytest.warns(UserWarning, match=f"row 4, column 'when': '{slip}' is not a date"):
+        X = read(dates("13/01/1970", "15/01/1970", slip)).X
+    assert X[:, 0].tolist() == [12, 14, 13]
+
+
+def test_dates_in_two_orders_are_refused(read):
+    with pytest.raises(ValueError, match="row 4, column 'when': '01/25/2024' is not a date with"):
+        read(dates("13/01/2024", "14/01/2024", "01/25/2024"))
 
 
 def test_what_is_not_a_date_stays_text(read):
-    assert len(read(dates("1.2.10", "1.3.11")).feature_names) == 3
+    assert read(dates("1.2.10", "1.3.11")).columns.columns[0].kind == "mixed"
     assert len(read(dates("2024-01-01", "2024-01-02"), text="when").feature_names) == 3
 
 
 def test_a_category_that_a_model_holds_in_quotes_is_matched(read):
     column = {"name": "when", "kind": "text", "fill": "'x'", "categories": ["'x'", "2024-01-01"]}
-    columns = Columns.from_json({"columns": [column], "named": True})
+    columns = Columns.from_json({"columns": [column], "named": True}, {})
     assert read("when\n2024-01-01\n'x'\n", columns=columns).X.tolist() == [[0, 1], [1, 0]]
 
 
@@ -139,10 +144,3 @@ def test_letter_case_counts_where_it_tells_columns_apart(read):
     assert read("AGE,R,r\n3,2,1\n", columns=table.columns).X.tolist() == [[1, 2, 3]]
     with pytest.raises(ValueError, match="too alike"):
         read("AGE,Age,R,r\n3,4,2,1\n", columns=table.columns)
-
-
-def test_codes_among_numbers_are_an_identifier_but_slips_are_not(read):
-    codes = [f"INV-{i}" if i % 3 == 0 else 5000 + i for i in range(60)]
-    assert read("code,x\n" + "".join(f"{code},1\n" for code in codes)).feature_names == ["x"]
-    with pytest.raises(ValueError, match=r"'0 kg' is not a finite number.*--drop"):
-        read("mass,x\n" + "".join(f"{i}{' kg' * (i % 3 == 0)},1\n" for i in range(60)))

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools import read_table
-from knntools.io._frames import column_names, encode_frame, is_numeric, numeric_columns
+from knntools.io._formats.frames import column_names
 
 from support import run_python
 
@@ -34,6 +34,11 @@ CELLS = {
     "time": [datetime(2024, 3, 1) + timedelta(hours=7.5 * i) for i in range(8)],
     "y": [0, 1] * 4,
 }
+
+
+def encode_frame(frame, columns):
+    table = read_table(frame, columns=columns)
+    return table.X, table.columns
 
 
 def frames():
@@ -62,7 +67,7 @@ def test_a_frame_is_read_as_its_csv_file_is(frame, tmp_path):
     else:
         pl.DataFrame(frame).write_csv(path)
     ours, saved = read_table(frame, "y"), read_table(path, "y")
-    assert ours.X.shape == (8, 10)
+    assert ours.X.shape == (8, 9)
     assert_array_equal(ours.X, saved.X)
     assert_array_equal(ours.y, saved.y)
     assert ours.columns == saved.columns
@@ -74,8 +79,8 @@ def test_columns_learned_from_one_library_serve_the_others(make):
     X, columns = encode_frame(make(CELLS), None)
     for other in MAKERS:
         assert_array_equal(encode_frame(other(dict(reversed(CELLS.items()))), columns)[0], X)
-    with pytest.raises(ValueError, match=r"queries lacks the column.*'ripe'"):
-        encode_frame(make({k: v for k, v in CELLS.items() if k != "ripe"}), columns, "queries")
+    with pytest.raises(ValueError, match=r"lacks the column.*'ripe'"):
+        encode_frame(make({k: v for k, v in CELLS.items() if k != "ripe"}), columns)
 
 
 @pytest.mark.parametrize("unit", ["ms", "us", "ns"])
@@ -97,12 +102,9 @@ def test_no_row_is_dropped(make):
 @each_library
 def test_a_numeric_frame_keeps_one_feature_for_each_column(make):
     frame = make({"a": [1, 2, 9], "b": [0.5, 0.25, 1.0], "c": [True, True, False]})
-    assert is_numeric(frame)
-    columns = numeric_columns(np.asarray(frame, dtype=float), column_names(frame), False)
+    columns = read_table(frame).columns
     later = make({"c": [None, False], "a": [None, 4], "b": [0.75, None]})
     assert encode_frame(later, columns)[0].tolist() == [[2, 0.75, 1], [4, 0.5, 0]]
-    for cells in ([1, None], [1.0, np.nan], [True, None], ["1", "2"], [date(2024, 1, 1)]):
-        assert not is_numeric(make({"a": cells}))
 
 
 def test_names():
@@ -118,11 +120,9 @@ def test_names():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([[1], [2, 3]], "column 'odd' cannot be encoded: a cell holds several"),
-        ([{"k": 1}, {"k": 2}], "column 'odd' cannot be encoded: a cell holds several"),
-        ([timedelta(1), timedelta(2)], "column 'odd'.*unit would be lost"),
-        ([1.0, np.inf], "X, row 1, column 'odd': inf"),
-        ([], "X is empty"),
+        ([[1.0], [np.inf]], "row 1, column 'odd': it must hold 1 finite"),
+        ([1.0, np.inf], "row 1, column 'odd': inf"),
+        ([], "is empty"),
     ],
 )
 def test_a_bad_column_is_named(make, cells, message):
@@ -134,8 +134,8 @@ def test_a_bad_column_is_named(make, cells, message):
 @pytest.mark.parametrize(
     ("frame", "names"),
     [
-        (pd.DataFrame({"b": [True, False]}, dtype="bool[pyarrow]"), ["b=False", "b=True"]),
-        (pl.DataFrame({"b": [True, False]}), ["b=false", "b=true"]),
+        (pd.DataFrame({"b": [True, False]}, dtype="bool[pyarrow]"), ["b"]),
+        (pl.DataFrame({"b": [True, False]}), ["b"]),
         (pd.DataFrame({"n": [0.0, 2.0]}, dtype="Sparse[float]"), ["n"]),
         (pl.DataFrame({"n": [1, 2]}).cast(pl.Int128), ["n"]),
         (pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), ["a", "a (2)"]),
@@ -192,3 +192,50 @@ def test_an_array_needs_none_of_the_readers_libraries():
         from knntools import KNNRegressor
         KNNRegressor(1).fit([[0], [1]], [0, 1])
     """)
+
+
+@each_library
+@pytest.mark.parametrize("repeats", [1, 5], ids=["few rows", "many rows"])
+@pytest.mark.parametrize(
+    ("cells", "rows"),
+    [
+        ([timedelta(hours=36), timedelta(minutes=-90), None], [[36], [-1.5], [17.25]]),
+        ([time(6, 30), time(18), None], [[6.5], [18], [12.25]]),
+        ([[1.0, 2], [3.0, 6], None], [[1, 2], [3, 6], [2, 4]]),
+        ([["red", "big"], ["red"], ["red"]], [[0, 1], [1, 0], [1, 0]]),
+        ([{"k": "u"}, {"k": "v"}, {"k": "v"}], [[1, 0], [0, 1], [0, 1]]),
+        ([b"u", b"v", b"v"], [[1, 0], [0, 1], [0, 1]]),
+        (["EU", "NA", "n/a"], [[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
+    ],
+    ids=["durations", "times", "vectors", "tags", "records", "bytes", "NA"],
+)
+def test_any_type_of_cell_is_kept(make, cells, rows, repeats):
+    assert_allclose(read_table(make({"c": cells * repeats})).X, rows * repeats)
+
+
+@pytest.mark.parametrize(
+    "values", [[7, 500, 8], ["02134", "2134", "3+"], ["2024-01-01", "1", "NA"]]
+)
+def test_a_declared_category_is_one_whatever_it_holds(values):
+    frame = pd.DataFrame({"c": pd.Categorical(values * 4)})
+    typed = pl.DataFrame({"c": list(map(str, values * 4))}).cast(pl.Categorical)
+    for table in frame, pa.table(frame), typed, pa.table(typed):
+        assert read_table(table).feature_names == sorted(f"c={value}" for value in values)
+
+
+@pytest.mark.parametrize("period", ["M", "Q", "W", "D", "h"])
+def test_a_period_stands_for_its_start(period):
+    periods = pd.period_range("2020-01-06", periods=9, freq=period)
+    days = (periods.start_time - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    assert_allclose(read_table(pd.DataFrame({"p": periods})).X[:, 0], days)
+
+
+@each_library
+def test_float32_stays_float32_and_large_whole_numbers_are_read(make):
+    assert read_table(make({"a": np.ones(9, "f4"), "b": np.ones(9, bool)})).X.dtype == np.float32
+    assert read_table(make({"a": [2**60 + 1] * 9, "b": [0.5] * 9})).X[0, 0] == 2.0**60
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(ValueError, match="collect"):
+        read_table(pl.LazyFrame({"a": [1]}))
