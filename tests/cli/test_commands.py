@@ -139,7 +139,7 @@ def test_models_saved_from_python_work(run, tmp_path):
         ("fit t.csv --label y -o no/m.npz", "no folder"),
         ("fit t.csv --label y -o m.npz --set speed=9", "no parameter 'speed'"),
         ("fit t.csv --label y -o m.npz -k 0", "n_neighbors must be"),
-        ("fit bad.csv --label y -o m.npz", "bad.csv, row 3, column 'a': '1..2'"),
+        ("fit bad.csv --label y -o m.npz", "bad.csv, row 3, column 'a': 'inf'"),
         ("embed t.csv --plot map.doc", ".png"),
         ("info t.csv", "t.csv is not a knntools model"),
         ("demo -o no/a.png", "no folder"),
@@ -148,7 +148,7 @@ def test_models_saved_from_python_work(run, tmp_path):
     ],
 )
 def test_a_mistake_gets_one_line_and_loses_nothing(run, tmp_path, line, message):
-    (tmp_path / "bad.csv").write_text("a,y\n1,u\n1..2,v\n3,u\n")
+    (tmp_path / "bad.csv").write_text("a,y\n1,u\ninf,v\n3,u\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     result = run(line, status=2)
     (error,) = result.err.splitlines()

@@ -31,7 +31,7 @@ def visits(run):
 def test_predict_gives_sets_and_intervals(run):
     run("fit kinds.csv --label kind --group who --weight w --method knn -o m.npz")
     model, X = load("m.npz"), pd.read_csv("kinds.csv").iloc[:, :3]
-    assert (model.n_features_in_, model._weights.sum()) == (3, 600)
+    assert (len(model.columns_.features), model._weights.sum()) == (3, 600)
     sets = [model.classes_[row].tolist() for row in model.predict_set(X, 0.8)]
     assert np.mean(list(map(len, sets))) > 1.5  # since the groups show that it knows nothing
     assert (
@@ -80,7 +80,7 @@ def test_compare_tests_on_later_rows(run):
     [
         ("fit kinds.csv --label kind --group kind", "is the label"),
         ("fit kinds.csv --label kind --weight x0", "column 'x0': each labelled row needs a weight"),
-        ("fit kinds.csv --label kind --weight who", "is not a finite number"),
+        ("fit kinds.csv --label kind --weight who", "needs a weight"),
         ("fit kinds.csv --label kind --weight w --method lmnn", "takes no --weight"),
         ("fit kinds.csv --label kind --set depth=3", "has no parameter 'depth'"),
         ("compare kinds.csv --label kind --group w", "more than the 3 groups"),

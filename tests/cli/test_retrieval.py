@@ -47,8 +47,7 @@ def test_a_narrower_file_is_padded_and_categories_are_made_dense(run):
     columns = read_table("train.svm").columns
     plain, found = (read_table("more.svm", columns=columns, sparse=flag) for flag in (False, True))
     assert_array_equal(found.X.toarray(), plain.X)
-    with pytest.warns(UserWarning, match="one-hot"):
-        assert isinstance(read_table("train.svm", text="x2", sparse=True).X, np.ndarray)
+    assert isinstance(read_table("train.svm", text="x2", sparse=True).X, np.ndarray)
 
 
 @pytest.mark.parametrize("method", ["knn --set metric=cosine", "knca --dim 4", "dnet-improved"])

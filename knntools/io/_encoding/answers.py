@@ -4,8 +4,8 @@ Each column of text answers twice. Once it is alone. Once it gives its part of a
 all the columns, so that it does not repeat what the others say.
 
 A training row must get answers that have not seen its target, or a model would trust them too
-much. So they come from the other folds. Leaving out only the row itself would leak its target too:
-among rows of one value, a higher target would always go with a lower answer.
+much. So they come from other folds: seven of the other nine. With all nine, two rows of a rare value
+would get equal answers just when their targets were equal, and that too would leak the target.
 """
 
 from collections.abc import Callable
@@ -18,8 +18,8 @@ from ..._utils.arrays import Array, Matrix, are_classes
 from .._columns import Columns
 from .spelling import Spelling
 
-_FOLDS = 10
-_PENALTY = 1.0  # for a text of unit length
+_FOLDS, _SEEN = 10, 7
+_PENALTY = 0.7  # for a text of unit length
 _MOST_OUTPUTS = 128
 _TOLERANCE, _MOST_STEPS = 0.02, 60  # of conjugate gradient
 
@@ -110,13 +110,13 @@ def _other_features(columns: Columns, X: Array) -> Matrix:
 
 
 def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Array:
-    """The slopes without each fold: (folds, columns of A, columns of Y).
+    """The slopes for each fold, from the `_SEEN` folds that follow it: (folds, columns of A, columns of Y).
 
     They are A' a, where (A A' + penalty / weights) a = Y. That is solved without forming A A'.
     """
     slopes, duals = np.zeros((_FOLDS, A.shape[1], Y.shape[1]), np.float32), np.zeros_like(Y)
     for fold in range(_FOLDS):
-        rows = np.flatnonzero((folds != fold) & (weights > 0))
+        rows = np.flatnonzero(((folds - fold - 1) % _FOLDS < _SEEN) & (weights > 0))
         B, extra = A[rows], (_PENALTY / weights[rows, None]).astype(np.float32)
         across = B.T.tocsr()
         duals[rows] = _solve(lambda a: B @ (across @ a) + extra * a, Y[rows], duals[rows])  # noqa: B023

@@ -20,7 +20,7 @@ def warn_of_other_units(source: str, columns: Columns, X: Array) -> None:
     if far := np.flatnonzero((is_far | is_shrunk) & (low < high)).tolist():
         names = [columns.features[i].name for i in far]
         warn(
-            f"{source}: most values of {listed(names)} lie far from their training range. Check "
+            f"{source}: most values of {listed(names)} lie far outside their training range. Check "
             "the units, and the order of the columns."
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._utils.arrays import Array, sample_rows
 from .._dates import is_date
-from .._numbers import is_blank, starts_with_number
+from .._numbers import is_blank, looks_like_number, starts_with_number
 from .._sheet import Sheet, key
 from .._times import is_surely_time, parse_time
 from .cells import BOOLEANS, parse_vector
@@ -16,9 +16,10 @@ _ID_NAME = re.compile(
     r"""(.*\s)? (id|uid|uuid|guid|identifier) | id\s.* | \# | no | nr | idx | index | level\s0
     | (row|record|obs|observation|case|serial|sample|entry|line|s|sl|sr) \s? (id|no|nr|num|number)
     | (user|customer|client|passenger|patient|respondent|employee|member|order|transaction) id
-    | rows? | row\s?names? | record | obs | unnamed\s0(\s[0-9]+)* | index\slevel\s0""",
+    | rows? | row\s?names? | record | obs""",
     re.VERBOSE,
 )
+_SAVED_INDEX = re.compile(r"unnamed: 0(\.[0-9]+)*|__index_level_0__")  # from pandas and Arrow
 _HEXADECIMAL = re.compile(r"[{(]?(?=.*[a-f])[0-9a-f]{8}[-0-9a-f]{8,}[})]?", re.IGNORECASE)
 
 
@@ -48,7 +49,7 @@ def find_kind(sheet: Sheet, position: int) -> str:
         return "time"
     if _are_vectors(sample):
         return "vector"
-    if all(sheet.notation.parse(value) is not None for value in values):
+    if all(sheet.notation.parse(v) is not None or looks_like_number(v) for v in values):
         return "number"
     return "mixed" if _mostly_start_with_numbers(sheet, position) else "text"
 
@@ -76,6 +77,8 @@ def is_identifier(sheet: Sheet, position: int, kind: str, rows: Array) -> bool:
     so. Text may instead be a serial number behind a fixed prefix, or a hash.
     """
     name = sheet.names[position] if sheet.names else None
+    if name and _SAVED_INDEX.fullmatch(key(name)) and kind == "number":
+        return True
     is_named = name is not None and (_is_id_name(name) or (position == 0 and not name))
     if kind == "number" and position not in sheet.texts:
         numbers = sheet.column(position)[rows] if is_named else np.empty(0)

@@ -140,7 +140,8 @@ def _learn_mixed(sheet: Sheet, position: int, name: str, rows: Array, purpose: P
     known = tuple(word for word in counts if word != "#")
     if len(known) > _MOST_CATEGORIES:
         return replace(column, n_block=_block_width(len(rows), purpose))
-    if counts.get("#", 0) >= 0.98 * sum(counts.values()):  # so the others may be slips
+    plain, total = counts.get("#", 0), sum(counts.values())
+    if total - plain <= min(max(2, total / 50), plain):  # so few that they may be slips
         for row in rows[np.isin(words.codes[rows], [words.values.index(w) for w in known])][:1]:
             values, codes, _ = sheet.texts[position]
             warn(

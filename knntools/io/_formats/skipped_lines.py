@@ -55,7 +55,7 @@ def _without_notes(
 
     notes = 0
     while len(lines) > 1 and notes < _FOOTER and lines[-1].count('"') % 2 == 0:
-        cells = next(split_rows(source, lines[-1:], layout.delimiter)).cells
+        cells = next(split_rows(source, lines[-1:], layout.delimiter, first + len(lines) - 1)).cells
         if any(cells) and not _is_note(cells, lines, layout):
             break
         if any(cells) and fits(cells):

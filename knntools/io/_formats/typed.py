@@ -14,7 +14,7 @@ from .._sheet import Sheet
 from .frames import Frame, Typed, read_frame
 from .source import from_extra
 
-_ARROW = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+_ARROW = {b"PAR1\x15": "Parquet", b"ARROW1\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 
 
 def arrow_format(head: bytes) -> str | None:
@@ -34,7 +34,7 @@ def read_arrow(source: str, file: IO[bytes], kind: str, request: Request) -> She
             table = reader(file).read_all()
         table.validate(full=True)
     except (arrow.ArrowException, OSError, UnicodeError) as error:
-        raise ValueError(f"{source} is a damaged {kind} file: {error}.") from error
+        raise ValueError(f"{source} is a damaged {kind} file: {error}") from error
     while any(arrow.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return _as_sheet(source, Frame(table), table.column_names, request)

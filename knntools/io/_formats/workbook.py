@@ -36,7 +36,8 @@ def read_workbook(source: str, file: IO[bytes], size: int, request: Request) -> 
 
     left = next((i for i in range(len(rows[0])) if any(row[i] != "" for row in rows)), 0)
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerows(map(_as_cell, row[left:]) for row in rows)
+    top = next((i for i, row in enumerate(rows) if any(cell != "" for cell in row)), 0)
+    writer.writerows([[]] * top + [map(_as_cell, row[left:]) for row in rows[top:]])
     text.seek(0)
     has_fractions = any(isinstance(cell, float) and cell % 1 for row in rows for cell in row)
     decimal = "." if has_fractions else request.decimal

@@ -26,7 +26,7 @@ def periods(times: Array) -> Array:
 
 def trends(X: Array, times: Array) -> Array:
     """The columns that rise or fall with the time throughout, such as a row's number."""
-    rows = sample_rows(len(X), 200)
-    steps = np.sign(np.nan_to_num(np.diff(X[rows[np.argsort(times[rows])]], axis=0)))
+    rows = np.unique(times, return_index=True)[1]  # one for each time, in order
+    steps = np.sign(np.nan_to_num(np.diff(X[rows[sample_rows(len(rows), 200)]], axis=0)))
     n_changes = np.abs(steps).sum(axis=0)
     return np.flatnonzero((n_changes >= 10) & (np.abs(steps.sum(axis=0)) >= 0.8 * n_changes))

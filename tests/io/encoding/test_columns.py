@@ -49,7 +49,7 @@ def test_zones_and_gaps(read):
     assert read(dates(*cells)).X[:, 0].tolist() == [1, 2, 2, 8]
 
 
-@pytest.mark.parametrize("cells", [("01/02/1970", "01/01/1970"), ("01-02-70", "13-01-70")])
+@pytest.mark.parametrize("cells", [("01/02/1970", "01/01/1970"), ("01-02-70", "02-03-70")])
 def test_an_order_that_the_column_cannot_settle_is_refused(read, cells):
     with pytest.raises(ValueError, match=r"row 2, column 'when'.*--day-first"):
         read(dates(*cells))

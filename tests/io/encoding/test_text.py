@@ -87,7 +87,9 @@ def test_each_folds_ridge_is_the_solution_of_its_normal_equations(monkeypatch):
     for fold, slopes in enumerate(
         answers._ridge(sparse.csr_array(A), Y.astype("f4"), weights, folds)
     ):
-        weighted = A.T * weights * (folds != fold)
+        weighted = (
+            A.T * weights * np.isin(folds, (fold + 1 + np.arange(answers._SEEN)) % answers._FOLDS)
+        )
         expected = np.linalg.solve(weighted @ A + answers._PENALTY * np.eye(9), weighted @ Y)
         assert_allclose(slopes, expected, atol=1e-3)
 
@@ -114,13 +116,13 @@ def test_plain_knn_and_maps_see_the_spelling():
 @may_not_learn
 @pytest.mark.parametrize("copies", [1, 3])
 def test_no_rows_own_target_leaks_into_its_answers(copies):
+    """The labels are noise, so the best log loss is 0.693. With all nine other folds, it is 0.8."""
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"shop": [f"shop {i % 150}" for i in range(600)], "x": rng.normal(size=600)})
-    rows, y = np.arange(600).repeat(copies), rng.normal(size=600)
-    model = quick(TabularKNNRegressor).fit(X.iloc[rows], y[rows])
-    assert model.score() < 0.05 or copies > 1
-    low, high = model.predict_quantiles(X.assign(x=rng.normal(size=600)), [0.1, 0.9]).T
-    assert np.median(high - low) > 2
+    X = pd.DataFrame({"shop": rng.integers(300, size=3000), "x": rng.normal(size=3000)})
+    X, y, rows = X.astype({"shop": "category"}), rng.integers(2, size=3000), np.arange(1500)
+    model = TabularKNNClassifier(n_estimators=2, random_state=0)
+    model.fit(X.iloc[rows.repeat(copies)], y[rows.repeat(copies)])
+    assert -np.log(model.predict_proba(X[1500:])[rows, y[1500:]]).mean() < 0.74
 
 
 def test_read_table_learns_nothing_from_the_labels():
@@ -150,8 +152,11 @@ def test_an_unseen_value_is_placed_by_its_spelling(cls, others):
         f"ward {i}": 0 for i in range(others)
     }
     X = pd.DataFrame({"town": [*towns] * 3 + ["London", "Glasgow", "Cardiff"] * 20})
+    X["x"] = np.random.default_rng(0).random(len(X)) / 10
     model = quick(cls).fit(X, X["town"].map(towns))
-    found = model.predict(pd.DataFrame({"town": ["Londn", "Glasgow City", "Cardiff", "Cardiff"]}))
+    found = model.predict(
+        pd.DataFrame({"town": ["Londn", "Glasgow City", "Cardiff", "Cardiff"], "x": 0.05})
+    )
     assert found[0] > 4 > -4 > found[1]
 
 
@@ -195,5 +200,5 @@ def test_a_damaged_spelling_is_refused(tmp_path):
     KNNRegressor().fit(*reviews(30, 0)).save(path := tmp_path / "m.npz")
     arrays = dict(np.load(path))
     np.savez(path, **arrays | {"columns.0.idf": arrays["columns.0.idf"][1:]})
-    with pytest.raises(ValueError, match="damaged.*spelling of 'note'"):
+    with pytest.raises(ValueError, match=r"damaged.*spelling of 'note'"):
         load(path)

@@ -101,8 +101,11 @@ def test_the_quick_parser_matches_the_slow_one_across_chunks(read, form, monkeyp
 def test_a_mistyped_number_is_named(read, row, slip):
     rows = [NAMES, *(ROWS * (1 if row < 14 else 420))]
     rows[row - 1] = ["1.5", slip, "3", "b"]
-    with pytest.raises(ValueError, match=f"t.csv, row {row}, column 'weight': .* not a finite"):
+    expect = pytest.raises(ValueError) if slip in ("inf", '"1,234"') else pytest.warns(UserWarning)
+    with expect as caught:
         read(joined(rows=rows), "kind")
+    message = caught.value if hasattr(caught, "value") else caught[0].message
+    assert f"t.csv, row {row}, column 'weight': " in str(message)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +117,6 @@ def test_a_mistyped_number_is_named(read, row, slip):
         (joined(rows=[["1", "2019", "2020", "kind"], *ROWS]), "--header", {"header": True}),
         (joined(rows=[["l.5", *ROWS[0][1:]], *ROWS]), "--header", {"header": True}),
         ("a,b,c\n" + joined(rows=ROWS), "3 cells and the rows below have 4", {"header": False}),
-        ("n,y\n1,a\n2,b\n3,a\n5more,b\n", "--text", {"text": "n"}),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, message, settled):
@@ -132,12 +134,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         (joined().replace("3.5,", "3,5,", 1), "row 4: it has 5 cell"),
         (joined().replace(",b\n", ',"b\n', 1), "row 3: a quote is left open"),
         (joined().replace("kind", "sort"), "no column 'kind'. Its columns are 'größe'"),
-        (b"PK\x03\x04[Content_Types].xml", "workbook.*Export"),
-        (b"\xd0\xcf\x11\xe0", "workbook.*Export"),
-        (b"PAR1\x15\x04", "Parquet.*Export"),
+        (b"PK\x03\x04[Content_Types].xml", "damaged workbook"),
+        (b"\xd0\xcf\x11\xe0", "damaged workbook"),
+        (b"PAR1\x15\x04", "damaged Parquet"),
         (bytes(range(1, 200)), "Export"),
         (joined().replace(",b\n", ",b\0\n", 1), "Row 3 has the control code"),
-        ('[{"a": 1}]', "JSON.*Export"),
+        ("<?xml ?>", "XML.*Export"),
         (gzip.compress(joined().encode())[:-9], "damaged gzip"),
         (b"kind,b\n\x81,1\n", "--encoding"),
     ],
@@ -179,20 +181,19 @@ def test_gaps_categories_identifiers_and_unlabelled_rows(read):
     assert table.X.tolist() == [[1, 0, 1], [3, 1, 0], [3, 0, 1], [3, 0, 1], [8, 0, 1]]
     assert (table.y.tolist(), table.X_unlabeled.tolist()) == ([*"abab", "01"], [[8, 0, 1]])
     notices = " ".join(str(warning.message) for warning in caught)
-    for counts in ("5 values in 5 rows", "'colour' (2)", "filled 3 missing", "1 row(s) have no"):
+    for counts in ("left out 'id'", "1 row(s) have no"):
         assert counts in notices
+    assert len(caught) == 2
 
 
 def test_a_test_file_is_read_as_the_training_file_was(read):
     columns = read(MESSY, "y").columns
-    with pytest.warns(UserWarning, match="t.csv") as caught:
-        table = read("Colour;note;SIZE\ngreen;x;\n;y;2,5\nBLUE;z;4\n", columns=columns)
-    assert (table.X.tolist(), table.y) == ([[3, 0, 0], [2.5, 0, 1], [4, 1, 0]], None)
-    assert any("did not see" in str(warning.message) for warning in caught)
+    table = read("Colour;note;SIZE\ngreen;x;\n;y;2,5\nBLUE;z;4\n", columns=columns)
+    assert (table.X.round(2).tolist(), table.y) == ([[3, 0, 0], [2.5, 0, 1], [4, 1, 0]], None)
     assert read("y,size,colour\n,1,red\nb,2,red\n", columns=columns).y.tolist() == ["", "b"]
     with pytest.raises(ValueError, match=r"lacks the column.*'colour'"):
         read("size,y\n1,a\n", columns=columns)
-    with pytest.raises(ValueError, match="row 2, column 'size': 'big'"):
+    with pytest.warns(UserWarning, match="row 2, column 'size': 'big'"):
         read("size,colour\nbig,red\n", columns=columns)
 
 

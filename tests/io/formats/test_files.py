@@ -151,7 +151,7 @@ def test_a_libsvm_test_file_may_have_fewer_or_more_columns(tmp_path):
         (b"1 1:2 2:3\n1 1:2\n0,2 1:2\n", "row 3: it has several labels"),
         (written(np.savez, X=X, y=Y.astype(object)), "array 'y'.*not a plain array"),
         (ARFF_HEAD + b"{0 1, 4 1}\n", "row 8: sparse ARFF"),
-        (ARFF_HEAD + b"1,2,x,4,0\n", "row 8, column 'c': 'x'"),
+        (ARFF_HEAD + b"1,2,inf,4,0\n", "row 8, column 'c': 'inf'"),
         (ARFF_HEAD.replace(b"numeric", b"relational"), "row 2: an ARFF attribute"),
         (ARFF_HEAD[:-6], "lacks its @attribute or @data"),
         (b"1 999999999:1\n", "over 1,000,000"),

@@ -1,4 +1,4 @@
-"""The tabular models learn from the parts of a timestamp, and not from what the future will lack."""
+"""The tabular models learn from the parts of a timestamp, and not from what the future lacks."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,11 @@ def fitted(X, y):
 
 @pytest.mark.parametrize(
     "signal",
-    [lambda t: (t.hour >= 8) & (t.hour < 18), lambda t: t.weekday >= 5, lambda t: t.quarter == 3],
+    [
+        lambda t: (t.hour >= 8) & (t.hour < 18),
+        lambda t: t.day_of_week >= 5,
+        lambda t: t.quarter == 3,
+    ],
     ids=["hour", "weekday", "season"],
 )
 def test_a_cycle_is_learned_for_a_later_year(signal):
