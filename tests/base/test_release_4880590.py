@@ -21,6 +21,7 @@ from knntools.neighbors import kneighbors
 
 from support import output
 
+FRAME_FIT = "TabularKNNClassifier-frame"  # its timestamps now give their hours and weekdays
 FOLDER = Path(__file__).parents[1] / "io/release_4880590"
 pytestmark = pytest.mark.filterwarnings("ignore:.*(filled|one-hot|turned the|left out|far outside)")
 
@@ -67,7 +68,18 @@ def test_a_model_opens_whole_and_can_be_stored_again(name, tmp_path):
         np.testing.assert_equal(model.get_params(), from_pickle.get_params())
 
 
-@pytest.mark.parametrize("name", recipes("checkpoint"))
+@pytest.mark.jit
+def test_a_checkpoint_of_a_frame_that_now_has_more_features_is_kept_and_starts_again(tmp_path):
+    (X, y, _), old = data_of(FRAME_FIT), unpickled(FRAME_FIT)
+    path = tmp_path / "run.npz"
+    path.write_bytes(saved := (FOLDER / f"{FRAME_FIT}.checkpoint.npz").read_bytes())
+    with pytest.warns(UserWarning, match="starts again"):
+        model = type(old)(**old.get_params()).fit(X, y, checkpoint=path)
+    assert path.read_bytes() == saved
+    assert losses_of(model)[-1] < 1.2 * losses_of(old)[-1]
+
+
+@pytest.mark.parametrize("name", [name for name in recipes("checkpoint") if name != FRAME_FIT])
 @pytest.mark.filterwarnings("ignore:Training learned nothing")  # short fits
 @pytest.mark.jit
 def test_training_goes_on_from_a_checkpoint(name, tmp_path):

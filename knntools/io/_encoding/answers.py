@@ -4,8 +4,8 @@ Each column of text answers twice. Once it is alone. Once it gives its part of a
 all the columns, so that it does not repeat what the others say.
 
 A training row must get answers that have not seen its target, or a model would trust them too
-much. So they come from other folds: seven of the other nine. With all nine, two rows of a rare value
-would get equal answers just when their targets were equal, and that too would leak the target.
+much. So they come from other folds: seven of the other nine. With all nine, two rows of a rare
+value would get equal answers just when their targets were equal, and that too would leak.
 """
 
 from collections.abc import Callable
@@ -110,7 +110,7 @@ def _other_features(columns: Columns, X: Array) -> Matrix:
 
 
 def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Array:
-    """The slopes for each fold, from the `_SEEN` folds that follow it: (folds, columns of A, columns of Y).
+    """The slopes for each fold, from the `_SEEN` that follow it: (folds, columns of A and of Y).
 
     They are A' a, where (A A' + penalty / weights) a = Y. That is solved without forming A A'.
     """

@@ -43,13 +43,17 @@ def as_numbers_and_words(
     return table[codes], left._replace(codes=left.codes[codes])
 
 
+def is_bad_number(word: str) -> bool:
+    """For a cell that did not parse. An infinity, or the other decimal mark, makes no word."""
+    return looks_like_number(word) or bool(_INFINITE.fullmatch(word))
+
+
 def _refuse_bad_numbers(
     sheet: Sheet, position: int, failed: list[bool], notation: Notation
 ) -> None:
-    """These are no words: an infinity, or a number with the other decimal mark."""
     values, codes, _ = sheet.texts[position]
     pairs = zip(values, failed, strict=True)
-    flags = [bad and bool(looks_like_number(v) or _INFINITE.fullmatch(v)) for v, bad in pairs]
+    flags = [bad and is_bad_number(v) for v, bad in pairs]
     if (row := first_row(flags, codes)) is not None:
         raise not_a_number(sheet.where(row, position), values[codes[row]], notation)
 

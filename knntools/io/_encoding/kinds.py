@@ -7,10 +7,10 @@ import numpy as np
 
 from ..._utils.arrays import Array, sample_rows
 from .._dates import is_date
-from .._numbers import is_blank, looks_like_number, starts_with_number
+from .._numbers import is_blank, starts_with_number
 from .._sheet import Sheet, key
 from .._times import is_surely_time, parse_time
-from .cells import BOOLEANS, parse_vector
+from .cells import BOOLEANS, is_bad_number, parse_vector
 
 _ID_NAME = re.compile(
     r"""(.*\s)? (id|uid|uuid|guid|identifier) | id\s.* | \# | no | nr | idx | index | level\s0
@@ -49,7 +49,7 @@ def find_kind(sheet: Sheet, position: int) -> str:
         return "time"
     if _are_vectors(sample):
         return "vector"
-    if all(sheet.notation.parse(v) is not None or looks_like_number(v) for v in values):
+    if all(sheet.notation.parse(v) is not None or is_bad_number(v) for v in values):
         return "number"
     return "mixed" if _mostly_start_with_numbers(sheet, position) else "text"
 

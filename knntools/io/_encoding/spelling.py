@@ -2,7 +2,8 @@
 
 Half of the block is the main singular vectors of the TF-IDF (latent semantic analysis). The other
 half is a count sketch of it (Charikar et al., 2002), which also tells apart values that differ only
-in rare or unseen tokens. It is as large as what the singular vectors leave out. Any answers (answers.py) follow the block.
+in rare or unseen tokens. It is as large as what the singular vectors leave out, so that every value
+is about as far from the origin. Any answers (answers.py) follow the block.
 """
 
 from typing import NamedTuple, Self
@@ -15,7 +16,7 @@ from .ngrams import Vocabulary
 
 _MOST_WEIGHTS = 2**24  # for one column, which bounds its vocabulary
 _SVD_VALUES = 5000  # the commonest
-_SKETCH_SIZE = 0.6
+_BESIDE_ANSWERS = 0.4  # a sketch is then smaller, since it is mostly noise to a learner
 
 
 class Spelling(NamedTuple):
@@ -59,7 +60,7 @@ class Spelling(NamedTuple):
             slots, signs = rank * found.texts + found.tokens % rank, 1 - (found.tokens >> 30 & 2)
             sketch = np.bincount(slots, signs * found.weights, size).reshape(-1, rank)
             left = 1 - np.square(projected[:, :rank]).sum(axis=1, keepdims=True)
-            sketch *= _SKETCH_SIZE * np.sqrt(left.clip(0))
+            sketch *= np.sqrt(left.clip(0)) * (_BESIDE_ANSWERS if column.n_answers else 1)
             table[some] = np.hstack([projected[:, :rank], sketch, projected[:, rank:]])
         return table
 

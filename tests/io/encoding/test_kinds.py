@@ -234,9 +234,9 @@ class TestDrift:
     @pytest.mark.parametrize(
         ("change", "message"),
         [
-            ({"mass": 1000 * frame["mass"].mask(frame.index == 3)}, "'mass' lie far from"),
-            ({"mass": frame["mass"] / 1000}, "'mass' lie far from"),
-            ({"share": frame["share"] / 100}, "'share' lie far from"),
+            ({"mass": 1000 * frame["mass"].mask(frame.index == 3)}, "'mass' lie far outside"),
+            ({"mass": frame["mass"] / 1000}, "'mass' lie far outside"),
+            ({"share": frame["share"] / 100}, "'share' lie far outside"),
             ({"mass": np.nan}, "'mass' had values in training"),
             ({"site": None}, "'site' had values in training"),
             ({"site": [1, 2, 3] * 30}, "'site' were not seen"),

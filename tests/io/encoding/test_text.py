@@ -170,7 +170,7 @@ def shops(levels, n, seed):
 @pytest.mark.parametrize("known", [2, 150], ids=["few values", "many"])
 def test_added_categories_stay_distinct(cls, known, tmp_path):
     old, new = {f"shop {i}": 10 * (i % 2) for i in range(known)}, {"e": -30, "f": 60, "g": 20}
-    model = quick(cls).fit(*shops(old, 600, 0)).add(*shops(new, 150, 1))
+    model = quick(cls).fit(*shops(old, 3000, 0)).add(*shops(new, 150, 1))
     model.save(tmp_path / "m.npz")
     assert load(tmp_path / "m.npz").score(*shops(new, 90, 2)) > 0.9
     assert model.score(*shops(old, 90, 2)) > 0.5

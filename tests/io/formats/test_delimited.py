@@ -101,11 +101,9 @@ def test_the_quick_parser_matches_the_slow_one_across_chunks(read, form, monkeyp
 def test_a_mistyped_number_is_named(read, row, slip):
     rows = [NAMES, *(ROWS * (1 if row < 14 else 420))]
     rows[row - 1] = ["1.5", slip, "3", "b"]
-    expect = pytest.raises(ValueError) if slip in ("inf", '"1,234"') else pytest.warns(UserWarning)
-    with expect as caught:
+    where, is_refused = f"t.csv, row {row}, column 'weight'", slip in ("inf", '"1,234"')
+    with pytest.raises(ValueError, match=where) if is_refused else pytest.warns(match=where):
         read(joined(rows=rows), "kind")
-    message = caught.value if hasattr(caught, "value") else caught[0].message
-    assert f"t.csv, row {row}, column 'weight': " in str(message)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,8 @@ def test_a_sheets_numbers_are_not_read_by_the_decimal_comma_of_training(read):
 
 def test_json_records_may_be_nested_and_uneven(read):
     records = [{"a": 1, "b": {"c": 5}}, {"b": {"c": 7}, "a": 2}, {"a": "more", "b": None}]
-    table = read(json.dumps({"count": 3, "results": records}))
+    with pytest.warns(UserWarning, match="stands among"):
+        table = read(json.dumps({"count": 3, "results": records}))
     assert table.feature_names == ["a", "a=more", "b.c"]
     assert table.X.tolist() == [[1, 0, 5], [2, 0, 7], [1.5, 1, 6]]
 
