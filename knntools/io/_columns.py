@@ -138,8 +138,16 @@ class Columns:
         return self.spans[-1].stop
 
     @cached_property
+    def starts(self) -> Array:
+        return np.array([span.start for span in self.spans])
+
+    @cached_property
+    def is_number(self) -> Array:
+        return np.array([column.kind == "number" for column in self.features])
+
+    @property
     def are_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self.features)
+        return bool(self.is_number.all())
 
     @property
     def are_as_given(self) -> bool:
@@ -164,15 +172,15 @@ class Columns:
         return [block for block in found if block.stop > block.start]
 
     @cached_property
-    def ranges(self) -> tuple[Array, ...]:
-        """For each of `features`: where it starts, and the low, high and median of its number.
+    def ranges(self) -> Array:
+        """The low, high and median of the number of each of `features`, in three rows.
 
         They are NaN if it has none. A date has none, since new rows may well be from much later.
         """
         known = [(c.low, c.high, c.fill if c.low is not None else None) for c in self.features]
         table = np.array(known, float)
         table[[column.kind == "date" for column in self.features]] = np.nan
-        return np.array([span.start for span in self.spans]), *table.T
+        return table.T
 
     @property
     def has_numeric_label(self) -> bool:

@@ -63,6 +63,6 @@ def _array_with_unused_columns(X: Any, columns: Columns, source: str) -> Data | 
 
 def _roles(columns: Columns) -> Roles:
     """For a table that has exactly these columns."""
-    unused = {i for i, column in enumerate(columns.columns) if not column.width}
+    unused = {i for i, column in enumerate(columns.columns) if column.kind == "unused"}
     text = {i for i, column in enumerate(columns.columns) if column.kind in READ_AS_TEXT}
     return Roles(None, unused, text, {column.name: i for i, column in enumerate(columns.columns)})

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from ._errors import NeedsOption
@@ -103,16 +104,24 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
     return 2 * sum(map(looks_like_number, written)) > len(written)
 
 
+def _has_thousands_commas(column: list[tuple[int, str]]) -> bool:
+    """Several cells such as 1,250 stand among whole numbers such as 980, or after a $ or a £."""
+    cells = {cell.strip() for _, cell in column}
+    grouped = [cell for cell in cells if "," in cell]
+    has_sign = all("$" in cell or "£" in cell for cell in grouped)
+    return len(grouped) >= 5 and (has_sign or any(re.fullmatch(r"\D*[1-9]\d\d", c) for c in cells))
+
+
 def find_notation(
-    source: str, cells: Iterable[tuple[int, str]], delimiter: str | None, trained: str | None
+    source: str, columns: list[list[tuple[int, str]]], delimiter: str | None, trained: str | None
 ) -> Notation:
-    """From some cells of the columns of numbers, each with its line.
+    """From some cells of each column of numbers, each with its line.
 
     `trained` is the training table's decimal mark. It decides where the cells cannot.
     """
     votes, grouped = dict.fromkeys(_NUMBER, 0), dict.fromkeys(_NUMBER, 0)
     doubtful, settled = [], False
-    for line, cell in cells:
+    for line, cell in sorted(chain.from_iterable(columns), key=lambda pair: pair[0]):
         matches = {mark: found for mark in _NUMBER if (found := _match(cell, mark))}
         for mark, match in matches.items():
             votes[mark] += len(matches) == 1
@@ -125,6 +134,8 @@ def find_notation(
 
     decimal = max(votes, key=votes.__getitem__)
     if doubtful and not any(votes.values()):
+        if trained in (None, delimiter) and any(map(_has_thousands_commas, columns)):
+            return Notation(unusual=True)
         if trained in (None, delimiter):
             line, cell = doubtful[0]
             raise NeedsOption(

@@ -40,7 +40,10 @@ class Text(NamedTuple):
 
     @classmethod
     def of(cls, cells: Iterable[str | None], is_typed: bool = False) -> "Text":
-        return cls.tidy(*cls.verbatim(cells)[:2], is_typed)
+        values, codes, _ = cls.verbatim(cells)
+        if all(value == normalize("NFC", unquoted(value)) for value in values):
+            return cls(values, codes, is_typed)
+        return cls.tidy(values, codes, is_typed)
 
     @classmethod
     def verbatim(cls, cells: Iterable[str | None]) -> "Text":

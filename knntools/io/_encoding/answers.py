@@ -61,7 +61,7 @@ def learn_answers(
     from scipy.sparse import hstack
 
     spellings = {number: Spelling.of(columns, number) for number in texts}
-    tf_idf = {n: spellings[n].vocabulary.weigh(v)[0][codes] for n, (v, codes) in texts.items()}
+    tf_idf = {n: spellings[n].vocabulary.weigh(v)[codes] for n, (v, codes) in texts.items()}
     Y, weights = lesson.outputs(), lesson.weights / lesson.weights[lesson.weights > 0].mean()
     folds, size = _folds(X, lesson), Y.shape[1]
     learned = {number: [_ridge(A, Y, weights, folds)] for number, A in tf_idf.items()}

@@ -1,6 +1,7 @@
 """Turn a sheet into numbers, by columns that have been learned."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -27,33 +28,34 @@ def encode(
     is_training: bool = False,
 ) -> Matrix:
     """All the sheet's rows as numbers. Gaps are filled, unless the columns keep them."""
-    X, n = sheet.numbers, sheet.numbers.shape[0]
-    places = [positions.get(column.name, sheet.width) for column in columns.features]
+    X, n, absent = sheet.numbers, sheet.numbers.shape[0], sheet.width
+    places = [positions.get(column.name, absent) for column in columns.features]
     if is_sparse(X):  # the features that it lacks are taken from an added column of zeros
-        padded = type(X)((X.data, X.indices, X.indptr), shape=(n, sheet.width + 1))
+        padded = type(X)((X.data, X.indices, X.indptr), shape=(n, absent + 1))
         return padded[:, places].sorted_indices()
 
-    if columns.are_numbers and sheet.width not in places and sheet.texts.keys().isdisjoint(places):
-        # In the table's own type, and without a copy if nothing is to change.
-        slots = np.subtract(places, np.searchsorted(sorted(sheet.texts), places))
+    # Numbers that came as numbers are copied all at once.
+    is_text = np.zeros(absent + 1, bool)
+    is_text[[*sheet.texts, absent]] = True
+    is_plain = columns.is_number & ~is_text[places]
+    slots = (np.cumsum(~is_text) - 1)[places][is_plain]
+    if is_plain.all():  # in the table's own type, and without a copy if nothing is to change
         if not np.array_equal(slots, np.arange(X.shape[1])) or np.isnan(X.min()):
             X = X.take(slots, axis=1)
     else:
-        check_memory(
-            8 * n * columns.width, f"Encoding {sheet.source}", "Use fewer rows or columns."
-        )
+        check_memory(8 * n * columns.width, f"Encoding {sheet.source}", "Use fewer rows.")
         X, dates = np.zeros((n, columns.width)), dict[str, Array]()
-        for number, (position, span) in enumerate(zip(places, columns.spans, strict=True)):
-            if position < sheet.width:
-                _encode_column(sheet, position, columns, number, day_first, dates, X[:, span])
+        X[:, columns.starts[is_plain]] = sheet.numbers[:, slots]
+        for number in np.flatnonzero(~is_plain).tolist():
+            if (position := places[number]) != absent:
+                out = X[:, columns.spans[number]]
+                _encode_column(sheet, position, columns, number, day_first, dates, out)
 
-    has_gaps = np.isnan(X.min())
     if not is_training:
         drift.warn_of_other_units(sheet.source, columns, X)
-    if not is_training and (has_gaps or columns.arrays):
-        is_empty = [_is_empty(sheet, position) for position in places]
-        drift.warn_of_empty(sheet.source, columns, np.array(is_empty), n)
-    if has_gaps and not columns.keeps_gaps:
+        is_empty = np.isnan(X[:, columns.starts]).all(axis=0) | _have_no_text(sheet, places)
+        drift.warn_of_empty(sheet.source, columns, is_empty, n)
+    if not columns.keeps_gaps and np.isnan(X.min()):
         _fill(sheet, columns, places, X)
     return X
 
@@ -91,8 +93,8 @@ def _encode_column(
 def text_to_spell(sheet: Sheet, position: int) -> tuple[list[str], Array]:
     """The values that are in use, and each row's number among them."""
     values, codes, _ = sheet.as_text(position).with_gaps()
-    used, codes = np.unique(codes, return_inverse=True)
-    return [values[code] for code in used], codes
+    is_used = np.bincount(codes, minlength=len(values)) > 0
+    return list(compress(values, is_used)), (is_used.cumsum() - 1)[codes]
 
 
 def _days(sheet: Sheet, position: int, column: Column, asked: bool | None) -> Array:
@@ -123,6 +125,9 @@ def _numbers_and_words(sheet: Sheet, position: int, column: Column, out: Array) 
 
 def _one_hot(sheet: Sheet, position: int, column: Column, out: Array) -> None:
     values, codes, _ = sheet.as_text(position)
+    if set(values) <= set(column.categories):  # the usual case, and a quicker one
+        out[np.arange(len(out)), cells.places_among(column.categories, values)[codes]] = 1
+        return
     places, is_gap = find_values(column, values)
     out[:] = flags(column, values, places, is_gap)[codes]
     if (is_unseen := (places < 0) & ~is_gap).any():
@@ -130,12 +135,12 @@ def _one_hot(sheet: Sheet, position: int, column: Column, out: Array) -> None:
         drift.warn_of_unseen(sheet.source, column.name, unseen, is_unseen[codes].mean())
 
 
-def _is_empty(sheet: Sheet, position: int) -> bool:
-    if position in sheet.vectors or position == sheet.width:
-        return False
-    if position in sheet.texts:
-        return not any(sheet.texts[position].with_gaps().values)
-    return bool(np.isnan(sheet.column(position)).all())
+def _have_no_text(sheet: Sheet, places: list[int]) -> Array:
+    """A spelling has no NaN to show it."""
+    empty = [
+        i for i, text in sheet.texts.items() if not any(text.values) and i not in sheet.vectors
+    ]
+    return np.isin(places, empty) if empty else np.zeros(len(places), bool)
 
 
 def _fill(sheet: Sheet, columns: Columns, places: list[int], X: Array) -> None:

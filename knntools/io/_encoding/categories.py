@@ -42,5 +42,5 @@ def flags(column: Column, values: list[str], places: Array, is_gap: Array) -> Ar
 def _likeness(values: list[str], known: list[str]) -> Array:
     """Shares that sum to nearly 1 for a slip of the pen, and to nearly 0 for another word."""
     vocabulary, theirs = Vocabulary.learn(known, words=False)
-    strengths = (vocabulary.weigh(values, words=False)[0] @ theirs.T).toarray() ** 4
+    strengths = (vocabulary.weigh(values, words=False) @ theirs.T).toarray() ** 4
     return strengths / (strengths.sum(axis=1, keepdims=True) + 0.02)

@@ -9,8 +9,8 @@ from .._columns import Columns
 
 def warn_of_other_units(source: str, columns: Columns, X: Array) -> None:
     """It also shows columns in another order, in a file without names. X may hold NaN."""
-    starts, low, high, usual = columns.ranges
-    sample = np.sort(X[sample_rows(len(X), 200)][:, starts].astype(float), axis=0)
+    low, high, usual = columns.ranges
+    sample = np.sort(X[sample_rows(len(X), 200)][:, columns.starts].astype(float), axis=0)
     counts = np.count_nonzero(~np.isnan(sample), axis=0)
     middle = np.take_along_axis(sample, (counts[None] - 1) // 2, 0)[0]
     is_far = np.abs(middle - (low + high) / 2) > 2 * (high - low)

@@ -46,9 +46,8 @@ class Vocabulary(NamedTuple):
     def entries(self, values: list[str], words: bool = True) -> Weighted:
         return self._weighted(*_counted_tokens(values, words), words)
 
-    def weigh(self, values: list[str], words: bool = True) -> tuple[Matrix, Weighted]:
-        found = self.entries(values, words)
-        return self.as_matrix(found, len(values)), found
+    def weigh(self, values: list[str], words: bool = True) -> Matrix:
+        return self.as_matrix(self.entries(values, words), len(values))
 
     def as_matrix(self, found: Weighted, n_texts: int) -> Any:
         from scipy.sparse import csr_array
@@ -60,7 +59,7 @@ class Vocabulary(NamedTuple):
 
     def _weighted(self, texts: Array, tokens: Array, counts: Array, words: bool) -> Weighted:
         """Each kind of token has a fixed share of a text's unit length."""
-        places = np.searchsorted(self.tokens, tokens).clip(max=len(self.tokens) - 1)
+        places = self.tokens[:-1].searchsorted(tokens)
         places[self.tokens[places] != tokens] = -1
         weights = (1 + np.log(counts, dtype=np.float32)) * self.idf[places]
         kinds = tokens >> 32

@@ -50,18 +50,20 @@ class Spelling(NamedTuple):
 
     def features(self, values: list[str], column: Column) -> Array:
         """The block and the answers of each value."""
-        rank, table = (
-            column.n_block // 2,
-            np.empty((len(values), column.n_block + column.n_answers)),
-        )
+        rank = column.n_block // 2
+        table = np.empty((len(values), column.n_block + column.n_answers))
         for some in blocks(len(values), 4096):
-            tf_idf, found = self.vocabulary.weigh(values[some])
-            projected, size = tf_idf @ self.projection, tf_idf.shape[0] * rank
-            slots, signs = rank * found.texts + found.tokens % rank, 1 - (found.tokens >> 30 & 2)
-            sketch = np.bincount(slots, signs * found.weights, size).reshape(-1, rank)
+            texts, tokens, places, weights = self.vocabulary.entries(values[some])
+            rows, known = table[some], np.where(places >= 0, weights, 0)
+            # A sparse product would be no quicker, and much slower for one row.
+            edges = np.searchsorted(texts, np.arange(len(rows) + 1)).tolist()
+            parts = map(slice, edges, edges[1:])
+            projected = np.array([known[part] @ self.projection[places[part]] for part in parts])
+            slots, signs = rank * texts + tokens % rank, 1 - (tokens >> 30 & 2)
+            sketch = np.bincount(slots, signs * weights, len(rows) * rank).reshape(-1, rank)
             left = 1 - np.square(projected[:, :rank]).sum(axis=1, keepdims=True)
             sketch *= np.sqrt(left.clip(0)) * (_BESIDE_ANSWERS if column.n_answers else 1)
-            table[some] = np.hstack([projected[:, :rank], sketch, projected[:, rank:]])
+            np.concatenate([projected[:, :rank], sketch, projected[:, rank:]], axis=1, out=rows)
         return table
 
     def check(self, column: Column) -> None:

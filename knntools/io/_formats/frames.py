@@ -13,6 +13,18 @@ from .._request import Request, Roles
 from .._sheet import Sheet, Text, locate
 
 _FEW_ROWS = 8
+_NUMPY_KINDS = {"i": "number", "u": "number", "f": "number", "b": "boolean"}
+_FIT_FLOAT32 = {
+    "float32",
+    "float16",
+    "float",
+    "bool",
+    "boolean",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+}
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -66,8 +78,7 @@ class Frame:
         self._is_pandas = nw.dependencies.is_pandas_dataframe(X)
         if self._is_pandas:  # narwhals has no name for some of its types, such as sparse numbers
             self._types = X.dtypes.tolist()
-            kinds = {dtype: _pandas_kind(dtype) for dtype in set(map(_unhashed, self._types))}
-            self.kinds = [kinds[_unhashed(dtype)] for dtype in self._types]
+            self.kinds = [_NUMPY_KINDS.get(t.kind) or _other_kind(t) for t in self._types]
         else:
             self._types = self._frame.schema.dtypes()
             self.kinds = list(map(self._kind, self._types))
@@ -103,9 +114,12 @@ class Frame:
         if self.n_rows > _FEW_ROWS:
             return {}
         if self._is_pandas:
-            table = self._native.to_numpy(object).T
+            is_mixed = (
+                "other" in self.kinds and self.n_rows == 1
+            )  # then a row keeps its cells' types
+            table = (self._native.iloc[0] if is_mixed else self._native).to_numpy(object)
             table = np.where(self._nw.dependencies.get_pandas().isna(table), np.array(None), table)
-            return dict(enumerate(table.tolist()))
+            return dict(enumerate(table.reshape(self.n_rows, -1).T.tolist()))
         pairs = enumerate(zip(self.kinds, self._types, strict=True))
         plain = [i for i, (kind, dtype) in pairs if kind != "other" or dtype == self._nw.String]
         part = self._frame if len(plain) == len(self.kinds) else self._frame[:, plain]
@@ -118,58 +132,46 @@ class Frame:
         if is_whole and isinstance(self._types[0], np.dtype):
             return self._native.to_numpy()
         names = {str(dtype).lower().partition("[")[0] for dtype in types}
-        small = {
-            "float32",
-            "float16",
-            "float",
-            "bool",
-            "boolean",
-            "int8",
-            "uint8",
-            "int16",
-            "uint16",
-        }
-        is_small = names <= small and any("float" in name for name in names)
-        table = np.empty((self.n_rows, len(positions)), np.float32 if is_small else np.float64)
+        is_small = names <= _FIT_FLOAT32 and any("float" in name for name in names)
+        dtype, shape = np.float32 if is_small else np.float64, (len(positions), self.n_rows)
+        if self._listed:
+            return np.array([self._listed[i] for i in positions], dtype).reshape(shape).T
+        table = np.empty(shape[::-1], dtype)
         for slot, i in enumerate(positions):
-            if i in self._listed:
-                table[:, slot] = self._listed[i]
-            elif self._is_pandas:
-                table[:, slot] = self._native.iloc[:, i].to_numpy(np.float64, na_value=np.nan)
-            else:
-                series = self._series(i)
-                is_exact = series.dtype in (
-                    self._nw.Int64,
-                    self._nw.UInt64,
-                )  # Arrow would not round
-                table[:, slot] = (series if is_exact else series.cast(self._nw.Float64)).to_numpy()
+            table[:, slot] = self._column_of_numbers(i)
         return table
 
+    def _column_of_numbers(self, i: int) -> Array:
+        if self._is_pandas:
+            return self._native.iloc[:, i].to_numpy(np.float64, na_value=np.nan)
+        series = self._series(i)
+        if series.dtype in (self._nw.Int64, self._nw.UInt64):  # Arrow refuses to round these
+            return series.to_numpy()
+        return series.cast(self._nw.Float64).to_numpy()
+
     def cells(self, i: int) -> Sequence[Any]:
-        if i in self._listed and all(isinstance(cell, str | None) for cell in self._listed[i]):
+        # Only its own library knows how many digits a float has.
+        if i in self._listed and not any(
+            isinstance(c, float | np.floating) for c in self._listed[i]
+        ):
             return self._listed[i]
         if self._is_pandas:
             return _pandas_cells(self._native.iloc[:, i])
         series, nw = self._series(i), self._nw
-        if series.dtype.is_nested() or series.dtype in (
+        has_no_cast = series.dtype in (
             nw.Duration,
             nw.Binary,
             nw.Categorical,
             nw.Object,
-        ):
-            return series.to_list()
-        return series.cast(nw.String).to_list()
+            nw.Boolean,
+        )
+        return (
+            series if has_no_cast or series.dtype.is_nested() else series.cast(nw.String)
+        ).to_list()
 
 
-def _unhashed(dtype: Any) -> Any:
-    """To hash a categorical type is to hash all its categories."""
-    return "category" if type(dtype).__name__ == "CategoricalDtype" else dtype
-
-
-def _pandas_kind(dtype: Any) -> str:
-    if str(dtype).startswith(("category", "dictionary")):
-        return "category"
-    return "number" if dtype.kind in "iuf" else "boolean" if dtype.kind == "b" else "other"
+def _other_kind(dtype: Any) -> str:
+    return "category" if dtype.name.startswith(("category", "dictionary")) else "other"
 
 
 def _pandas_cells(series: Any) -> list[Any]:
@@ -186,10 +188,11 @@ def read_frame(
     if not n_rows or not width:
         raise ValueError(f"{source} is empty: it has {n_rows} rows and {width} columns.")
     texts, vectors, as_text = {}, {}, roles.not_numbers
+    blank = Text([""], np.zeros(n_rows, dtype=np.uint8))
     for i, kind in enumerate(frame.kinds):
         if i not in as_text and kind in ("number", "boolean"):
             continue
-        texts[i] = Text([""], np.zeros(n_rows, dtype=np.uint8))
+        texts[i] = blank
         if i in roles.dropped and i != roles.label and i not in roles.aside:
             continue
         cells = _cells(source, names[i] if names else i, frame, i)
@@ -209,7 +212,7 @@ def read_frame(
     declared = frozenset(i for i in texts if frame.kinds[i] == "category")
     if not request.decimal:  # for numbers that the frame holds as text
         unknown = texts.keys() - as_text - (frozenset() if request.columns else declared)
-        written = [cell for i in sorted(unknown) for cell in _written_numbers(texts[i])]
+        written = [cells for i in sorted(unknown) if (cells := _written_numbers(texts[i]))]
         # In a CSV file, any fraction among the other columns would show the decimal point.
         point = "." if written and (numbers[:1000] % 1 > 0).any() else None
         notation = find_notation(source, written, None, request.trained_decimal or point)

@@ -132,7 +132,7 @@ def find_numbers(
     numeric = _numeric_columns(rows, width)
     if request.decimal:
         return numeric, Notation(request.decimal, unusual=True)
-    cells = ((row.line, row.cells[i]) for row in rows for i in numeric)
+    cells = [[(row.line, row.cells[i]) for row in rows] for i in numeric]
     return numeric, find_notation(source, cells, delimiter, request.trained_decimal)
 
 

@@ -250,3 +250,12 @@ class TestDrift:
         later = self.frame.assign(day=self.frame["day"] + pd.Timedelta(days=900))
         later.loc[::2, "mass"], later.loc[::9, "site"] = np.nan, "d"
         assert np.isfinite(read_table(later, columns=read_table(self.frame).columns).X).all()
+
+
+def test_commas_beside_whole_hundreds_or_dollars_are_thousands_but_not_alone(read):
+    amounts = [1250, 3400, 12_000, 1001, 7125]
+    for cells in [f"{n:,}" for n in [*amounts, 980]], [f"${n:,}" for n in amounts]:
+        assert read_table(pd.DataFrame({"c": cells})).X[:5, 0].tolist() == amounts
+        assert read(column(cells).replace(".5", "")).X[:5, 0].tolist() == amounts
+    with pytest.raises(ValueError, match="--decimal"):
+        read_table(pd.DataFrame({"c": [f"{n:,}" for n in [*amounts, 4]]}))
