@@ -20,7 +20,9 @@ import numpy as np
 import pandas as pd
 import skrub
 
-from tables import OFFSETS, Predict, fit_lightgbm, fit_tabular, read, scores, splits
+import knntools
+
+from tables import OFFSETS, Predict, fit_lightgbm, fit_tabular, has_classes, read, scores, splits
 
 
 def fit_peer(X: pd.DataFrame, y: np.ndarray) -> Predict:
@@ -48,6 +50,17 @@ def measure(fit: Callable, X: pd.DataFrame, y: np.ndarray, train, test) -> tuple
     return found.get("RMSE") or found["log loss"] + OFFSETS["log loss"], seconds
 
 
+def latency(X: pd.DataFrame, y: np.ndarray, train, test) -> float:
+    """The median milliseconds to answer for a frame of one row."""
+    cls = knntools.TabularKNNClassifier if has_classes(y) else knntools.TabularKNNRegressor
+    model, times = cls(max_iter=1).fit(X.iloc[train], y[train]), []
+    for row in (X.iloc[[i]] for i in test[:200]):
+        start = time.perf_counter()
+        model.predict(row)
+        times.append(time.perf_counter() - start)
+    return 1000 * float(np.median(times))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
@@ -69,6 +82,7 @@ def main() -> None:
             ours, peers = (measure(fit, X, y, *rows) for fit in (fit_tabular, fit_peer))
             ratios[name, seed] = np.divide(ours, peers)
             print(f"{name:12} seed {seed}: {ours[0]:.4g} against {peers[0]:.4g}", flush=True)
+        print(f"{name:12} one row: {latency(X, y, *rows):.1f} ms")
 
     logs = np.log(pd.DataFrame(ratios, index=["score", "seconds"]).T)
     by_table = np.exp(logs.groupby(level=0, sort=False).mean())

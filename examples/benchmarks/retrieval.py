@@ -6,11 +6,12 @@ python examples/benchmarks/retrieval.py [NAME ...]
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
-from knntools import LMNN, DNetKNN, KNNClassifier, datasets, losses
+from knntools import LMNN, DNetKNN, KNNClassifier, TabularKNNClassifier, datasets, losses
 
 from timing import in_new_process, race, report_limit, report_mean, run
 
@@ -55,6 +56,12 @@ def tfidf() -> None:
     report_mean("TF-IDF: accuracy", accuracies, svm + 0.01, f"linear SVM {svm:.4f}")
     report_limit("TF-IDF: time", seconds.max(), 180, "s")
     report_limit("TF-IDF: peak memory", max(r[1] for r in runs), 1, "GB")
+
+
+def frame() -> None:
+    X, y, *test = banking(lambda texts: pd.DataFrame({"text": texts}))
+    accuracies = [TabularKNNClassifier(random_state=seed).fit(X, y).score(*test) for seed in SEEDS]
+    report_mean("A frame of text, tabular: accuracy", accuracies, 0.894, "linear SVM 0.894")
 
 
 def embeddings() -> None:
@@ -102,4 +109,4 @@ def few_rows() -> None:
 
 
 if __name__ == "__main__":
-    run([tfidf, embeddings, new_intents, small_classes, few_rows])
+    run([tfidf, frame, embeddings, new_intents, small_classes, few_rows])

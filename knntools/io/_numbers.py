@@ -31,6 +31,7 @@ _START = re.compile(
     rf"(?:[<>=~\u2248\u2264\u2265]+\s?)?(?P<sign>[-\u2212]?)\+?{_CURRENCY}(?=\.?[0-9])"
 )
 _DIGITS = re.compile(r"[0-9]{1,3}(?:\s[0-9]{3})+(?![0-9])|(?:^\.)?[0-9]+(?:[.,'\u2019][0-9]+)*")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from East Asian keyboards
 _EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -41,6 +42,7 @@ def is_blank(cell: str) -> bool:
 def _match(cell: str, decimal: str) -> re.Match[str] | None:
     if len(cell := cell.strip()) > 400:  # no number is, and the patterns could take long over it
         return None
+    cell = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
     if (match := _NUMBER[decimal].fullmatch(cell)) or not (negative := _NEGATIVE.fullmatch(cell)):
         return match
     return _NUMBER[decimal].fullmatch("-" + "".join(negative.groups("")).strip())

@@ -41,7 +41,8 @@ def read_arrow(source: str, file: IO[bytes], kind: str, request: Request) -> She
 
 
 def is_json(head: str) -> bool:
-    return bool(re.match(r"""\s*(\{\s*"|\[\s*[\[{]|\[\s*\]\s*$)""", head))
+    """Also after a comment or a Markdown fence, so that it is refused, and not read as CSV."""
+    return bool(re.match(r"""\s*(?:(?://|#|```).*\n\s*)*(\{\s*"|\[\s*[\[{]|\[\s*\]\s*$)""", head))
 
 
 def read_json(source: str, file: TextIO, size: int, request: Request) -> Sheet:

@@ -60,11 +60,14 @@ def _check_size(source: str, archive: zipfile.ZipFile, size: int) -> None:
 
 
 def _choose_sheet(source: str, book: Any, request: Request) -> Any:
-    """The one that is named, or else the only one with any cells."""
+    """The one that is named, or else the only one with any cells, or with a column that is."""
     names = book.sheet_names
     if request.variable is not None:
         names = [name for name in names if key(name) == key(request.variable)]
     sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    if len(sheets) > 1:
+        tops = [{key(str(c)) for row in sheet.to_python(nrows=30) for c in row} for sheet in sheets]
+        sheets = [s for s, top in zip(sheets, tops, strict=True) if top & request.expected_names]
     if len(sheets) != 1:
         which = "Choose one with --variable." if len(book.sheet_names) > 1 else "It is empty."
         raise ValueError(f"{source} has the sheet(s) {listed(book.sheet_names, 30)}. {which}")

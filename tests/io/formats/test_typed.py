@@ -186,3 +186,14 @@ def test_one_long_label_takes_only_its_own_room(read):
     text = "x,y\n" + "1,a\n2,b\n" * 5000 + "3," + "z" * 10_000 + "\n"
     assert peak_bytes(lambda: read(text, "y")) < 20e6
     assert read(text, "y").y[-1] == "z" * 10_000
+
+
+def test_a_sheet_of_notes_is_passed_over_if_the_label_shows_which_is_the_table(read):
+    content = workbook(notes=[["From the survey"]], data=[["a", "y"], [1, "p"], [2, "q"]])
+    assert read(content, "y").X.tolist() == [[1], [2]]
+
+
+@pytest.mark.parametrize("start", ["// exported\n", "```json\n"])
+def test_json_behind_a_comment_is_not_read_as_csv(read, start):
+    with pytest.raises(ValueError, match="not valid JSON"):
+        read(start + '{"a": 1, "b": 2}\n' * 3)
