@@ -341,7 +341,12 @@ class Estimator:
         """
         names, columns = column_names(X), self.columns_
         if names and self._column_names and names != self._column_names:
-            raise ValueError(describe_mismatch(self._column_names, names))
+            # What is not used may come and go. Arrow makes a column of a pandas index.
+            unused = {c.name for c in columns.columns if not c.width} if columns else set()
+            unused.add("__index_level_0__")
+            used = [[n for n in each if n not in unused] for each in (self._column_names, names)]
+            if used[0] != used[1]:
+                raise ValueError(describe_mismatch(*used))
         with advice_for(X):
             if columns and (table := as_table_for(X, columns, self._column_names, name)):
                 if are_added:

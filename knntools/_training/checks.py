@@ -27,11 +27,14 @@ def check_classes(labels: Array, classes: Array, k: int, groups: Array | None) -
             "another group. Are the groups the labels?"
         )
     if small := classes[sizes <= k].tolist():
-        warn(
-            f"{len(small)} of the {len(sizes)} classes ({listed(small)}) have "
-            f"n_neighbors={k} rows or fewer. "
-            "Their rows use the rest of their class as neighbours, and may be outvoted."
-        )
+        which = f"{len(small)} of the {len(sizes)} classes ({listed(small)}) have"
+        if k == 1:
+            warn(f"{which} only one row, from which little can be learned.")
+        else:
+            warn(
+                f"{which} n_neighbors={k} rows or fewer. Their rows use the rest of their class as "
+                "neighbours, and may be outvoted."
+            )
 
 
 def warn_if_nothing_learned(codes: Array, labels: Array, k: int, advice: str) -> None:

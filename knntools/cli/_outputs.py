@@ -13,10 +13,13 @@ from typing import IO, Any
 
 from .. import plot
 from .._utils.arrays import Array, blocks
+from .._utils.checks import warn
 from ..io._atomic import atomic_write, check_destination, naming_errors
 from ..io._formats.source import from_extra
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number
+
+_OTHER_FORMATS = ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".npy", ".npz"
 
 
 def say(message: str) -> None:
@@ -39,6 +42,8 @@ def check_outputs(options: Namespace) -> None:
         taken.append(path)
     if is_table and _is_parquet(options.output):
         _parquet(options.output)
+    elif is_table and options.output and options.output.suffix.lower() in _OTHER_FORMATS:
+        warn(f"{options.output} will hold CSV, despite its name. Results are CSV or Parquet.")
 
 
 def check_picture(path: Path) -> None:

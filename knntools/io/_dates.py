@@ -15,8 +15,12 @@ _MONTH = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _FULL_YEAR = r"(?P<year>(?:1[6-9]|2[01])\d\d)"  # narrow, so that a code like 1234-05 is no month
-_TIME = r"""(?: (?:T|,?\s+) (?P<hour>\d\d?) : (?P<minute>\d\d) (?: :(?P<second>\d\d(?:\.\d+)?) )?
-    \s? (?P<half>[ap]m)? \s? (?:Z|UTC|GMT)? (?P<zone>[-+]\d\d(?::?\d\d)?)? )?"""
+_TIME = r"""(?: (?:T|:|\sat\s|,?\s+) (?P<hour>\d\d?) : (?P<minute>\d\d) (?: :(?P<second>\d\d(?:\.\d+)?) )?
+    \s? (?P<half>[ap]m)? \s?
+    (?:Z|(?-i:[A-Z]{2,4}T|UTC))? (?P<zone>[-+]\d\d?(?::?\d\d)?)? )?"""
+_YEAR_AFTER_TIME = re.compile(
+    r"(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d.*) (\d{4})"
+)  # as C writes it
 _ANY_ORDER, *_ONE_ORDER = (
     re.compile(_WEEKDAY + date + _TIME, re.VERBOSE | re.IGNORECASE | re.ASCII)
     for date in (
@@ -30,6 +34,7 @@ _ANY_ORDER, *_ONE_ORDER = (
         rf"{_FULL_YEAR} [-/M] (?P<month>\d\d)",
         rf"(?P<month>\d\d?) [-/] {_FULL_YEAR}",
         rf"{_MONTH} ,?[-/\s]? {_FULL_YEAR}",
+        rf"{_MONTH} - (?P<year>\d\d)",  # as Excel shows a month
         rf"{_FULL_YEAR} [-/\s]? {_MONTH}",
         rf"{_FULL_YEAR} [-/\s]? Q(?P<quarter>[1-4])",
         rf"Q(?P<quarter>[1-4]) [-/\s]? {_FULL_YEAR}",
@@ -77,7 +82,7 @@ def parse_date(cell: str, order: str | None) -> float | None:
     """Days since 1970, or None if it is no date. A time without a zone is taken to be in UTC."""
     try:
         try:  # much quicker than the patterns
-            is_iso = cell[4:5] == cell[7:8] == "-" and cell[10:11] != "/"
+            is_iso = (cell[4:5] == cell[7:8] == "-" and cell[10:11] != "/") or cell[8:9] == "T"
             moment = datetime.fromisoformat(cell if is_iso else "")
         except ValueError:
             moment = datetime.fromisoformat(_as_iso(cell, order))
@@ -87,6 +92,8 @@ def parse_date(cell: str, order: str | None) -> float | None:
 
 
 def _as_iso(cell: str, order: str | None) -> str:
+    if in_c := _YEAR_AFTER_TIME.fullmatch(cell):
+        cell = in_c.expand(r"\1 \2 \4 \3")
     matches = (pattern.fullmatch(cell) for pattern in (_ANY_ORDER, *_ONE_ORDER))
     if not (match := next(filter(None, matches), None)):
         return ""
@@ -106,5 +113,6 @@ def _as_iso(cell: str, order: str | None) -> str:
     hour = int(found["hour"] or 0)
     if found["half"]:
         hour = hour % 12 + (12 if found["half"].lower() == "pm" else 0)
-    time = f"{hour:02}:{found['minute'] or '00'}:{found['second'] or '00'}{found['zone'] or ''}"
+    zone = re.sub(r"^([-+])(\d)\b", r"\g<1>0\2", found["zone"] or "")
+    time = f"{hour:02}:{found['minute'] or '00'}:{found['second'] or '00'}{zone}"
     return f"{year}-{month:0>2}-{day:0>2}T{time}"

@@ -27,8 +27,12 @@ _NUMBER = {
 }
 # Accounts write -3.25 as (3.25), $(3.25), $-3.25 or 3.25-.
 _NEGATIVE = re.compile(rf"{_CURRENCY}(?:\((.+)\){_CURRENCY}|[-\u2212](.+))|(.+[.,][0-9]+)-")
+# A word may come first only before a fraction or an amount: "pH 7.4" is measured, but not "shop 7".
 _START = re.compile(
-    rf"(?:[<>=~\u2248\u2264\u2265]+\s?)?(?P<sign>[-\u2212]?)\+?{_CURRENCY}(?=\.?[0-9])"
+    rf"""(?P<prefix> [<>=~\u2248\u2264\u2265]+ \s?
+        | (?: \( | [^\W\d]{{1,12}} [.:]? \s ) (?= -? (?: [0-9]+[.,][0-9] | {_SIGNS} ) ) )?
+    (?P<sign>[-\u2212]?) \+? {_CURRENCY} (?=\.?[0-9])""",
+    re.VERBOSE,
 )
 _DIGITS = re.compile(r"[0-9]{1,3}(?:\s[0-9]{3})+(?![0-9])|(?:^\.)?[0-9]+(?:[.,'\u2019][0-9]+)*")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from East Asian keyboards
@@ -80,17 +84,23 @@ def split_number(cell: str, decimal: str, most: int) -> tuple[list[float], str]:
     The word has # for each of them, and no spaces or capitals: "16 - 18 Kg" gives "#-#kg".
     """
     notation, numbers, word = Notation(decimal), list[float](), ""
-    if (whole := notation.parse(cell)) is not None:
-        return ([], "") if math.isnan(whole) else ([whole], "#")
+    for mark in decimal, "," if decimal == "." else ".":  # where people type, they use both
+        if (whole := Notation(mark).parse(cell)) is not None:
+            return ([], "") if math.isnan(whole) else ([whole], "#")
     if start := _START.match(cell):
-        word, cell = re.sub(r"[^<>=~\u2248\u2264\u2265]", "", start[0]), cell[start.end() :]
+        word, cell, sign = start["prefix"] or "", cell[start.end() :], start["sign"]
         while len(numbers) < most and (digits := _DIGITS.search(cell)):
             # Of "1.2.10" or "3,4,5", the first digits alone are a number.
             written = digits[0] if notation.parse(digits[0]) else re.split(r"\b\D", digits[0])[0]
             if (number := notation.parse(written)) is None:
                 break
-            numbers.append(-number if start["sign"] and not numbers else number)
-            word, cell = f"{word}{cell[: digits.start()]}#", cell[digits.start() + len(written) :]
+            before, cell = cell[: digits.start()], cell[digits.start() + len(written) :]
+            if numbers:  # a dash is a sign in "51.9, -8.1", but not in "16-18"
+                before, sign = (
+                    (before[:-1], "-") if re.search(r"[,;]\s?-$", before) else (before, "")
+                )
+            numbers.append(-number if sign else number)
+            word += f"{before}#"
     return numbers, "".join((word + cell).casefold().split())
 
 

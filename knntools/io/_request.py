@@ -29,7 +29,9 @@ class Roles:
 
     @property
     def not_numbers(self) -> set[int]:
-        return self.text | self.dropped | (set() if self.label is None else {self.label})
+        return (
+            self.text | self.dropped | self.aside | (set() if self.label is None else {self.label})
+        )
 
 
 @dataclass

@@ -135,8 +135,9 @@ def locate(source: str, line: int, names: list[str] | None, position: int) -> st
 
 def not_a_number(where: str, cell: str, notation: Notation) -> ValueError:
     other = Notation("," if notation.decimal == "." else ".").parse(cell) is not None
-    problem = f"{where}: {cell.strip()[:60]!r} is not a finite number. Correct it"
-    return NeedsOption(problem, "set --decimal" if other else OTHER_USES)
+    why = f", where the decimal mark is {notation.decimal!r}" * other
+    problem = f"{where}: {cell.strip()[:60]!r} is not a finite number{why}. Correct it"
+    return NeedsOption(problem, "set --decimal if that is wrong" if other else OTHER_USES)
 
 
 def unquoted(cell: str) -> str:

@@ -99,3 +99,10 @@ def test_a_raw_table_is_fitted_without_a_notice_and_info_says_how(run):
     assert "'power' mixed the number that starts each cell" in lines
     errors = pd.read_csv(io.StringIO(run("compare t.csv --label y --folds 2 --method knca").out))
     assert errors["error"][0] < 0.1
+
+
+def test_an_id_is_copied_exactly_even_if_the_model_uses_it(run, tmp_path):
+    (tmp_path / "t.csv").write_text("ref,y\n" + "".join(f"{i:05},{i // 5}\n" for i in range(10)))
+    run("fit t.csv --label y --method knn -k 1 -o m.npz")
+    assert run("predict m.npz t.csv --id ref").out.split()[-1] == "00009,1"
+    assert "will hold CSV" in run("predict m.npz t.csv -o out.xlsx").err

@@ -93,10 +93,18 @@ def is_identifier(sheet: Sheet, position: int, kind: str, rows: Array) -> bool:
     values = [values[code] for code in codes[:1000]]
     if kind == "number":
         return is_named and all(map(str.isdigit, values))
-    shapes = {re.sub("[0-9]+", "0", value) for value in values}
-    is_serial = kind == "text" and len(shapes) == 1 and len(values[0].split()) <= 2
+    is_serial = kind == "text" and _are_serial_numbers(values)
     is_code = is_named and (bool(name) or kind == "text")
     return is_code or (len(codes) > 3 and (is_serial or all(map(_HEXADECIMAL.fullmatch, values))))
+
+
+def _are_serial_numbers(values: list[str]) -> bool:
+    """Such as "INV-0042" or "row 42". But "Score: 861" is one only if the numbers count up."""
+    shapes = {re.sub("[0-9]+", "0", value) for value in values}
+    if len(shapes) > 1 or not re.fullmatch(r"\S+ 0|[^\s.,]+", shape := shapes.pop()):
+        return False
+    numbers = [float(value.split()[-1]) for value in values] if " " in shape else [0]
+    return max(numbers) - min(numbers) < 2 * len(values)
 
 
 def _are_distinct(values: Array) -> bool:

@@ -138,7 +138,8 @@ def _learn_mixed(sheet: Sheet, position: int, name: str, rows: Array, purpose: P
 
     counts = _counts(words, rows)
     known = tuple(word for word in counts if word != "#")
-    if len(known) > _MOST_CATEGORIES:
+    # Where many words come only once, later rows will bring others.
+    if len(known) > _MOST_CATEGORIES or sum(counts[word] == 1 for word in known) > 10:
         return replace(column, n_block=_block_width(len(rows), purpose))
     plain, total = counts.get("#", 0), sum(counts.values())
     if total - plain <= min(max(2, total / 50), plain):  # so few that they may be slips

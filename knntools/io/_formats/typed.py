@@ -57,6 +57,7 @@ def read_json(source: str, file: TextIO, size: int, request: Request) -> Sheet:
         names, columns = _columns(source, documents[0] if len(documents) == 1 else documents)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"{source} is not valid JSON: {error}.") from None
+    columns = list(map(_with_dates, names or [""] * len(columns), columns))
     return _as_sheet(source, _Lists(columns), names, request)
 
 
@@ -95,6 +96,22 @@ def _columns(source: str, data: Any) -> tuple[list[str] | None, list[Sequence[An
     if names is None and len(data) > 1 and _is_header(data[0], data[1]):
         names, data = data[0], data[1:]
     return names, list(zip(*data, strict=True))
+
+
+def _with_dates(name: str, column: Sequence[Any]) -> Sequence[Any]:
+    """pandas and JavaScript write a date as milliseconds since 1970."""
+    known = [cell for cell in column if cell is not None]
+    if not all(type(cell) is int and abs(cell) < 4.2e12 for cell in known):
+        return column
+    is_named = re.search(r"(?i)date|time|stamp|_at$", name)
+    if max(map(abs, known), default=0) < 1e11 or not (is_named or _are_minutes(known)):
+        return column
+    return [None if cell is None else str(np.datetime64(cell, "ms")) for cell in column]
+
+
+def _are_minutes(numbers: list[int]) -> bool:
+    """Large sums are round too, but seldom all multiples of 3."""
+    return len(set(numbers)) >= 5 and all(number % 60_000 == 0 for number in numbers)
 
 
 def _is_header(first: list[Any], second: list[Any]) -> bool:

@@ -102,6 +102,8 @@ class TabularKNN(Learner, NeighborsMixin):
 
             # Step 3: fit the weights of the neighbours to the folds, on which they took no steps.
             arrays = assemble(make_features, members, X, data.train)
+            if self._given_groups is None:  # the rows of a period are far more than one's worth
+                validation = validation._replace(groups=None)
             held_out = HeldOut(Ensemble(arrays).split(arrays["codes"][data.train]), validation)
             learned, relative_loss = held_out.calibration()
             weighting, verdict = held_out.weighting(learned), judge(data, validation, learned)

@@ -49,12 +49,29 @@ def test_one_day_of_many_years_or_many_days_of_one_month_is_a_doubt(read):
         ("1/2021", "04/2021"),
         ("Jan 2021", "April 2021"),
         ("2021M01", "2021M04"),
+        ("Jan-21", "Apr-21"),
         ("2021Q1", "2021-Q2"),
         ("Q1 2021", "Q2 2021"),
     ],
 )
 def test_a_period_is_its_first_day(read, cells):
     assert read(column(cells)).X[:, 0].tolist() == days(["2021-01-01", "2021-04-01"])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "1970-01-02 06:00:00 EST",
+        "1970/01/02 07:00:00 AM GMT+1",
+        "19700102T060000Z",
+        "Fri Jan  2 06:00:00 1970",
+        "Fri Jan 02 08:00:00 +0200 1970",
+        "02/Jan/1970:06:00:00 +0000",
+        "January 2, 1970 at 6:00 AM",
+    ],
+)
+def test_timestamps_as_logs_and_forms_write_them(read, cell):
+    assert read(column([cell])).X[0, 0] == 1.25
 
 
 def test_seasons_are_no_months(read):
@@ -112,6 +129,10 @@ def test_amounts(read, cell, amount):
             ["c", "c (second number)", "c=#-#"],
             [[16, 18, 1], [9, 11, 0], [2, 4, 1]],
         ),
+        (["pH 7.4", "pH 6.25"], ["c"], [[7.4], [6.25]]),
+        (["From $12", "From $7"], ["c"], [[12], [7]]),
+        (["(51.9, -8.5)", "(-3.5, 2.5)"], ["c", "c (second number)"], [[51.9, -8.5], [-3.5, 2.5]]),
+        (["5.5", "6.5", "5,3", "tall"], ["c", "c=tall"], [[5.5, 0], [6.5, 0], [5.3, 0], [5.5, 1]]),
         (["5", "7", "#DIV/0!"], ["c", "c=#div/0!"], [[5, 0], [7, 0], [6, 1]]),
     ],
 )
@@ -175,6 +196,7 @@ def test_an_identifier_is_left_out(read, name, form):
         *[(name, range(30)) for name in ("year", "instant", "lipid", "price_index", "rows sown")],
         ("store_id", list(range(10)) * 3),
         ("id", np.arange(30) / 7),
+        ("result", [f"Score: {37 * i}" for i in range(30)]),
         ("power", [f"{i} bhp" for i in range(30)]),
         ("email", [f"{'abc'[i % 3] * (i + 1)}@{'xy'[i % 2]}.org" for i in range(30)]),
     ],
@@ -183,11 +205,12 @@ def test_what_only_looks_like_an_identifier_stays(read, name, cells):
     assert read(column(cells, name)).columns.features[0].name == name
 
 
-def test_an_array_of_a_frames_numbers_serves_although_one_was_an_identifier():
+def test_later_rows_serve_with_or_without_an_identifier():
     frame = pd.DataFrame({"id": range(20), "x": np.arange(20.0)[::-1]})
     with pytest.warns(UserWarning, match="left out 'id'"):
         model = KNNRegressor(1).fit(frame, frame["x"])
-    assert_array_equal(model.predict(frame.to_numpy()), frame["x"])
+    for rows in frame.to_numpy(), frame[["x"]], frame.assign(__index_level_0__=1):
+        assert_array_equal(model.predict(rows), frame["x"])
 
 
 @pytest.mark.parametrize(("others", "width"), [(("NZ", "NL"), 3), (("red", "blue"), 2)])

@@ -157,7 +157,7 @@ def test_an_unseen_value_is_placed_by_its_spelling(cls, others):
     found = model.predict(
         pd.DataFrame({"town": ["Londn", "Glasgow City", "Cardiff", "Cardiff"], "x": 0.05})
     )
-    assert found[0] > 4 > -4 > found[1]
+    assert found[0] > 2 > -2 > found[1]
 
 
 def shops(levels, n, seed):

@@ -197,3 +197,10 @@ def test_a_sheet_of_notes_is_passed_over_if_the_label_shows_which_is_the_table(r
 def test_json_behind_a_comment_is_not_read_as_csv(read, start):
     with pytest.raises(ValueError, match="not valid JSON"):
         read(start + '{"a": 1, "b": 2}\n' * 3)
+
+
+def test_milliseconds_in_json_are_dates_but_large_sums_are_not(read):
+    numbers = [10**12 + 10**9 * i for i in range(6)]
+    days = [86_400_000 * (20_000 + i) for i in range(6)]
+    columns = read(json.dumps({"gdp": numbers, "created_at": numbers, "picked": days})).columns
+    assert [column.kind for column in columns.columns] == ["number", "date", "date"]

@@ -56,6 +56,7 @@ def test_rows_in_order_of_time_do_not_lean_on_their_own_day():
     model = fitted(X[:800], y[:800])
     low, high = model.predict_quantiles(X[800:], [0.05, 0.95]).T
     assert np.mean((low <= y[800:]) & (y[800:] <= high)) > 0.8
+    assert np.mean(high - low) < 4.5  # 3.3 would do
     assert model.score(X[800:], y[800:]) > 0.3
 
 
