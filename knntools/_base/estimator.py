@@ -303,6 +303,9 @@ class Estimator:
         """The codes of checked rows. Without an encoder, they are the rows themselves."""
         return X
 
+    def _encode_training_rows(self, X: Any) -> Array:
+        return self._encode(self._match_columns(X))
+
     @property
     def _width(self) -> int:
         """The number of columns once they are all numbers."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import kernels
 from .._prepare.scaling import Scaling
 from .._training.checkpoint import Checkpoint
 from .._training.run import Callback, Run
@@ -79,7 +80,8 @@ class Learner(Estimator):
         Returns
         -------
         ndarray of shape (n_samples, n_components)
-            The codes, as from `transform`.
+            The codes, as from `transform`. But what a column of text says of the target comes from
+            other rows, so a next step in a pipeline is not misled.
 
         Examples
         --------
@@ -88,7 +90,9 @@ class Learner(Estimator):
         >>> KNCA(2).fit_transform(wine.X, wine.y).shape
         (178, 2)
         """
-        return self.fit(X, y, *args, **kwargs).transform(X)
+        self.fit(X, y, *args, **kwargs)
+        with kernels.using(self.device, self.n_jobs):
+            return self._as_output(self._encode_training_rows(X), X)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose the kind of table that `transform` returns.

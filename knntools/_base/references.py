@@ -58,10 +58,19 @@ class References(Estimator):
 
         def teach(n_rows: int) -> Lesson | None:
             self._learn_targets(y, n_rows, sample_weight, groups)
-            lesson = Lesson(self._targets_to_vote(), self._weights, self._given_groups)
-            return lesson if self._transforms else None  # plain kNN learns nothing from them
+            return self._lesson if self._transforms else None  # plain kNN learns nothing from them
 
         return self._learn_columns(X, teach)
+
+    @property
+    def _lesson(self) -> Lesson:
+        return Lesson(self._targets_to_vote(), self._weights, self._given_groups)
+
+    def _encode_training_rows(self, X: Any) -> Array:
+        """A text's answers have since seen these rows' targets, but the kept codes have not."""
+        if self.columns_ and self.columns_.has_answers and not self._falls_back:
+            return self._codes.astype(np.float64)
+        return super()._encode_training_rows(X)
 
     def _learn_rows(self, n_rows: int, sample_weight: Any, groups: Any) -> None:
         self._weights, self._groups = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)

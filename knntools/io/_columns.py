@@ -153,6 +153,10 @@ class Columns:
     def are_as_given(self) -> bool:
         return self.are_numbers and len(self.features) == len(self.inputs)
 
+    @property
+    def has_answers(self) -> bool:
+        return any(column.n_answers for column in self.features)
+
     @cached_property
     def has_added_values(self) -> bool:
         return any(column.added for column in self.features)

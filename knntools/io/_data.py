@@ -57,13 +57,18 @@ class Data:
         columns = learn_columns(sheet, rows, self.roles, day_first, purpose)
         if self.y is not None and self.y.dtype.kind == "f":
             columns = columns.with_numeric_label()
-        positions = self._positions()
-        X = encode(sheet, columns, positions, day_first, is_training=True)
-        spelt = {i: positions[c.name] for i, c in enumerate(columns.features) if c.n_answers}
-        if lesson and spelt:
-            texts = {number: text_to_spell(sheet, place) for number, place in spelt.items()}
-            columns = learn_answers(columns, X, texts, lesson)
-        return X, columns
+        X = encode(sheet, columns, self._positions(), day_first, is_training=True)
+        return X, self.with_answers(columns, X, lesson) if lesson else columns
+
+    def with_answers(self, columns: Columns, X: Matrix, lesson: Lesson) -> Columns:
+        """The columns, once their spellings have learned from these rows. It also changes X."""
+        positions, width = self._positions(), lesson.n_outputs * min(len(columns.features), 2)
+        texts = {
+            number: text_to_spell(self.sheet, positions[column.name])
+            for number, column in enumerate(columns.features)
+            if column.n_answers == width
+        }
+        return learn_answers(columns, X, texts, lesson) if texts else columns
 
     def encode(self, columns: Columns) -> Matrix:
         """By the columns that it was read for, or by ones that were learned from the same file."""

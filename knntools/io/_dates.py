@@ -15,8 +15,8 @@ _MONTH = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _FULL_YEAR = r"(?P<year>(?:1[6-9]|2[01])\d\d)"  # narrow, so that a code like 1234-05 is no month
-_TIME = r"""(?: (?:T|:|\sat\s|,?\s+) (?P<hour>\d\d?) : (?P<minute>\d\d) (?: :(?P<second>\d\d(?:\.\d+)?) )?
-    \s? (?P<half>[ap]m)? \s?
+_TIME = r"""(?: (?:T|:|\sat\s|,?\s+) (?P<hour>\d\d?) : (?P<minute>\d\d)
+    (?: :(?P<second>\d\d(?:\.\d+)?) )? \s? (?P<half>[ap]m)? \s?
     (?:Z|(?-i:[A-Z]{2,4}T|UTC))? (?P<zone>[-+]\d\d?(?::?\d\d)?)? )?"""
 _YEAR_AFTER_TIME = re.compile(
     r"(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d.*) (\d{4})"

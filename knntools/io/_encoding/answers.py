@@ -8,7 +8,7 @@ much. So they come from other folds: seven of the other nine. With all nine, two
 value would get equal answers just when their targets were equal, and that too would leak.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from ..._utils.arrays import Array, Matrix, are_classes
 from .._columns import Columns
+from .calendar import periods, running_time
 from .spelling import Spelling
 
 _FOLDS, _SEEN = 10, 7
@@ -63,34 +64,44 @@ def learn_answers(
     spellings = {number: Spelling.of(columns, number) for number in texts}
     tf_idf = {n: spellings[n].vocabulary.weigh(v)[codes] for n, (v, codes) in texts.items()}
     Y, weights = lesson.outputs(), lesson.weights / lesson.weights[lesson.weights > 0].mean()
-    folds, size = _folds(X, lesson), Y.shape[1]
-    learned = {number: [_ridge(A, Y, weights, folds)] for number, A in tf_idf.items()}
-    if columns.features[min(texts)].n_answers > size:
-        joint = hstack([*tf_idf.values(), _other_features(columns, X)], format="csr")
-        slopes, start = _ridge(joint, Y, weights, folds), 0
-        for number, A in tf_idf.items():
-            learned[number].append(slopes[:, start : start + A.shape[1]])
-            start += A.shape[1]
+    folds, size = _folds(columns, X, lesson), Y.shape[1]
+    projections = {number: spelling.projection.copy() for number, spelling in spellings.items()}
 
-    arrays = dict(columns.arrays)
+    def answer(numbers: list[int], A: Matrix, first: int) -> None:
+        """By one regression on A, whose first columns are the TF-IDF of those `numbers`."""
+        ends, mean = np.cumsum([tf_idf[number].shape[1] for number in numbers]), np.zeros(1)
+        for fold, slopes in enumerate(_ridge(A, Y, weights, folds)):
+            mean = mean + slopes / _FOLDS
+            for number, own in zip(numbers, np.split(slopes, ends), strict=False):
+                start = columns.spans[number].stop - columns.features[number].n_answers + first
+                X[folds == fold, start : start + size] = tf_idf[number][folds == fold] @ own
+        for number, own in zip(numbers, np.split(mean, ends), strict=False):
+            start = columns.features[number].n_block // 2 + first
+            projections[number][:, start : start + size] = own
+
     for number, A in tf_idf.items():
-        slopes, end = np.concatenate(learned[number], axis=2), columns.spans[number].stop
-        for fold, own in enumerate(slopes):
-            X[folds == fold, end - own.shape[1] : end] = A[folds == fold] @ own
-        projection = spellings[number].projection.copy()
-        projection[:, -slopes.shape[2] :] = slopes.mean(axis=0)
-        arrays |= spellings[number]._replace(projection=projection).as_arrays(number)
-    return replace(columns, arrays=arrays)
+        answer([number], A, 0)
+    if len(columns.features) > 1:
+        answer(
+            [*texts], hstack([*tf_idf.values(), _other_features(columns, X)], format="csr"), size
+        )
+    learned = {f"{number}.projection": projection for number, projection in projections.items()}
+    return replace(columns, arrays=columns.arrays | learned)
 
 
-def _folds(X: Array, lesson: Lesson) -> Array:
-    """Equal rows share a fold, as those of a group do, and the order of the rows plays no part."""
+def _folds(columns: Columns, X: Array, lesson: Lesson) -> Array:
+    """The rows of a group share a fold. Without groups, a period's do, or else equal rows."""
     groups = lesson.groups
-    if groups is None:
-        mix = np.random.default_rng(0).random(X.shape[1])
+    if groups is None and (times := running_time(X, columns)) is not None:
+        groups = periods(times)
+    elif groups is None:  # so that the order of the rows plays no part
+        mix = np.random.default_rng(0).random((X.shape[1],))
+        for column, span in zip(columns.features, columns.spans, strict=True):
+            mix[span.stop - column.n_answers : span.stop] = 0
         groups = (np.nan_to_num(X, nan=np.pi) * mix).sum(axis=1)
     groups = np.unique(groups, return_inverse=True)[1]
-    return np.random.default_rng(0).permutation(groups.max() + 1)[groups] % _FOLDS
+    count = groups.max() + 1
+    return np.random.default_rng(0).permutation(count)[groups] * _FOLDS // count
 
 
 def _other_features(columns: Columns, X: Array) -> Matrix:
@@ -109,23 +120,26 @@ def _other_features(columns: Columns, X: Array) -> Matrix:
     )
 
 
-def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Array:
-    """The slopes for each fold, from the `_SEEN` that follow it: (folds, columns of A and of Y).
+def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Iterator[Array]:
+    """The slopes for each fold in turn, from the `_SEEN` folds that follow it.
 
     They are A' a, where (A A' + penalty / weights) a = Y. That is solved without forming A A'.
     """
-    slopes, duals = np.zeros((_FOLDS, A.shape[1], Y.shape[1]), np.float32), np.zeros_like(Y)
+    duals = np.zeros_like(Y)
     for fold in range(_FOLDS):
         rows = np.flatnonzero(((folds - fold - 1) % _FOLDS < _SEEN) & (weights > 0))
-        B, extra = A[rows], (_PENALTY / weights[rows, None]).astype(np.float32)
-        across = B.T.tocsr()
-        duals[rows] = _solve(lambda a: B @ (across @ a) + extra * a, Y[rows], duals[rows])  # noqa: B023
-        slopes[fold] = across @ duals[rows]
-    return slopes
+        seen, extra = A[rows], (_PENALTY / weights[rows, None]).astype(np.float32)
+        duals[rows] = _solve(seen, extra, Y[rows], duals[rows])
+        yield seen.T @ duals[rows]
 
 
-def _solve(times: Callable[[Array], Array], Y: Array, x: Array) -> Array:
-    """Conjugate gradient for times(x) = Y, from that x, for all the columns at once."""
+def _solve(A: Matrix, extra: Array, Y: Array, x: Array) -> Array:
+    """Conjugate gradient for (A A' + extra) x = Y, from that x, for all the columns at once."""
+    across = A.T.tocsr()
+
+    def times(v: Array) -> Array:
+        return A @ (across @ v) + extra * v
+
     residual = Y - times(x)
     direction, size = residual, (residual**2).sum(axis=0)
     for _ in range(_MOST_STEPS):

@@ -1,10 +1,16 @@
-"""The parts of a timestamp that repeat, and the time between two."""
+"""The parts of a timestamp that repeat, the time between two, and rows in order of time.
+
+If the rows come in that order, as a log's do, new rows will come later than them all. Those will
+have no neighbours from their own day or week, so training must not lean on any. It takes each
+period as a group. And a column that only runs with time, as the date does, gives just a trend.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, sample_rows
+from .._columns import Columns
 
 _YEAR = 365.2425
 _CYCLES: dict[str, Callable[[Array], Array]] = {
@@ -13,6 +19,7 @@ _CYCLES: dict[str, Callable[[Array], Array]] = {
     "season": lambda days: days % _YEAR,
 }
 _SINCE = "days since "
+_PERIODS = 20
 _MOST_DIFFERENCES = 4  # for each column
 
 
@@ -42,3 +49,23 @@ def are_in_order(days: Array) -> bool:
     """As a log is, forward or backward, even if it starts again for each shop or sensor."""
     steps = np.sign(np.diff(days[~np.isnan(days)]))
     return bool(len(np.unique(days)) >= 20 and abs(steps.sum()) >= 0.7 * np.abs(steps).sum() > 0)
+
+
+def running_time(X: Array, columns: Columns | None) -> Array | None:
+    """Each row's, if a column of dates had the training rows in its order."""
+    for column, span in zip(columns.features, columns.spans, strict=True) if columns else []:
+        if column.in_order:
+            return np.nan_to_num(X[:, span.start], nan=float(column.fill or 0))
+    return None
+
+
+def periods(times: Array) -> Array:
+    return np.searchsorted(np.quantile(times, np.arange(1, _PERIODS) / _PERIODS), times)
+
+
+def trends(X: Array, times: Array) -> Array:
+    """The columns that rise or fall with the time throughout, such as a row's number."""
+    rows = np.unique(times, return_index=True)[1]  # one for each time, in order
+    steps = np.sign(np.nan_to_num(np.diff(X[rows[sample_rows(len(rows), 200)]], axis=0)))
+    n_changes = np.abs(steps).sum(axis=0)
+    return np.flatnonzero((n_changes >= 10) & (np.abs(steps.sum(axis=0)) >= 0.8 * n_changes))

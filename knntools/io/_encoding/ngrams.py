@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from ..._utils.arrays import Array, Matrix, blocks
+from ..._utils.checks import check_memory
 from .._sheet import key
 
 _LENGTHS = 2, 3, 4  # of the runs
@@ -36,6 +37,8 @@ class Vocabulary(NamedTuple):
     @classmethod
     def learn(cls, values: list[str], most: int = 2**18, words: bool = True) -> tuple[Self, Matrix]:
         """The `most` commonest tokens of distinct values, and those values' TF-IDF."""
+        size = sum(3 * min(len(value), _SPELT) + len(value) // 3 for value in values)
+        check_memory(50 * size, f"Spelling {len(values):,} texts", "Use fewer rows, or drop them.")
         found = _counted_tokens(values, words)
         tokens, counts = np.unique(found[1], return_counts=True)
         kept = np.sort(np.argsort(-counts, kind="stable")[:most])

@@ -32,6 +32,7 @@ from ..._utils.arrays import Array, Matrix, by_first_appearance
 from ..._utils.checks import as_matrix, check_choice, check_flag, check_integer, check_number, warn
 from ..._utils.sparse import is_sparse
 from ...io._data import Data
+from ...io._frames import as_table_for
 from ...io._model_file import FilePath
 from ...network import Network, zero_parameters
 from . import improved, paper, unseen_classes
@@ -333,6 +334,9 @@ class DNetKNN(Learner, ClassifierMixin):
     def _input_for_warm_start(self, X: ArrayLike, y: ArrayLike, groups: Any) -> Matrix:
         rows = self._match_columns(X)
         self._learn_targets(y, rows.shape[0], None, groups)
+        if (columns := self.columns_) and columns.has_answers:  # which may have seen these rows
+            table = as_table_for(X, columns, self._column_names, "X")
+            self.columns_ = table.with_answers(columns, rows, self._lesson) if table else columns
         stays_sparse = self._takes_sparse and not self._offset.any()
         return as_matrix(rows) if is_sparse(rows) and not stays_sparse else rows
 

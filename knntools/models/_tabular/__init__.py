@@ -36,6 +36,7 @@ from ..._prepare.wild_values import tame
 from ..._utils.arrays import Array, are_classes
 from ..._utils.checks import check_integer, float_type, warn
 from ..._utils.growing import appended
+from ...io._encoding.calendar import periods, running_time, trends
 from ...io._model_file import FilePath
 from .encoder import GatedEncoder
 from .ensemble import Ensemble, assemble
@@ -43,7 +44,6 @@ from .features import learn_features
 from .importances import permutation_importances
 from .settings import check_room, choose_settings
 from .thresholds import standardised_targets
-from .time_order import periods, running_time, trends
 from .training import train_members
 from .weights import HeldOut
 

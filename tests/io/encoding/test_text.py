@@ -202,3 +202,14 @@ def test_a_damaged_spelling_is_refused(tmp_path):
     np.savez(path, **arrays | {"columns.0.idf": arrays["columns.0.idf"][1:]})
     with pytest.raises(ValueError, match=r"damaged.*spelling of 'note'"):
         load(path)
+
+
+@may_not_learn
+def test_neither_fit_transform_nor_a_warm_start_sees_a_rows_own_label_in_its_text():
+    X, y = reviews(300, 0)[0][["note"]], np.random.default_rng(5).integers(2, size=300)
+    only_the_answer = KNCA(1, init=np.eye(49)[-1:], max_iter=0)
+    assert abs(np.corrcoef(only_the_answer.fit_transform(X, y)[:, 0], y)[0, 1]) < 0.2
+    assert abs(np.corrcoef(only_the_answer.transform(X)[:, 0], y)[0, 1]) > 0.6
+    deep = quick(DNetKNN, pretrain_epochs=0, epochs=0, warm_start=True).fit(X, y)
+    first = deep._codes
+    assert_allclose(deep.fit(X, y)._codes, first, atol=1e-5)
