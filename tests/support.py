@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -153,6 +154,15 @@ def output(model, X):
     methods = [name for name in ("transform", "predict_proba") if hasattr(model, name)]
     methods += ["predict"] * hasattr(model, "predict_quantiles")
     return np.column_stack([getattr(model, name)(X) for name in methods])
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def python_command(code, **environment):

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from knntools import KNCA, KNNClassifier, kernels
 from knntools._utils import checks, system
 from knntools.kernels import _threads
 
-from support import blobs
+from support import blobs, peak_bytes
 
 
 @pytest.fixture
@@ -81,15 +80,6 @@ def test_more_than_32_threads_can_work_at_once():
     with kernels.using("cpu", 40):
         _threads.for_each(lambda _: (threads.add(threading.get_ident()), barrier.wait()), range(40))
     assert len(threads) == 40
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.jit

@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import sys
-import tracemalloc
 import zipfile
 from datetime import date
 
@@ -16,6 +15,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from knntools.io._formats import source
+
+from support import peak_bytes
 
 FRAME = pd.DataFrame(
     {
@@ -142,15 +143,6 @@ def test_arff_rows_as_weka_reads_them(read, row):
 def test_arff_weights_get_a_notice(read):
     with pytest.warns(UserWarning, match="weights of 2 row"):
         assert read(ARFF.format("{a,b}") + "1,a {5}\n2,b,{2}\n", "c").y.tolist() == ["a", "b"]
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_a_line_past_the_limit_is_refused_before_it_is_held(read):
