@@ -231,11 +231,12 @@ class KNCA(LinearClassifier):
 def in_parts(objective: Callable[[Array], Objective], labels: Array, k: int) -> Objective:
     """The sum of objective(rows) over fixed random parts of the rows, which takes linear time.
 
-    A part has about 750 rows, or more if its classes would be too small for k neighbours. The
+    A part has at most 200 rows for each of k neighbours (or of four), unless its classes need more.
+    The
     parts run side by side on the threads.
     """
     usual_class = int(np.median(np.bincount(labels)[labels]))
-    count = max(min(ceil_div(len(labels), 750), usual_class // (4 * k)), 1)
+    count = max(min(ceil_div(len(labels), 200 * max(k, 4)), usual_class // (4 * k)), 1)
     parts = list(map(objective, stratified_split(labels, count, np.random.default_rng(0))))
 
     def total(parameters: Array) -> tuple[float, Array]:

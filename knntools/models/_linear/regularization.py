@@ -82,7 +82,8 @@ class GroupLasso:
             stopping.record(calibration(latest).loss, latest)
             parameters[...] = best[0]
             run.report("validation", losses[-1])
-            if stopping.is_out_of_patience(1):
+            # Too weak a penalty may show no gain over none, although a stronger one would.
+            if stopping.is_out_of_patience(1, grace=2):
                 run.finish_stage()
 
         self.strength = _STRENGTHS[np.flatnonzero(np.equal(losses, min(losses)))[-1]]
