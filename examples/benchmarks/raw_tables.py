@@ -20,9 +20,7 @@ import numpy as np
 import pandas as pd
 import skrub
 
-import knntools
-
-from tables import OFFSETS, Predict, fit_lightgbm, fit_tabular, has_classes, read, scores, splits
+from tables import OFFSETS, Predict, fit_lightgbm, fit_tabular, read, scores, splits
 
 
 def fit_peer(X: pd.DataFrame, y: np.ndarray) -> Predict:
@@ -42,23 +40,16 @@ def split(y: np.ndarray, how: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return train, test[:3000]
 
 
-def measure(fit: Callable, X: pd.DataFrame, y: np.ndarray, train, test) -> tuple[float, float]:
-    """The score, and the seconds to fit."""
+def measure(fit: Callable, X: pd.DataFrame, y: np.ndarray, train, test) -> tuple[float, ...]:
+    """The score, the seconds to fit, and the median milliseconds to answer for one row."""
     start = time.perf_counter()
     predict = fit(X.iloc[train], y[train])
-    seconds, found = time.perf_counter() - start, scores(predict(X.iloc[test]), y[test])
-    return found.get("RMSE") or found["log loss"] + OFFSETS["log loss"], seconds
-
-
-def latency(X: pd.DataFrame, y: np.ndarray, train, test) -> float:
-    """The median milliseconds to answer for a frame of one row."""
-    cls = knntools.TabularKNNClassifier if has_classes(y) else knntools.TabularKNNRegressor
-    model, times = cls(max_iter=1).fit(X.iloc[train], y[train]), []
-    for row in (X.iloc[[i]] for i in test[:200]):
+    seconds, found, times = time.perf_counter() - start, scores(predict(X.iloc[test]), y[test]), []
+    for row in (X.iloc[[i]] for i in test[: 200 if fit is fit_tabular else 3]):
         start = time.perf_counter()
-        model.predict(row)
-        times.append(time.perf_counter() - start)
-    return 1000 * float(np.median(times))
+        predict(row)
+        times.append(1000 * (time.perf_counter() - start))
+    return found.get("RMSE") or found["log loss"] + OFFSETS["log loss"], seconds, np.median(times)
 
 
 def main() -> None:
@@ -80,14 +71,14 @@ def main() -> None:
         for seed in seeds:
             rows = split(y, index["split"][name], seed)
             ours, peers = (measure(fit, X, y, *rows) for fit in (fit_tabular, fit_peer))
-            ratios[name, seed] = np.divide(ours, peers)
-            print(f"{name:12} seed {seed}: {ours[0]:.4g} against {peers[0]:.4g}", flush=True)
-        print(f"{name:12} one row: {latency(X, y, *rows):.1f} ms")
+            ratios[name, seed] = np.divide(ours, peers)[:2]
+            found = f"{ours[0]:.4g} against {peers[0]:.4g}; one row in {ours[2]:.1f} ms"
+            print(f"{name:12} seed {seed}: {found}", flush=True)
 
     logs = np.log(pd.DataFrame(ratios, index=["score", "seconds"]).T)
     by_table = np.exp(logs.groupby(level=0, sort=False).mean())
     print(f"\nOurs over the peer's:\n{by_table.round(3).to_string()}")
-    by_seed = np.exp(logs.drop("midwest", errors="ignore").groupby(level=1).mean())
+    by_seed = np.exp(logs.drop("midwest", level=0, errors="ignore").groupby(level=1).mean())
     print(f"\nGeometric means for each seed, without midwest:\n{by_seed.round(3).to_string()}")
 
 

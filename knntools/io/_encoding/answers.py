@@ -69,15 +69,16 @@ def learn_answers(
 
     def answer(numbers: list[int], A: Matrix, first: int) -> None:
         """By one regression on A, whose first columns are the TF-IDF of those `numbers`."""
-        ends, mean = np.cumsum([tf_idf[number].shape[1] for number in numbers]), np.zeros(1)
+        ends = np.cumsum([tf_idf[number].shape[1] for number in numbers])
         for fold, slopes in enumerate(_ridge(A, Y, weights, folds)):
-            mean = mean + slopes / _FOLDS
             for number, own in zip(numbers, np.split(slopes, ends), strict=False):
-                start = columns.spans[number].stop - columns.features[number].n_answers + first
-                X[folds == fold, start : start + size] = tf_idf[number][folds == fold] @ own
-        for number, own in zip(numbers, np.split(mean, ends), strict=False):
-            start = columns.features[number].n_block // 2 + first
-            projections[number][:, start : start + size] = own
+                column = columns.features[number]
+                if fold < _FOLDS:
+                    start = columns.spans[number].stop - column.n_answers + first
+                    X[folds == fold, start : start + size] = tf_idf[number][folds == fold] @ own
+                else:
+                    start = column.n_block // 2 + first
+                    projections[number][:, start : start + size] = own
 
     for number, A in tf_idf.items():
         answer([number], A, 0)
@@ -121,13 +122,14 @@ def _other_features(columns: Columns, X: Array) -> Matrix:
 
 
 def _ridge(A: Matrix, Y: Array, weights: Array, folds: Array) -> Iterator[Array]:
-    """The slopes for each fold in turn, from the `_SEEN` folds that follow it.
+    """The slopes for each fold in turn, from the `_SEEN` that follow it; and then from them all.
 
     They are A' a, where (A A' + penalty / weights) a = Y. That is solved without forming A A'.
     """
     duals = np.zeros_like(Y)
-    for fold in range(_FOLDS):
-        rows = np.flatnonzero(((folds - fold - 1) % _FOLDS < _SEEN) & (weights > 0))
+    for fold in range(_FOLDS + 1):
+        is_seen = ((folds - fold - 1) % _FOLDS < _SEEN) | (fold == _FOLDS)
+        rows = np.flatnonzero(is_seen & (weights > 0))
         seen, extra = A[rows], (_PENALTY / weights[rows, None]).astype(np.float32)
         duals[rows] = _solve(seen, extra, Y[rows], duals[rows])
         yield seen.T @ duals[rows]

@@ -87,9 +87,8 @@ def test_each_folds_ridge_is_the_solution_of_its_normal_equations(monkeypatch):
     for fold, slopes in enumerate(
         answers._ridge(sparse.csr_array(A), Y.astype("f4"), weights, folds)
     ):
-        weighted = (
-            A.T * weights * np.isin(folds, (fold + 1 + np.arange(answers._SEEN)) % answers._FOLDS)
-        )
+        seen = (fold + 1 + np.arange(answers._SEEN)) % answers._FOLDS
+        weighted = A.T * weights * (np.isin(folds, seen) if fold < answers._FOLDS else 1)
         expected = np.linalg.solve(weighted @ A + answers._PENALTY * np.eye(9), weighted @ Y)
         assert_allclose(slopes, expected, atol=1e-3)
 
