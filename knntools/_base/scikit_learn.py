@@ -69,8 +69,9 @@ def metadata_request(estimator: Any) -> Any:
         return copy.deepcopy(estimator._metadata_request)
     request = MetadataRequest(owner=type(estimator).__name__)
     for method in {"fit", "score"} & set(dir(estimator)):
-        for name in inspect.signature(getattr(estimator, method)).parameters.keys() - {"X", "y"}:
-            getattr(request, method).add_request(param=name, alias=True)
+        for name in inspect.signature(getattr(estimator, method)).parameters:
+            if name not in ("X", "y"):
+                getattr(request, method).add_request(param=name, alias=True)
     return request
 
 
@@ -96,7 +97,7 @@ def request_setter(method: str) -> Callable[..., Any]:
         >>> from knntools import KNNClassifier
         >>> model = KNNClassifier().set_fit_request(sample_weight=False)
         >>> model.get_metadata_routing().fit.requests
-        {'sample_weight': False}
+        {'sample_weight': False, 'groups': True}
         """
         request = metadata_request(self)
         known = getattr(request, method).requests

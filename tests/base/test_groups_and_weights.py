@@ -95,10 +95,12 @@ def visits(n_people, n_visits, seed):
 @each([*CLASSIFIERS, DNetKNN.improved])
 @may_not_learn
 def test_probabilities_and_sets_hold_for_new_groups(cls):
-    (X, y, groups), (new, truth, _) = visits(200, 4, 0), visits(2000, 1, 1)
-    y, truth = y > 0, (truth > 0).astype(int)
-    model = quick(cls).fit(X, y, groups=groups)
-    assert model.predict_set(new)[np.arange(2000), truth].mean() > 0.85
+    (new, truth, _), held = visits(2000, 1, 1), []
+    truth = (truth > 0).astype(int)
+    for X, y, groups in (visits(200, 4, seed) for seed in (0, 2, 4)):  # sets hold on average
+        model = quick(cls).fit(X, y > 0, groups=groups)
+        held.append(model.predict_set(new)[np.arange(2000), truth].mean())
+    assert np.mean(held) > 0.86
     if cls is not DNetKNN:  # which holds no rows out
         model.decision = "soft"
         assert log_loss(truth, model.predict_proba(new)) < 0.75

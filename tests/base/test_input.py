@@ -167,7 +167,7 @@ def test_values_that_are_not_finite_are_located(cls, value):
     with pytest.raises(ValueError, match=r"row 7, column 2"):
         model.fit(X, y)
     if np.isinf(value):  # in a frame, NaN is a gap to be filled
-        with pytest.raises(ValueError, match=r"row 7, column 2 \('c'\)"):
+        with pytest.raises(ValueError, match="row 7, column 'c'"):
             model.fit(pd.DataFrame(X, columns=list("abcde")), y)
 
 

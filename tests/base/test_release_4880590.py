@@ -76,7 +76,7 @@ def test_a_checkpoint_of_a_frame_that_now_has_more_features_is_kept_and_starts_a
     with pytest.warns(UserWarning, match="starts again"):
         model = type(old)(**old.get_params()).fit(X, y, checkpoint=path)
     assert path.read_bytes() == saved
-    assert losses_of(model)[-1] < 1.2 * losses_of(old)[-1]
+    assert losses_of(model) == losses_of(type(old)(**old.get_params()).fit(X, y))
 
 
 @pytest.mark.parametrize("name", [name for name in recipes("checkpoint") if name != FRAME_FIT])

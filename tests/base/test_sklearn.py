@@ -38,7 +38,9 @@ ENOUGH = {
 @each([*ESTIMATORS, TabularKNNRegressor, DNetKNN.improved])
 @may_not_learn
 @pytest.mark.filterwarnings(
-    "ignore:Estimator .* does not inherit", "ignore:.* rows or fewer", "ignore:There are only"
+    "ignore:Estimator .* does not inherit",
+    "ignore:.* (rows or fewer|only one row)",
+    "ignore:There are only",
 )
 @pytest.mark.jit
 def test_check_estimator(cls):

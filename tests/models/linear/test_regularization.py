@@ -45,7 +45,7 @@ def test_the_gradient_of_the_penalty_and_of_the_parts():
     penalty.strength = 5
     f = penalty.added_to(in_parts(among, y, 2), len(X))
     assert check_gradient(f, encoder.parameters) < 1e-6
-    assert sorted(map(len, seen)) == [533, 533, 534]
+    assert sorted(map(len, seen)) == [800, 800]
     assert sorted(np.concatenate(seen)) == list(range(1600))
 
 

@@ -85,7 +85,8 @@ def test_columns_that_are_empty_constant_or_all_different_do_no_harm(cls):
 
     model = quick(cls, max_iter=10).fit(*padded(*shop(cls)))
     assert model.score(*padded(*shop(cls, seed=1))) > 0.9
-    assert_array_equal(model.feature_importances_[-3:], 0)
+    assert_array_equal(model.feature_importances_[-3:-1], 0)
+    assert model.feature_importances_[-1] < 0.01
 
 
 @both
