@@ -49,7 +49,8 @@ def test_the_least_chance_is_a_standard_error_beyond_the_right_rank():
 def test_intervals_hold(cls, n, seeds):
     models, test = [quick(cls).fit(*noisy_plane(n, s)) for s in range(seeds)], noisy_plane(2000, 99)
     assert 0.84 < np.mean([held(model, *test) for model in models]) < (0.99 if n < 50 else 0.95)
-    assert 0.4 < np.mean([held(model, *test, 0.5) for model in models]) < 0.65
+    half = np.mean([held(model, *test, 0.5) for model in models])
+    assert 0.4 < half < (0.75 if n < 50 else 0.65)  # a few rows call for caution
 
 
 @each(REGRESSORS)

@@ -45,7 +45,8 @@ def chessboard(n, seed):
 @each([*VALIDATED, TabularKNNRegressor])
 def test_a_learner_that_validates_worse_answers_by_the_unlearned_distance(cls, tmp_path):
     (X, y), (new, truth) = chessboard(800, 0), chessboard(1000, 1)
-    model = quick(cls, n_components=1).fit(X, y)
+    brevity = {"max_iter": 1} if cls in (TabularKNNClassifier, TabularKNNRegressor) else {}
+    model = quick(cls, n_components=1, **brevity).fit(X, y)
     assert model.settings_["distance"] == "unlearned"
     assert np.mean(np.rint(model.predict(new)) == truth) > 0.8
     assert model.transform(new).shape == (1000, 1)

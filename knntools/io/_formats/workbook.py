@@ -64,7 +64,8 @@ def _choose_sheet(source: str, book: Any, request: Request) -> Any:
     names = book.sheet_names
     if request.variable is not None:
         names = [name for name in names if key(name) == key(request.variable)]
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    sheets = [sheet for sheet in sheets if sheet.height]
     if len(sheets) > 1:
         tops = [{key(str(c)) for row in sheet.to_python(nrows=30) for c in row} for sheet in sheets]
         sheets = [s for s, top in zip(sheets, tops, strict=True) if top & request.expected_names]
