@@ -19,9 +19,6 @@ from .. import kernels
 from .._utils.arrays import Array, are_classes, blocks
 from .._utils.checks import as_array, as_class_numbers, as_matrix, float_type
 
-_FLOOR = 1e-3  # under a probability, so that a mislabelled row cannot pull without limit
-_SMOOTHING = 1e-3  # under the square root, which has no slope at 0
-
 
 def soft_neighbors(codes: ArrayLike, targets: ArrayLike) -> tuple[float, Array]:
     """Compute the loss of predicting each row by a weighted mean of the others.
@@ -88,59 +85,51 @@ def soft_neighbors_unchecked(
     Each row's loss has its weight. No row is predicted from its group, unless there is no other.
     """
     device = kernels.active()
-    xp, values = device.xp, device.to_device(targets, codes.dtype)
-    left, right = _lift(codes, codes)
+    xp, classes = device.xp, are_classes(targets)
+    values = device.to_device(targets, codes.dtype)
+    counts = xp.ones_like(values) if weights is None else device.to_device(weights, codes.dtype)
+    lifted = _lift(codes, _mean(codes))
     group_of = device.to_device(groups) if groups is not None and np.ptp(groups) else None
-    value, sums = 0.0, xp.zeros_like(left)
-    for rows, S in _squared_distances(left, right):
-        xp.fill_diagonal(S[:, rows], math.inf)
+    value, sums = 0.0, xp.zeros_like(lifted)
+    for rows, S in _squared_distances(lifted, lifted):
+        S.ravel()[rows.start :: len(codes) + 1] = math.inf  # the diagonal
         if group_of is not None:
             S[group_of[rows, None] == group_of] = math.inf
-        means = device.soft_means(S, values, values[rows], are_classes(targets))
-        losses, slopes = _row_losses(device.to_host(means), targets[rows])
-        if weights is not None:
-            losses, slopes = losses * weights[rows], slopes * weights[rows]
-        value += float(losses.sum())
-        # Pair (i, j) adds slope_i S_ij (code_i - code_j) to the gradient at i, and takes it from
-        # that at j. The column of ones in `left` gives the sums of those factors.
-        slopes = device.to_device(slopes[:, None], codes.dtype)
-        sums[rows] += slopes * device.matmul(S, left)
-        sums += device.matmul(S.T, slopes * left[rows])
-    return value, sums[:, -2:-1] * left[:, :-2] - sums[:, :-2]
+        value += float(device.soft_losses(S, values, values[rows], counts[rows], classes).sum())
+        # Pair (i, j) adds S_ij (code_i - code_j) to the gradient at i, and takes it from that at j.
+        # The column of ones in `lifted` gives the sums of those factors.
+        sums[rows] += device.matmul(S, lifted)
+        sums += device.matmul(S.T, lifted[rows])
+    return value, sums[:, -1:] * lifted[:, :-2] - sums[:, :-2]
 
 
-def query_loss(
-    queries: Array, own: Array, codes: Array, targets: Array, weights: Array | None = None
-) -> float:
-    """The mean loss of predicting `own`, the targets of the queries, from other rows."""
-    device = kernels.active()
-    values, own_values = (device.to_device(each, codes.dtype) for each in (targets, own))
-    means = [
-        device.to_host(device.soft_means(S, values, own_values[rows], are_classes(targets)))
-        for rows, S in _squared_distances(*_lift(queries, codes))
+def query_losses(queries: Array, own: Array, codes: Array, targets: Array) -> Array:
+    """The loss of predicting each of `own`, the targets of the queries, from other rows."""
+    device, centre = kernels.active(), _mean(codes)
+    values, own = (device.to_device(each, codes.dtype) for each in (targets, own))
+    ones = device.xp.ones_like(own)
+    losses = [
+        device.to_host(device.soft_losses(S, values, own[rows], ones[rows], are_classes(targets)))
+        for rows, S in _squared_distances(_lift(queries, centre), _lift(codes, centre))
     ]
-    return float(np.average(_row_losses(np.concatenate(means), own)[0], 0, weights))
+    return np.concatenate(losses, dtype=np.float64)
 
 
-def _lift(queries: Array, codes: Array) -> tuple[Array, Array]:
-    """[q, 1, |q|^2] and [-2 z, |z|^2 + 0.001, 1], after centring. Their product is r^2."""
-    xp, centre = kernels.active().xp, codes.mean(axis=0)
-    q, z = queries - centre, codes - centre
-    q2, z2 = (xp.einsum("ij,ij->i", each, each)[:, None] for each in (q, z))
-    left, right = [q, xp.ones_like(q2), q2], [-2 * z, z2 + _SMOOTHING, xp.ones_like(z2)]
-    return xp.concatenate(left, axis=1), xp.concatenate(right, axis=1)
+def _mean(codes: Array) -> Array:
+    return kernels.active().xp.einsum("ij->j", codes) / len(codes)  # quicker than `mean`
 
 
-def _squared_distances(left: Array, right: Array) -> Iterator[tuple[slice, Array]]:
-    """r^2, in blocks of rows that stay in the processor's cache."""
-    device = kernels.active()
-    for rows in blocks(len(left), max(2**17 // len(right), 16) * device.BLOCK_FACTOR**2):
-        squared = device.matmul(left[rows], right.T)
-        yield rows, device.xp.maximum(squared, _SMOOTHING, out=squared)  # against rounding
+def _lift(codes: Array, centre: Array) -> Array:
+    """[z, |z|^2, 1], where z are the codes less the centre."""
+    xp = kernels.active().xp
+    lifted, z = xp.ones((len(codes), codes.shape[1] + 2), codes.dtype), codes - centre
+    lifted[:, :-2], lifted[:, -2] = z, xp.einsum("ij,ij->i", z, z)
+    return lifted
 
 
-def _row_losses(means: Array, targets: Array) -> tuple[Array, Array]:
-    """Each row's loss, and its slope with respect to m_i."""
-    if are_classes(targets):
-        return -np.log(means + _FLOOR), -1 / (means + _FLOOR)
-    return (means - targets) ** 2, 2 * (means - targets)
+def _squared_distances(queries: Array, codes: Array) -> Iterator[tuple[slice, Array]]:
+    """[q, |q|^2, 1] . [-2 z, 1, |z|^2], in blocks of rows that stay in the processor's cache."""
+    device, right = kernels.active(), -2 * codes
+    right[:, -2], right[:, -1] = 1, codes[:, -2]
+    for rows in blocks(len(queries), max(2**17 // len(right), 16) * device.BLOCK_FACTOR**2):
+        yield rows, device.matmul(queries[rows], right.T)

@@ -8,9 +8,11 @@ from numpy import matmul
 
 from .._threads import in_order
 from ._attraction import Attraction
+from ._boosting import add_trees, grow_trees
 from ._cells import Panels, narrow_gaps, take_visits, to_cell_distances
 from ._distances import cosine_distances, euclidean_distances, sparse_bounds, sparse_distances
 from ._energy import class_energies
+from ._gated import silu_units, through_gates
 from ._hinge import triple_hinge
 from ._launch import BLOCK_FACTOR, holds, to_device, to_host
 from ._links import follow_links, link
@@ -19,6 +21,6 @@ from ._repulsion import FAST_DIMENSIONS, repulsion
 from ._scans import sweep
 from ._search import least_positions
 from ._shortlist import Shortlist, in_parts, shortlist
-from ._soft_neighbors import soft_means
+from ._soft_neighbors import soft_losses
 from ._subsets import Polynomials, draw_subsets, log, log_total, log_wins, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm

@@ -1,4 +1,4 @@
-"""The mean of the neighbours' targets under weights softmax(-distance), and its slopes."""
+"""The loss of predicting rows by weights softmax(-distance), and its slopes, in one pass."""
 
 import math
 from typing import Any
@@ -9,18 +9,35 @@ from numpy import float32
 from ..._utils.arrays import Array
 from ._launch import jit, launch
 
+_SMOOTHING = 1e-3  # under the square root, which has no slope at 0
+_FLOOR = 1e-3  # under a probability, so that a mislabelled row cannot pull without limit
 _TAYLOR = tuple(float32(1 / math.factorial(k)) for k in range(6))  # of exp
 
 
-def soft_means(squared: Array, targets: Array, own: Array, classes: bool) -> Array:
-    """m_i, the sum over j of P_ij v_ij, where P_i = softmax(-r_i) and r = sqrt(squared).
+def soft_losses(squared: Array, targets: Array, own: Array, weights: Array, classes: bool) -> Array:
+    """Each row's weighted loss, as losses/_soft_neighbors.py defines it. `own` are their targets.
 
-    v_ij is targets[j] or, for `classes`, whether that equals own[i]. In place, `squared` becomes
-    (dm_i / dr_ij) / r_ij. It must be positive, and is infinite for a pair that is left out.
+    In place, each squared distance becomes (d loss_i / dr_ij) / r_ij. It is infinite for a pair
+    that is left out.
+
+    >>> squared, y = np.float32([[np.inf, 1, 4], [1, np.inf, 2]]), np.float32([0, 1, 3])
+    >>> r = np.sqrt(squared + 0.001)
+    >>> P = np.exp(-r) / np.exp(-r).sum(axis=1, keepdims=True)
+    >>> means = P @ y[:, None]
+    >>> errors = means - y[:2, None]
+    >>> np.allclose(soft_losses(squared, y, y[:2], np.ones(2, "f"), False), errors.T**2)
+    True
+    >>> np.allclose(squared, 2 * errors * P * (means - y) / r, atol=1e-5)
+    True
     """
-    means, nearest = np.empty_like(own), squared.min(axis=1)  # Numba's minimum does not vectorise
-    launch(_soft_means, len(own), 4 * len(targets), squared, nearest, targets, own, classes, means)
-    return means
+    losses = squared.min(axis=1)  # at first, because Numba's minimum does not vectorise
+    launch(_soft_losses, len(own), 4 * len(targets), squared, targets, own, weights, classes, losses)
+    return losses
+
+
+@jit()
+def _root(squared: Any) -> Any:
+    return math.sqrt(abs(squared) + float32(_SMOOTHING))  # rounding can take it below zero
 
 
 @jit()
@@ -41,27 +58,35 @@ def _value(target: Any, own: Any, classes: bool) -> Any:
     return float32(target == own) if classes else target
 
 
+@jit()
+def _loss_and_slope(mean: Any, own: Any, classes: bool) -> tuple[Any, Any]:
+    if classes:
+        return -math.log(mean + float32(_FLOOR)), float32(-1) / (mean + float32(_FLOOR))
+    return (mean - own) * (mean - own), float32(2) * (mean - own)
+
+
 @jit(reorder=True)
-def _soft_means(
+def _soft_losses(
     start: int,
     stop: int,
     squared: Array,
-    nearest: Array,
     targets: Array,
     own: Array,
+    weights: Array,
     classes: bool,
-    means: Array,
+    losses: Array,
 ) -> None:
     for i in range(start, stop):
-        row, shift, mine = squared[i], np.sqrt(nearest[i]), own[i]
+        row, shift, mine = squared[i], _root(losses[i]), own[i]
         total = weighted = float32(0)
         for j in range(len(row)):
-            distance = np.sqrt(row[j])
+            distance = _root(row[j])
             weight = _decay(distance - shift)
             total += weight
             weighted += weight * _value(targets[j], mine, classes)
             row[j] = weight / distance
-        means[i] = mean = weighted / total
-        share = float32(1) / total
+        mean = weighted / total
+        loss, slope = _loss_and_slope(mean, mine, classes)
+        losses[i], factor = weights[i] * loss, weights[i] * slope / total
         for j in range(len(row)):
-            row[j] *= share * (mean - _value(targets[j], mine, classes))
+            row[j] *= factor * (mean - _value(targets[j], mine, classes))

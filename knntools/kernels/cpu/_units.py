@@ -54,9 +54,10 @@ def update_rbm(
         launch(_momentum_update, len(gradient), 2 * gradient.shape[1], arrays, sizes)
 
 
-def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:
+def adam_update(state: Array, gradient: Array, rate: float, decay: float, beta2: float) -> None:
     """In place: one step of Adam. `state` stacks the parameters and the two running means."""
-    launch(_adam_update, len(gradient), 2, state, gradient, float32(rate), float32(decay))
+    sizes = float32(rate), float32(decay), float32(1 - beta2)
+    launch(_adam_update, len(gradient), 2, state, gradient, *sizes)
 
 
 @jit()
@@ -145,21 +146,21 @@ def _momentum_update(
 
 @jit()
 def _adam_step(
-    value: Any, mean: Any, square: Any, gradient: Any, rate: Any, decay: Any
+    value: Any, mean: Any, square: Any, gradient: Any, rate: Any, decay: Any, news: Any
 ) -> tuple[Any, Any, Any]:
     # The means of a unit that is never on would sink into the subnormal numbers, which are slow.
     mean = float32(0.9) * mean + float32(0.1) * gradient + float32(1e-25)
-    square = float32(0.999) * square + float32(0.001) * gradient * gradient + float32(1e-25)
+    square = (float32(1) - news) * square + news * gradient * gradient + float32(1e-25)
     step = rate * mean / (float32(math.sqrt(square)) + float32(1e-8))
     return value - step - decay * value, mean, square
 
 
 @jit()
 def _adam_update(
-    start: int, stop: int, state: Array, gradient: Array, rate: Any, decay: Any
+    start: int, stop: int, state: Array, gradient: Array, rate: Any, decay: Any, news: Any
 ) -> None:
     values, means, squares = state[0], state[1], state[2]
     for j in range(np.uintp(start), np.uintp(stop)):  # unsigned: no test for a negative index
         values[j], means[j], squares[j] = _adam_step(
-            values[j], means[j], squares[j], gradient[j], rate, decay
+            values[j], means[j], squares[j], gradient[j], rate, decay, news
         )

@@ -6,6 +6,7 @@ CuPy owns the arrays and the matrix products. `numba.cuda` kernels do the rest.
 
 from ._attraction import Attraction
 from ._energy import class_energies
+from ._gated import silu_units, through_gates
 from ._hinge import triple_hinge
 from ._launch import (
     BLOCK_FACTOR,
@@ -22,6 +23,6 @@ from ._launch import (
 from ._pairs import gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import FAST_DIMENSIONS, repulsion
 from ._search import euclidean_distances, least_positions, shortlist
-from ._soft_neighbors import soft_means
+from ._soft_neighbors import soft_losses
 from ._subsets import Polynomials, log, log_total, log_wins, queries_per_block
 from ._units import activate, activate_and_sample, adam_update, logistic_backward, update_rbm

@@ -1,6 +1,4 @@
-"""The mean of the neighbours' targets under weights softmax(-distance), and its slopes."""
-
-import math
+"""The loss of predicting rows by weights softmax(-distance), and its slopes."""
 
 from numpy import float32
 
@@ -8,29 +6,29 @@ from ..._utils.arrays import Array
 from ..cpu import _soft_neighbors as cpu
 from ._launch import LANES, cuda, from_cpu, kernel, launch, xp
 
-_decay, _value = from_cpu(cpu._decay), from_cpu(cpu._value)
+_root, _decay, _value = from_cpu(cpu._root), from_cpu(cpu._decay), from_cpu(cpu._value)
+_loss_and_slope = from_cpu(cpu._loss_and_slope)
 
 
-def soft_means(squared: Array, targets: Array, own: Array, classes: bool) -> Array:
-    sums = xp.empty((2, len(own), LANES), squared.dtype)
-    launch(_weigh, (LANES, len(own)), squared, squared.min(axis=1), targets, own, classes, sums)
-    totals, weighted = sums.sum(axis=2)
-    means = weighted / totals
-    launch(_slopes, (len(targets), len(own)), squared, targets, own, classes, totals, means)
-    return means
+def soft_losses(squared: Array, targets: Array, own: Array, weights: Array, classes: bool) -> Array:
+    sums, losses = xp.empty((2, len(own), LANES), squared.dtype), squared.min(axis=1)
+    threads, known = (LANES, len(own)), (squared, targets, own, classes, sums, losses)
+    launch(_weigh, threads, *known)
+    launch(_slopes, threads, *known, weights)
+    return losses
 
 
 @kernel()
 def _weigh(
-    squared: Array, nearest: Array, targets: Array, own: Array, classes: bool, sums: Array
+    squared: Array, targets: Array, own: Array, classes: bool, sums: Array, nearest: Array
 ) -> None:
     """A warp for each row. Each lane leaves its part of the two sums, and weight / distance."""
     (lane, y), (_, ny) = cuda.grid(2), cuda.gridsize(2)
     for i in range(y, len(own), ny):
         total = weighted = float32(0)
-        shift = math.sqrt(nearest[i])
+        shift = _root(nearest[i])
         for j in range(lane, len(targets), LANES):
-            distance = math.sqrt(squared[i, j])
+            distance = _root(squared[i, j])
             weight = _decay(distance - shift)
             total += weight
             weighted += weight * _value(targets[j], own[i], classes)
@@ -40,9 +38,23 @@ def _weigh(
 
 @kernel()
 def _slopes(
-    out: Array, targets: Array, own: Array, classes: bool, totals: Array, means: Array
+    out: Array,
+    targets: Array,
+    own: Array,
+    classes: bool,
+    sums: Array,
+    losses: Array,
+    weights: Array,
 ) -> None:
-    (x, y), (nx, ny) = cuda.grid(2), cuda.gridsize(2)
+    (lane, y), (_, ny) = cuda.grid(2), cuda.gridsize(2)
     for i in range(y, len(own), ny):
-        for j in range(x, len(targets), nx):
-            out[i, j] *= (means[i] - _value(targets[j], own[i], classes)) / totals[i]
+        total = weighted = float32(0)
+        for part in range(LANES):
+            total += sums[0, i, part]
+            weighted += sums[1, i, part]
+        mean = weighted / total
+        loss, slope = _loss_and_slope(mean, own[i], classes)
+        if lane == 0:
+            losses[i] = weights[i] * loss
+        for j in range(lane, len(targets), LANES):
+            out[i, j] *= weights[i] * slope / total * (mean - _value(targets[j], own[i], classes))

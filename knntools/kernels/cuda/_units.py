@@ -37,10 +37,9 @@ def update_rbm(
     launch(_update_rbm, (dW.shape[1], len(dW)), state, v, h, dW, errors, *map(float32, factors))
 
 
-def adam_update(state: Array, gradient: Array, rate: float, decay: float) -> None:
-    launch(
-        _adam_update, (len(gradient), 1), state, gradient, float32(rate), float32(decay), tiled=True
-    )
+def adam_update(state: Array, gradient: Array, rate: float, decay: float, beta2: float) -> None:
+    sizes = float32(rate), float32(decay), float32(1 - beta2)
+    launch(_adam_update, (len(gradient), 1), state, gradient, *sizes, tiled=True)
 
 
 @helper
@@ -126,9 +125,9 @@ def _update_rbm(
 
 
 @kernel()
-def _adam_update(state: Array, gradient: Array, rate: Any, decay: Any) -> None:
+def _adam_update(state: Array, gradient: Array, rate: Any, decay: Any, news: Any) -> None:
     first, stride = _flat_position()
     for j in range(first, len(gradient), stride):
         state[0, j], state[1, j], state[2, j] = _adam_step(
-            state[0, j], state[1, j], state[2, j], gradient[j], rate, decay
+            state[0, j], state[1, j], state[2, j], gradient[j], rate, decay, news
         )

@@ -39,13 +39,15 @@ from ..._utils.growing import appended
 from ...io._encoding.calendar import periods, running_time, trends
 from ...io._model_file import FilePath
 from .encoder import GatedEncoder
-from .ensemble import Ensemble, assemble
+from .ensemble import Ensemble, assemble, scorer_codes, with_scorer
 from .features import learn_features
-from .importances import permutation_importances
-from .settings import check_room, choose_settings
+from .held_out import HeldOut
+from .importances import as_shares, encoder_gains, scorer_gains
+from .scorers import fit_scorers, scorer_folds
+from .scoring import Rows, Sources, held_out_codes
+from .settings import SIZES, check_room, choose_settings
 from .thresholds import standardised_targets
 from .training import train_members
-from .weights import HeldOut
 
 
 class TabularKNN(Learner, NeighborsMixin):
@@ -77,39 +79,54 @@ class TabularKNN(Learner, NeighborsMixin):
             present = np.where(self._weights > 0, targets, targets[data.train[0]])
             limited = tame(present[:, None], None, data.train, "y")[0][:, 0]
             data = data._replace(targets=standardised_targets(limited[data.train])[:, 0])
-        settings = choose_settings(self.get_params(), len(rows), classifies)
-        self.n_components_ = settings.n_components
 
         given = X, *self._for_a_checkpoint()
         with self._training(checkpoint, X, *given) as run, kernels.serial_blas():
+            n_classes, begun = classifies * (data.targets.max() + 1), run.notes.get("sizes", {})
+            settings = choose_settings(self.get_params(), rows.shape, int(n_classes), begun)
+            run.notes["sizes"] = {name: getattr(settings, name) for name in SIZES}
+            self.n_components_ = width = settings.n_components
+
             # Step 1: make the features. They limit wild values in a way of their own.
             blocks = columns.blocks if columns else []
             running = [] if times is None else trends(rows, times[data.train]).tolist()
-            make_features = learn_features(rows, self._sources, data.targets, blocks, running)
+            sizes = settings.n_ramps, settings.n_steps
+            make_features = learn_features(rows, self._sources, data.targets, *sizes, blocks, running)
             check_room(settings, len(X), len(make_features.sources))
-            features = device.to_device(make_features(rows))
+            table = Rows(rows, make_features(rows))
+            features = device.to_device(table.features)
 
-            # Step 2: train the members.
-            count, sizes = settings.n_estimators, (settings.n_hidden, settings.n_components)
-            members = [GatedEncoder(make_features.sources, *sizes) for _ in range(count)]
+            # Step 2: train the encoders.
+            count = settings.n_estimators
+            encoders = [GatedEncoder(make_features.sources, settings.n_hidden, width) for _ in range(count)]
             validation = data.validation(count, settings.held_out_one_in, run.rng("folds"))
             if not validation.folds:
                 raise ValueError("No rows can be held out: each class lies in too few groups.")
-            run.codes = lambda: assemble(make_features, members, X, data.train)["codes"][
-                :, : sizes[1]
-            ]
-            train_members(run, members, features, validation, settings)
+            run.codes = lambda: assemble(make_features, encoders, X, data.train)["codes"][:, :width]
+            train_members(run, encoders, features, validation, settings)
+            arrays = assemble(make_features, encoders, X, data.train)
 
-            # Step 3: fit the weights of the neighbours to the folds, on which they took no steps.
-            arrays = assemble(make_features, members, X, data.train)
+            # Step 3: fit the scorers.
+            fold_of = scorer_folds(run, validation)
+            scorers = fit_scorers(run, () if run.stopped else settings.scorers, table, validation, fold_of)
+            scored = [held_out_codes(scorer, table, fold_of) for scorer in scorers.values()]
+
+            # Step 4: fit the weights of the neighbours to the folds, on which they took no steps.
             if self._given_groups is None:  # the rows of a period are far more than one's worth
                 validation = validation._replace(groups=None)
-            held_out = HeldOut(Ensemble(arrays).split(arrays["codes"][data.train]), validation)
-            learned, relative_loss = held_out.calibration()
-            weighting, verdict = held_out.weighting(learned), judge(data, validation, learned)
-            self.feature_importances_ = permutation_importances(
-                run, members, features, data.targets, validation.folds, self.n_features_in_
-            )
+            encoded = np.hsplit(arrays["codes"][data.train, width:], count)
+            held_out = HeldOut(encoded, scored, validation)
+            weighting, verdict = held_out.weighting, judge(data, validation, held_out.calibration)
+            relative_loss = held_out.relative_loss
+
+            sources = Sources(self._sources, make_features.sources, self.n_features_in_)
+            gains = held_out.shares[0] * encoder_gains(run, encoders, features, validation, sources.count)
+            for (name, scorer), codes, temperature, share in zip(scorers.items(), scored, held_out.temperatures[1:], held_out.shares[1:], strict=True):
+                if share:
+                    codes = scorer_codes(scorer, make_features, X, data.train, codes)
+                    arrays = with_scorer(arrays, name, scorer, codes, temperature, share)
+                    gains += share * scorer_gains(run, scorer, table, data.targets, fold_of, sources)
+            self.feature_importances_ = as_shares(gains)
 
         was_trained = settings.max_iter > 0 and not run.stopped
         verdict = verdict._replace(
@@ -117,15 +134,13 @@ class TabularKNN(Learner, NeighborsMixin):
         )
         if not classifies:
             # Wild targets that their neighbours predict are real. Others would only spoil answers.
-            known = learned.temperature, targets[data.train]
-            if held_out.squared_gain(*known, limited[data.train]) > 0:
+            truth = targets[data.train]
+            if held_out.squared_gain(truth, limited[data.train]) > 0:
                 targets = np.where(self._weights > 0, limited, targets)
-            verdict = verdict._replace(
-                conformal=held_out.shifts(*known, targets[data.train]).tolist()
-            )
+            verdict = verdict._replace(conformal=held_out.shifts(truth, targets[data.train]).tolist())
 
         self._arrays = arrays | {"weighting": np.array(weighting)}
-        self._keep_codes(X, arrays["codes"][:, : sizes[1]], data, verdict)
+        self._keep_codes(X, arrays["codes"][:, :width], data, verdict)
         distance = {"distance": "unlearned" if self._falls_back else "learned"}
         self.settings_ = asdict(settings) | weighting._asdict() | distance
         if relative_loss > 0.99 and was_trained and not self._falls_back:

@@ -13,12 +13,12 @@ where s G and G W are taken cell by cell. A gate's gradient is the sum of ds ove
 """
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
 from ... import kernels
 from ..._utils.arrays import Array
-from ...network import apply_layer
 
 _GATE_SCALE = 3  # a gate is this times its parameter, so Adam moves it this many times as fast
 
@@ -35,7 +35,8 @@ class GatedEncoder:
         self.sources, self.n_hidden, self.n_components = sources, n_hidden, n_components
         self._gate_of, self._gate_on_host = device.to_device(gate_of), gate_of
         self._shapes = (len(columns),), (len(sources), width), (width,), (n_hidden, n_components)
-        self.parameters = device.xp.zeros(sum(map(math.prod, self._shapes)), np.float32)
+        self._ends = list(accumulate(map(math.prod, self._shapes)))
+        self.parameters = device.xp.zeros(self._ends[-1], np.float32)
 
     def start_at_random(self, rng: np.random.Generator) -> None:
         """Open gates and small weights, so that at first every row has many neighbours."""
@@ -52,53 +53,42 @@ class GatedEncoder:
     def last_layer(self) -> Array:
         return self._split(self.parameters)[-1]
 
-    def forward(self, features: Array, kept: Array | float = 1) -> Array:
+    def forward(self, features: Array, kept: Array | None = None) -> Array:
         """The codes of some rows of features. It keeps what `backward` needs.
 
         For dropout, `kept` (rows, n_hidden) multiplies the hidden units.
         """
         self._features = features
-        return self.codes_from_sums(
-            apply_layer(features, *self.first_layer(), logistic=False), kept
-        )
+        return self.codes_from_sums(kernels.active().matmul(features, self.first_layer()[0]), kept)
 
-    def codes_from_sums(self, sums: Array, kept: Array | float = 1) -> Array:
-        """The rest of `forward`, from the first layer's output [u, linear]."""
-        device, V = kernels.active(), self.last_layer()
-        u, linear = sums[:, : self.n_hidden], sums[:, self.n_hidden :]
-        self._logistic = u.copy()
-        device.activate(self._logistic, device.xp.zeros(self.n_hidden, u.dtype), True)
-        self._passed = self._logistic * kept
-        self._hidden = u * self._passed
-        return linear + device.matmul(self._hidden, V)
+    def codes_from_sums(self, sums: Array, kept: Array | None = None) -> Array:
+        """The rest of `forward`, from (s x) W, which it overwrites."""
+        device, (_, _, b, V) = kernels.active(), self._split(self.parameters)
+        if kept is None:
+            kept = device.xp.ones((len(sums), self.n_hidden), sums.dtype)
+        self._slopes, self._hidden = device.silu_units(sums, b, kept), sums[:, : self.n_hidden]
+        return sums[:, self.n_hidden :] + device.matmul(self._hidden, V)
 
-    def backward(self, code_gradient: Array) -> Array:
-        """The gradient of a loss with respect to `parameters`, after `forward`."""
-        device = kernels.active()
-        xp, (gates, W, _, V) = device.xp, self._split(self.parameters)
-        gradient = xp.empty_like(self.parameters)
+    def backward(self, code_gradient: Array, l1: float, l2: float) -> Array:
+        """After `forward`: the gradient, at `parameters`, of a loss + l1 sum |gates| + l2 sum W^2.
+
+        Together the two penalties shut idle gates.
+        """
+        device, (gates, W, _, V) = kernels.active(), self._split(self.parameters)
+        gradient, delta = device.xp.empty_like(self.parameters), self._slopes
         dgates, dW, db, dV = self._split(gradient)
 
         device.matmul(self._hidden.T, code_gradient, dV)
-        slope = self._passed + self._hidden * (1 - self._logistic)
-        delta = xp.concatenate([slope * device.matmul(code_gradient, V.T), code_gradient], axis=1)
-        db[...] = delta.sum(axis=0)
+        delta[:, : self.n_hidden] *= device.matmul(code_gradient, V.T)
+        delta[:, self.n_hidden :] = code_gradient
+        db[...] = device.xp.einsum("ij->j", delta)
         device.matmul(self._features.T, delta, dW)
+        ds = device.through_gates(dW, W, _GATE_SCALE * gates[self._gate_of], 2 * l2)
         # On the host, because a GPU would add them in any order.
-        sums = np.bincount(self._gate_on_host, device.to_host(xp.einsum("ij,ij->i", dW, W)))
-        dgates[...] = device.to_device(_GATE_SCALE * sums)
-        dW *= _GATE_SCALE * gates[self._gate_of][:, None]
+        sums = device.to_device(np.bincount(self._gate_on_host, device.to_host(ds)))
+        dgates[...] = _GATE_SCALE * (sums + l1 * device.xp.sign(gates))
         return gradient
 
-    def add_penalty(self, gradient: Array, l1: float, l2: float) -> None:
-        """In place: add the gradient of l1 sum |gates| + l2 sum W^2, which shuts idle gates."""
-        (gates, W, _, _), (dgates, dW, _, _) = self._split(self.parameters), self._split(gradient)
-        dgates += l1 * _GATE_SCALE * kernels.active().xp.sign(gates)
-        dW += 2 * l2 * W
-
-    def _split(self, flat: Array) -> list[Array]:
-        parts, start = [], 0
-        for shape in self._shapes:
-            parts.append(flat[start : start + math.prod(shape)].reshape(shape))
-            start += math.prod(shape)
-        return parts
+    def _split(self, flat: Array) -> tuple[Array, Array, Array, Array]:
+        (i, j, k, _), (_, of_W, _, of_V) = self._ends, self._shapes
+        return flat[:i], flat[i:j].reshape(of_W), flat[j:k], flat[k:].reshape(of_V)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -12,55 +13,82 @@ from ..._decisions.weights import Reference, Weights
 from ..._prepare.repeats import first_repeats
 from ..._training.projections import principal_axes
 from ..._utils.arrays import Array, blocks, sample_rows
+from ...kernels.rows import gather
+from ...neighbors._duplicates import row_keys
+from ...neighbors._index import FixedIndex
 from .encoder import GatedEncoder
 from .features import ColumnFeatures
-from .weights import MemberIndexes, Weighting, member_weights
+from .scorers import KINDS
+from .scoring import Rows, Scorer, as_codes
+from .weights import Member, Weighting, member_weights
 
 
 class Ensemble:
     """A view of the arrays that `assemble` makes, which are all that a model keeps and saves.
 
     Each member has codes of its own. A row's "full" codes are its shared codes, followed by each
-    member's. The shared codes are the principal components of the members', and are what
-    `transform` gives.
+    encoder's and then each scorer's. The shared codes are the principal components of the
+    encoders', and are what `transform` gives.
     """
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self._members: MemberIndexes | None = None
+        self._members: list[Member] = []
         self._features = ColumnFeatures(*(arrays[field.name] for field in fields(ColumnFeatures)))
         self._n_hidden, self.width = map(int, arrays["sizes"])
+        self._scorers: dict[str, Scorer] = {
+            name: kind(*(arrays[f"{name}.{part}"] for part in kind._fields))
+            for name, kind in KINDS.items()
+            if f"{name}.weighting" in arrays
+        }
 
-    def member_codes(self, X: Array) -> Array:
-        """Side by side. In float64, so that they do not depend on the other rows of X."""
+    def encoder_codes(self, features: Array) -> Array:
+        """Side by side. In float64, so that they do not depend on the other rows."""
         device, (W, b, V), n_hidden = kernels.active(), self._layers, self._n_hidden
-        codes = np.empty((len(X), len(V), self.width))
-        for rows in blocks(len(X), 512 * device.BLOCK_FACTOR):
-            # `GatedEncoder.forward`, for all the members at once.
-            sums = device.matmul(device.to_device(self._features(X[rows]), np.float64), W) + b
-            sums = sums.reshape(-1, len(V), n_hidden + self.width).transpose(1, 0, 2)
-            half = sums[..., :n_hidden] / 2
-            found = sums[..., n_hidden:] + (half + half * device.xp.tanh(half)) @ V  # the SiLU
-            codes[rows] = device.to_host(found).transpose(1, 0, 2)
-        return codes.reshape(len(X), -1)
+        # `GatedEncoder.forward`, for all the encoders at once.
+        sums = device.matmul(device.to_device(features, np.float64), W) + b
+        sums = sums.reshape(-1, len(V), n_hidden + self.width).transpose(1, 0, 2)
+        half = sums[..., :n_hidden] / 2
+        found = sums[..., n_hidden:] + (half + half * device.xp.tanh(half)) @ V  # the SiLU
+        return device.to_host(found).transpose(1, 0, 2).reshape(len(features), -1)
 
-    def full_codes(self, X: Array | None = None) -> Array:
+    def full_codes(self, X: Array | None = None, dtype: type = np.float64) -> Array:
         """Those of X, or else of the training rows."""
         if X is None:
             return self.arrays["codes"]
-        codes = self.member_codes(X)
-        return np.hstack([codes @ self.arrays["projection"], codes])
+
+        def encode(part: slice) -> Array:
+            rows = Rows(X[part], self._features(X[part]))
+            codes = self.encoder_codes(rows.features)
+            scored = [as_codes(scorer.scores(rows)) for scorer in self._scorers.values()]
+            return np.hstack([codes @ self.arrays["projection"], codes, *scored])
+
+        device = kernels.active()
+        parts = list(blocks(len(X), 512 * device.BLOCK_FACTOR))
+        return gather(parts, (device.in_order if len(parts) > 1 else map)(encode, parts), dtype)
 
     def weights(
         self, reference: Reference, queries: Array, left_out: Array, copies: Array
     ) -> Iterator[Weights]:
         """Of the training rows that have any `copies`, given the queries' full codes."""
-        if self._members is None:
-            rows = np.flatnonzero(copies)[reference.index.points]
-            self._members = MemberIndexes(self.split(self.full_codes()[rows]))
-        return member_weights(
-            reference, self._members, self.split(queries), left_out, self.weighting
-        )
+        if not self._members:
+            codes, rows = self.full_codes(), np.flatnonzero(copies)[reference.index.points]
+            # An order that mixes the rows, since the first win a member's ties.
+            points = np.argsort(np.sin(1e4 * row_keys(codes[rows, : self.width])))
+            self._members = [
+                Member(columns, *rest, FixedIndex(codes[rows[points], columns]), points)
+                for columns, *rest in self.layout
+            ]
+        return member_weights(reference, self._members, queries, left_out, self.weighting)
+
+    @cached_property
+    def layout(self) -> list[tuple[slice, float, float]]:
+        """For each member: its columns of the full codes, its temperature and its share."""
+        scorers = [self.arrays[f"{name}.weighting"].tolist() for name in self._scorers]
+        count, rest = len(self.arrays["members"]), 1 - sum(share for *_, share in scorers)
+        members = [(self.width, self.weighting.temperature, rest / count)] * count + scorers
+        ends = accumulate([int(width) for width, *_ in members], initial=self.width)
+        return [(slice(*part), *m[1:]) for part, m in zip(pairwise(ends), members, strict=True)]
 
     @property
     def weighting(self) -> Weighting:
@@ -69,13 +97,13 @@ class Ensemble:
 
     def check(self, n_rows: int, n_columns: int) -> None:
         """Raise ValueError, or a lookup error, if arrays from a file do not fit together."""
-        k, temperature, prior_share, _ = self.weighting
+        for scorer in self._scorers.values():
+            scorer.check(n_columns)
         width = self.full_codes(np.zeros((1, n_columns))).shape[1]
-        if self.full_codes().shape != (n_rows, width) or width != self.width * (
-            len(self.arrays["members"]) + 1
-        ):
+        if self.full_codes().shape != (n_rows, width) or width != self.layout[-1][0].stop:
             raise ValueError("the members do not match their codes")
-        if not (k > 0 and temperature > 0 and 0 <= prior_share < 1):
+        k, _, prior_share, _ = self.weighting
+        if k < 1 or not 0 <= prior_share < 1 or min(min(rest) for _, *rest in self.layout) <= 0:
             raise ValueError("the weighting makes no sense")
 
     @cached_property
@@ -88,22 +116,36 @@ class Ensemble:
         W, b, V = zip(*layers, strict=True)
         return device.xp.hstack(W), device.xp.hstack(b), device.xp.stack(V)
 
-    def split(self, full_codes: Array) -> Array:
-        """Each member's codes, as (members, rows, width)."""
-        parts = full_codes.reshape(len(full_codes), -1, self.width).transpose(1, 0, 2)
-        return parts[1:].copy()
-
 
 def assemble(
-    features: ColumnFeatures, members: list[GatedEncoder], X: Array, train: Array
+    features: ColumnFeatures, encoders: list[GatedEncoder], X: Array, train: Array
 ) -> Arrays:
     """The arrays of an `Ensemble` of the rows X, but for its weighting. It trained on X[train]."""
-    sizes = members[0].n_hidden, members[0].n_components
-    parameters = [kernels.active().to_host(member.parameters) for member in members]
+    sizes = encoders[0].n_hidden, encoders[0].n_components
+    parameters = [kernels.active().to_host(encoder.parameters) for encoder in encoders]
     arrays = vars(features) | {"members": np.array(parameters), "sizes": np.array(sizes)}
-    codes = Ensemble(arrays).member_codes(X)
-    sample = codes[train[sample_rows(len(train), 5000)]]
-    # Divided so that a shared distance is about the root mean square of the members' distances.
-    projection = principal_axes(sample - sample.mean(axis=0), sizes[1]) / np.sqrt(len(members))
-    full = np.hstack([codes @ projection, codes]).astype(np.float32)
-    return arrays | {"projection": projection, "codes": full[first_repeats(X)]}
+    sample = Ensemble(arrays).encoder_codes(features(X[train[sample_rows(len(train), 1000)]]))
+    # Divided so that a shared distance is about the root mean square of the encoders' distances.
+    axes = principal_axes(sample - sample.mean(axis=0), sizes[1])
+    arrays["projection"] = axes / np.sqrt(len(encoders))
+    return arrays | {"codes": Ensemble(arrays).full_codes(X, np.float32)[first_repeats(X)]}
+
+
+def scorer_codes(
+    scorer: Scorer, features: ColumnFeatures, X: Array, train: Array, held_out: Array
+) -> Array:
+    """Those of all the rows X, given the `held_out` codes of X[train]."""
+    originals, codes = first_repeats(X), np.empty((len(X), held_out.shape[1]), np.float32)
+    codes[originals[train]] = held_out
+    unseen = np.setdiff1d(originals, originals[train])
+    for rows in (unseen[part] for part in blocks(len(unseen))):
+        codes[rows] = as_codes(scorer.scores(Rows(X[rows], features(X[rows]))))
+    return codes[originals]
+
+
+def with_scorer(
+    arrays: Arrays, name: str, scorer: Scorer, codes: Array, temperature: float, share: float
+) -> Arrays:
+    own = scorer._asdict() | {"weighting": np.array([codes.shape[1], temperature, share])}
+    added = {f"{name}.{part}": array for part, array in own.items()}
+    return arrays | added | {"codes": np.hstack([arrays["codes"], codes])}

@@ -25,7 +25,6 @@ from ..._utils.arrays import Array, blocks, sample_rows
 from ..._utils.checks import check_memory
 from .thresholds import standardised_targets, thresholds
 
-_RAMPS, _STEPS = 32, 8  # for each column
 _MOST_RAMPS = 1024  # over all the columns, so that a wide table has fewer for each
 _MOST_WHITENED = 256  # columns. With more, the small directions are mostly noise.
 # The size of each kind of feature, beside 1 for a flag. Training leans first on the larger ones.
@@ -69,6 +68,8 @@ def learn_features(
     X: Array,
     sources: Array,
     targets: Array,
+    n_ramps: int,
+    n_steps: int,
     together: Sequence[slice] = (),
     trends: Sequence[int] = (),
 ) -> ColumnFeatures:
@@ -80,34 +81,33 @@ def learn_features(
     """
     sample = sample_rows(len(X), max(2**24 // X.shape[1], 2000))
     X, Y = X[sample].astype(np.float64), standardised_targets(targets[sample])
-    known = ~np.isnan(X.T)
-    columns = [x[rows] for x, rows in zip(X.T, known, strict=True)]
-    medians = np.array([np.median(x) if len(x) else 0.0 for x in columns])
-    counts = np.array([len(np.unique(x)) for x in columns])
+    ranked, gaps = np.sort(X, axis=0), np.isnan(X)  # gaps sort last
+    lowest, medians, highest = _quantiles(ranked, np.array([0, 0.5, 1]))
+    counts = 1 + (ranked[1:] > ranked[:-1]).sum(axis=0)  # of different values
 
     factors = np.zeros(X.shape[1])
     for block in together:
-        spread = np.sqrt(sum(x.var() for x in columns[block] if len(x)))
-        if len(columns[block]) > 2 and spread:
-            factors[block], counts[block] = _BLOCK * len(columns[block]) ** 0.25 / spread, 0
+        spread = np.sqrt(_variances(X[:, block]).sum())
+        if len(factors[block]) > 2 and spread:
+            factors[block], counts[block] = _BLOCK * len(factors[block]) ** 0.25 / spread, 0
     counts[list(trends)] = 0
     passed, scored = np.flatnonzero(factors), np.flatnonzero(counts > 2)
-    spreads = np.array([_spread(columns[j]) for j in scored])
-    z = _scores(np.where(known.T, X, medians)[:, scored], medians[scored], spreads)
+    spreads = _spreads(ranked[:, scored])
+    z = _scores(np.where(gaps, medians, X)[:, scored], medians[scored], spreads)
     whitening = _whitening(z) if 1 < len(scored) <= _MOST_WHITENED else np.zeros((len(scored), 0))
 
-    ramps = [(j, columns[j].min(), columns[j].max(), 1.0) for j in np.flatnonzero(counts == 2)]
-    ramps += [(j, columns[j].min(), columns[j].max(), _RAMP) for j in np.array(trends, int)]
-    levels = np.linspace(0, 1, min(_RAMPS, _MOST_RAMPS // max(len(scored), 1)) + 1)
-    for j in scored:
-        ramps += [
-            (j, *ends, _RAMP) for ends in pairwise(np.unique(np.quantile(columns[j], levels)))
-        ]
-        ramps += [(j, *ends, _STEP) for ends in thresholds(columns[j], Y[known[j]], _STEPS)]
+    ramps = [(j, lowest[j], highest[j], 1.0) for j in np.flatnonzero(counts == 2)]
+    ramps += [(j, lowest[j], highest[j], _RAMP) for j in np.array(trends, int)]
+    levels = np.linspace(0, 1, min(n_ramps, _MOST_RAMPS // max(len(scored), 1)) + 1)
+    for j, knots in zip(scored, _quantiles(ranked[:, scored], levels).T.tolist(), strict=True):
+        ramps += [(j, low, high, _RAMP) for low, high in pairwise(knots) if low < high]
+        if n_steps:
+            known = ~gaps[:, j]
+            ramps += [(j, *ends, _STEP) for ends in thresholds(X[known, j], Y[known], n_steps)]
     table = np.array(ramps).reshape(-1, 4).T
     ramped = table[0].astype(np.intp)
 
-    gappy = np.flatnonzero(known.any(axis=1) & ~known.all(axis=1))
+    gappy = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
     flagged = gappy[np.unique(sources[gappy], return_index=True)[1]]  # one flag for a category
     used = np.concatenate([scored, scored[: whitening.shape[1]], ramped, passed, flagged])
     if not len(used):
@@ -127,12 +127,25 @@ def learn_features(
     return replace(uncentred, means=uncentred(X).mean(axis=0, dtype=np.float64))
 
 
-def _spread(x: Array) -> float:
-    """The standard deviation of a Gaussian of the same quartiles, unless those nearly coincide."""
-    lowest, low, high, highest = np.quantile(x, [0.02, 0.25, 0.75, 0.98])
-    tame = np.clip(x, lowest, highest) if highest > lowest else x
-    extent = np.ptp(tame)  # squares of the values themselves could underflow
-    return max((high - low) / 1.35, 0.3 * extent * (tame / extent).std())
+def _quantiles(ranked: Array, levels: Array) -> Array:
+    """`np.nanquantile` of sorted columns, without its loop over them. An empty one gives 0."""
+    places = np.outer(levels, np.maximum((~np.isnan(ranked)).sum(axis=0) - 1, 0))
+    low, high = (np.take_along_axis(ranked, to(places).astype(np.intp), 0) for to in (np.floor, np.ceil))
+    return np.nan_to_num(low + places % 1 * (high - low))
+
+
+def _variances(X: Array) -> Array:
+    return np.ma.masked_invalid(X).var(axis=0).filled(0)
+
+
+def _spreads(ranked: Array) -> Array:
+    """The standard deviations of Gaussians of the same quartiles, unless those nearly coincide."""
+    levels = np.array([0, 0.02, 0.25, 0.75, 0.98, 1])
+    least, lowest, low, high, highest, most = _quantiles(ranked, levels)
+    lowest, highest = np.where(highest > lowest, (lowest, highest), (least, most))
+    extent = highest - lowest  # squares of the values themselves could underflow
+    tame = np.sqrt(_variances(ranked.clip(lowest, highest) / extent))
+    return np.maximum((high - low) / 1.35, 0.3 * extent * tame)
 
 
 def _scores(X: Array, medians: Array, spreads: Array) -> Array:

@@ -6,39 +6,61 @@ from typing import Any
 from ..._utils.checks import check_memory
 
 MOST_HELD_OUT = 1500  # about the most rows in a fold, and the most that they are scored against
+_MOST_SCORED_CLASSES = 64  # a scorer's codes have a column for each
+_LEAST_ROWS_FOR_TREES = 200
+# They fix the shape of the encoders' weights, so a checkpoint goes on with those that it began with.
+SIZES = "n_components", "n_estimators", "n_hidden", "n_ramps", "n_steps"
 
 
 @dataclass(frozen=True)
 class TabularSettings:
     n_rows: int  # to train on, without needless repeats. It decides most of the rest.
     n_components: int
-    n_estimators: int
-    max_iter: int  # for each member
+    n_estimators: int  # encoders
+    max_iter: int  # for each of them
     n_hidden: int
+    n_ramps: int  # the most for each column
+    n_steps: int  # likewise
     batch_size: int
     dropout: float  # the share of the hidden units
-    held_out_one_in: int  # of the rows, by each member
+    held_out_one_in: int  # of the rows, by each encoder
+    scorers: tuple[str, ...]  # those that are tried
 
 
-def choose_settings(parameters: dict[str, Any], n_rows: int, classifies: bool) -> TabularSettings:
+def choose_settings(
+    parameters: dict[str, Any], shape: tuple[int, ...], n_classes: int, sizes: dict[str, int]
+) -> TabularSettings:
+    """`n_classes` is 0 for numbers. `sizes` are those of a checkpoint, if there is one."""
+
     def given_or(name: str, auto: int) -> int:
         return auto if parameters[name] == "auto" else int(parameters[name])
 
-    # Each member costs a search of all the rows, in every prediction.
-    n_estimators = given_or("n_estimators", min(max(75_000 // n_rows, 3), 8))
+    n_rows, n_columns = shape
     is_large = n_rows >= 8000
+    sizes = {
+        "n_components": given_or("n_components", WIDTH),
+        # Each encoder costs a search of all the rows, in every prediction.
+        "n_estimators": given_or("n_estimators", min(max(75_000 // n_rows, 3), COUNT)),
+        "n_hidden": 256 if is_large else HIDDEN,
+        "n_ramps": 32 if is_large else RAMPS,
+        # Among thousands of columns, many would get a step by luck.
+        "n_steps": STEPS if n_columns <= 1000 else 0,
+    } | sizes
+    max_iter = given_or("max_iter", min(max(n_rows // 150, ITERS), 200))
+    scorers = ("linear", "trees") if n_rows >= _LEAST_ROWS_FOR_TREES else ("linear",)
     return TabularSettings(
         n_rows=n_rows,
-        # Numbers gain nothing from wider codes, and their weights would take longer to tilt.
-        n_components=given_or("n_components", 32 if classifies else 16),
-        n_estimators=n_estimators,
-        max_iter=given_or("max_iter", min(max(n_rows // 100, 25), 200)),
-        n_hidden=256 if is_large else 128,
-        batch_size=512 if is_large else 256,
-        dropout=0.125 if classifies else 0,
-        # The members' folds do not overlap, and none has over a fifth of the rows.
-        held_out_one_in=max(n_estimators, 5, n_rows // MOST_HELD_OUT),
+        max_iter=max_iter,
+        batch_size=512 if is_large else BATCH,
+        dropout=0.125 if n_classes else 0,
+        # The encoders' folds do not overlap, and none has over a fifth of the rows.
+        held_out_one_in=max(sizes["n_estimators"], 5, n_rows // MOST_HELD_OUT),
+        scorers=scorers if max_iter and n_classes <= _MOST_SCORED_CLASSES else (),
+        **sizes,
     )
+
+
+WIDTH, COUNT, HIDDEN, RAMPS, STEPS, ITERS, BATCH = 16, 6, 64, 8, 4, 20, 256
 
 
 def check_room(settings: TabularSettings, n_rows: int, n_features: int) -> None:

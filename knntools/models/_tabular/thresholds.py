@@ -7,6 +7,7 @@ Cutting n rows into the first i and the rest lowers the targets' sum of squares 
 where s_i is the sum of the first i targets. The best cut is made first.
 """
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -33,11 +34,12 @@ def thresholds(x: Array, Y: Array, most: int) -> list[tuple[float, float]]:
     x, sums = x[order], np.vstack([np.zeros(Y.shape[1]), Y[order].cumsum(axis=0)])
     places = np.flatnonzero(x[1:] > x[:-1]) + 1
 
+    @cache
     def best_cut(start: int, stop: int) -> tuple[float, int]:
         cuts = places[(places >= start + _LEAST_ROWS) & (places <= stop - _LEAST_ROWS)]
         i, n = cuts - start, stop - start
         excess = sums[cuts] - sums[start] - np.outer(i / n, sums[stop] - sums[start])
-        gains = (excess**2).sum(axis=1) * n / (i * (n - i))
+        gains = np.einsum("ij,ij->i", excess, excess) * n / (i * (n - i))
         return (gains.max(), cuts[gains.argmax()]) if len(cuts) else (0.0, start)
 
     edges = [0, len(x)]

@@ -19,14 +19,16 @@ from ..._training.adam import adam
 from ..._training.run import Run
 from ..._training.validation import EarlyStopping, Validation
 from ..._utils.arrays import Array, are_classes
-from ...losses._soft_neighbors import query_loss, soft_neighbors_unchecked
+from ...losses._soft_neighbors import query_losses, soft_neighbors_unchecked
 from .encoder import GatedEncoder
 from .settings import MOST_HELD_OUT, TabularSettings
 
 _STEPS = 20  # in an iteration
 _RATE = 0.035  # at twice this, some members collapse
+_BETA2 = 0.95  # as in RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024)
 _L1, _L2 = 0.15, 0.006
-_PATIENCE = 5  # iterations without a lower loss, or a third of all so far if that is more
+_AVERAGE_EVERY = 4  # steps
+_PATIENCE = 4  # iterations without a lower loss, or a third of all so far if that is more
 _TOLERANCE = 0.01  # of losses this close the later wins, since a mean of members overfits less
 
 
@@ -57,23 +59,28 @@ def train_members(
 
     def iterate(m: int) -> None:
         member, train, held, done = members[m], trains[m], folds[m], len(stoppings[m].losses)
-        rng = run.rng(f"member {m}", done)
+        rng, size = run.rng(f"member {m}", done), min(settings.batch_size, len(train))
+        # A batch runs on from the last, in one random order. So one table of dropouts serves all.
+        order = rng.choice(train, min(_STEPS * size, len(train)), replace=False)
+        batches = np.resize(order, (_STEPS, size))
+        dropouts = _dropouts((size + _STEPS, settings.n_hidden), settings.dropout, rng)
 
         def gradient_at(step: int, parameters: Array) -> tuple[float, Array]:
-            member.parameters = parameters
-            batch = rng.choice(train, min(settings.batch_size, len(train)), replace=False)
-            codes = member.forward(features[batch], _dropout(len(batch), settings, rng))
+            member.parameters, batch = parameters, batches[step % _STEPS]
+            codes = member.forward(features[batch], dropouts[step % _STEPS :][:size])
             known = targets[batch], weights[batch], None if groups is None else groups[batch]
             return _loss_and_gradient(member, codes, *known, len(train))
 
         steps = range(done * _STEPS, (done + 1) * _STEPS)
-        for t, _ in enumerate(adam(adam_states[m], gradient_at, steps, _rate), steps.start + 1):
-            averages[m] += 8 / (t + 7) * (adam_states[m, 0] - averages[m])
+        descent = adam(adam_states[m], gradient_at, steps, _rate, beta2=_BETA2)
+        for t, _ in enumerate(descent, steps.start + 1):
+            if t % _AVERAGE_EVERY == 0:
+                averages[m] += 8 / (t / _AVERAGE_EVERY + 7) * (adam_states[m, 0] - averages[m])
 
         member.parameters, references = averages[m], train[:MOST_HELD_OUT]
         queries, codes = member.forward(features[held]), member.forward(features[references])
-        loss = query_loss(queries, targets[held], codes, targets[references], weights[held])
-        stoppings[m].record(loss, averages[m])
+        losses = query_losses(queries, targets[held], codes, targets[references])
+        stoppings[m].record(float(np.average(losses, 0, weights[held])), averages[m])
         member.parameters = bests[m]  # what a callback's codes show, and what the fit ends with
 
     def is_done(m: int) -> bool:
@@ -91,14 +98,9 @@ def _rate(step: int) -> float:
     return _RATE * min((step + 1) / 10, 1)
 
 
-def _dropout(n_rows: int, settings: TabularSettings, rng: np.random.Generator) -> Array | float:
-    if not settings.dropout:
-        return 1
-    shape = n_rows, settings.n_hidden
-    # Random bytes are quicker to draw than floats.
-    draws = np.frombuffer(rng.bytes(math.prod(shape)), np.uint8).reshape(shape)
-    kept = (draws >= 256 * settings.dropout) * np.float32(1 / (1 - settings.dropout))
-    return kernels.active().to_device(kept)
+def _dropouts(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Array:
+    kept = rng.random(shape, np.float32) >= share
+    return kernels.active().to_device(kept / np.float32(1 - share))
 
 
 def _loss_and_gradient(
@@ -112,6 +114,4 @@ def _loss_and_gradient(
     """The summed loss of a batch, and the gradient of the objective at the top of this file."""
     value, slopes = soft_neighbors_unchecked(codes, targets, weights, groups)
     slopes /= len(targets) if are_classes(targets) else 2 * value + 1e-6 * len(targets)
-    gradient = member.backward(slopes)
-    member.add_penalty(gradient, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))
-    return value, gradient
+    return value, member.backward(slopes, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))
