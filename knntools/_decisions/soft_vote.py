@@ -82,10 +82,13 @@ def calibrate_soft_vote(
     query, value, distance, weight = map(np.concatenate, zip(*parts, strict=True))
     truth, counts = (np.concatenate([quiz[part] for quiz in quizzes]) for part in (3, 4))
     unit = np.average(np.bincount(query, weight * distance), 0, counts) or 1
+    order = np.argsort(query, kind="stable")
+    starts, value, weight = np.searchsorted(query[order], range(first)), value[order], weight[order]
+    excess = np.minimum(distance[order] / unit, 1e9).astype(np.float32)  # for a quicker exp
 
     def answers_at(temperature: float) -> Array:
-        soft = weight * np.exp(-distance / temperature)
-        return np.bincount(query, soft * value) / np.bincount(query, soft)
+        soft = weight * np.exp(np.maximum(excess * -float(unit / temperature), -80))
+        return np.add.reduceat(soft * value, starts) / np.add.reduceat(soft, starts)
 
     known = truth, np.concatenate(priors or [[]]), counts
     if fixed:

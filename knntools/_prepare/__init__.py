@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._training.validation import Validation
-from .._utils.arrays import Array, Matrix, are_classes, by_first_appearance
+from .._utils.arrays import Array, Matrix, are_classes, by_first_appearance, sample_rows
 from ..io._columns import Columns
 from .choosing import Form, choose_scaling
 from .repeats import weighted_rows, without_repeats
@@ -25,6 +25,12 @@ class Prepared(NamedTuple):
 
     def groups_of(self, rows: Array | slice) -> Array | None:
         return None if self.groups is None else self.groups[rows]
+
+    def sample(self, most: int) -> "Prepared":
+        """With no more than so many rows to train on."""
+        rows = sample_rows(len(self.train), most)
+        parts = self.targets[rows], self.weights[rows], self.groups_of(rows)
+        return Prepared(self.X, self.train[rows], self.scaling, *parts, self.columns)
 
     def validation(
         self, count: int, one_in: float, rng: np.random.Generator, most: int | None = None

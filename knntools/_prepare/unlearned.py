@@ -111,7 +111,8 @@ def unlearned_distances(data: Prepared) -> list[Unlearned]:
     if data.scaling.name is None:  # a rare category counts as evenly split, or it is magnified
         is_flag = varies & ((known == known.min(axis=0)) | (known == known.max(axis=0))).all(axis=0)
         span = np.where(np.ma.filled(is_flag, False), extent / 2, spread)
-    return [Unlearned(middle, each, np.array(False)) for each in (span, spread)]
+    spans = [span] if np.array_equal(span, spread) else [span, spread]
+    return [Unlearned(middle, each, np.array(False)) for each in spans]
 
 
 def judge(data: Prepared, validation: Validation, learned: Calibration) -> Verdict:

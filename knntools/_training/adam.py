@@ -29,7 +29,9 @@ def adam(
         value, gradient = gradient_at(step, x)
         # m and v start at zero, so at first they are too small by these factors.
         correction = math.sqrt(1 - beta2 ** (step + 1)) / (1 - 0.9 ** (step + 1))
-        device.adam_update(state, gradient, rate_at(step) * correction, rate_at(step) * decay, beta2)
+        device.adam_update(
+            state, gradient, rate_at(step) * correction, rate_at(step) * decay, beta2
+        )
         if not math.isfinite(value) or not float(device.xp.vdot(x, x)) < 1e10:
             raise ValueError("Training diverged. Use scale='auto', or a lower learning_rate.")
         yield value

@@ -6,6 +6,7 @@
 import math
 
 MAX_CANDIDATES = 2**22  # for one block of queries
+PLAIN_PAIRS = 2**15  # NumPy handles so few in a moment, so a small fit need not compile a search
 PRODUCT_BLOCK = 8192  # queries
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
 PARTS = 32  # in a block of queries, for the threads to share

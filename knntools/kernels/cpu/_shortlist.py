@@ -12,7 +12,7 @@ from ..._utils.arrays import Array, blocks, ceil_div
 from .. import Candidates
 from .._blas import serial_blas
 from .._threads import in_order, thread_count
-from ..search_sizes import queries_per_part
+from ..search_sizes import PLAIN_PAIRS, queries_per_part
 from ._cells import Panels
 from ._scans import VISITORS, by_query, keep_within, offer_tile, visit_cells
 
@@ -44,6 +44,12 @@ def shortlist(
         return found.pairs()
 
     (n, d), m, threads = points.shape, len(queries), thread_count()
+    if m * n <= PLAIN_PAIRS:
+        with serial_blas():
+            scores = queries @ points.T
+        kth = np.partition(scores, k - 1)[:, k - 1].astype(np.float64)
+        query, point = np.nonzero(scores <= (stretch * kth + margins).astype(np.float32)[:, None])
+        return np.ascontiguousarray(query), np.ascontiguousarray(point)
     if m * n * d < _PART_WORK:  # BLAS would wake its threads even for this
         with serial_blas():
             return search(slice(0, m), most)

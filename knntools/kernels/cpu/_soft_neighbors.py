@@ -31,7 +31,9 @@ def soft_losses(squared: Array, targets: Array, own: Array, weights: Array, clas
     True
     """
     losses = squared.min(axis=1)  # at first, because Numba's minimum does not vectorise
-    launch(_soft_losses, len(own), 4 * len(targets), squared, targets, own, weights, classes, losses)
+    launch(
+        _soft_losses, len(own), 4 * len(targets), squared, targets, own, weights, classes, losses
+    )
     return losses
 
 

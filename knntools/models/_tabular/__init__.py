@@ -1,19 +1,22 @@
-"""Tabular kNN: deep NCA, after ModernNCA (Ye, Yin, Zhan and Chao, 2024).
+"""Tabular kNN: deep NCA, after ModernNCA (Ye, Yin, Zhan and Chao, 2024), with two helpers.
 
 1. Make features from each column: a robust score, ramps between its quantiles, steps where the
    target changes sharply, and a flag for its gaps.
        features.py
-2. Train a few small encoders, the members, each with a gate on every column, so that a row is
-   predicted well by the rows whose codes are near its own. Each stops early on a fold of its own.
+2. Train a few small encoders, each with a gate on every column, so that a row is predicted well by
+   the rows whose codes are near its own. Each holds out a fold of its own.
        encoder.py and training.py. The loss is in losses/_soft_neighbors.py.
-3. Fit, on those folds, how fast a neighbour's weight falls with its distance.
-       weights.py
-4. Answer with the mean of the members' weighted averages of training rows.
-       ensemble.py gives the weights, and _decisions/soft_vote.py or regression.py the average.
+3. Fit two scorers, whose guesses are codes too: boosted trees for sharp rules, and a linear model
+   for many weak columns. The encoders and the scorers are the ensemble's members.
+       scorers.py, trees.py and linear.py. scoring.py has what they share.
+4. Fit, on the folds, how fast a neighbour's weight falls with its distance, and each member's share.
+       held_out.py
+5. Answer with the mixture of the members' weighted averages of training rows.
+       ensemble.py and weights.py give the weights, and _decisions/ the average.
 
-`TabularKNN._fit` takes steps 1 to 3, for classes and for numbers alike. settings.py chooses
+`TabularKNN._fit` takes steps 1 to 4, for classes and for numbers alike. settings.py chooses
 the sizes of the ensemble and of its training. `transform` gives the principal components of the
-members' codes.
+encoders' codes.
 """
 
 import math
@@ -29,7 +32,7 @@ from ..._base.neighbors import NeighborsMixin
 from ..._base.saving import Arrays
 from ..._decisions.vote import Voters
 from ..._decisions.weights import Weights
-from ..._prepare import prepare
+from ..._prepare import Prepared, prepare
 from ..._prepare.repeats import first_repeats
 from ..._prepare.unlearned import judge
 from ..._prepare.wild_values import tame
@@ -39,15 +42,15 @@ from ..._utils.growing import appended
 from ...io._encoding.calendar import periods, running_time, trends
 from ...io._model_file import FilePath
 from .encoder import GatedEncoder
-from .ensemble import Ensemble, assemble, scorer_codes, with_scorer
-from .features import learn_features
+from .ensemble import Ensemble, assemble, with_scorer
+from .features import ColumnFeatures, learn_features
 from .held_out import HeldOut
 from .importances import as_shares, encoder_gains, scorer_gains
-from .scorers import fit_scorers, scorer_folds
-from .scoring import Rows, Sources, held_out_codes
-from .settings import SIZES, check_room, choose_settings
+from .scorers import fit_scorers
+from .scoring import Rows, Sources
+from .settings import MOST_FEATURE_CELLS, SIZES, TabularSettings, check_room, choose_settings
 from .thresholds import standardised_targets
-from .training import train_members
+from .training import train_encoders
 
 
 class TabularKNN(Learner, NeighborsMixin):
@@ -64,87 +67,107 @@ class TabularKNN(Learner, NeighborsMixin):
 
     def _fit(self, X: Array, checkpoint: FilePath | None) -> Array:
         """X may hold NaN. Returns the targets to answer with, whose wild values may be limited."""
-        if (n := np.count_nonzero(self._weights)) < 3:
-            raise ValueError(f"Training needs 3 rows or more, but X has {n} sample(s).")
-        targets, device = self._targets_to_vote(), kernels.active()
-        classifies = are_classes(targets)
-        k, groups = self.n_neighbors if classifies else 0, self._given_groups
-        times = running_time(X, columns := self.columns_)
-        groups = periods(times) if groups is None and times is not None else groups
-        data = prepare(
-            X, targets, k, scale=None, weights=self._weights, groups=groups, columns=columns
-        )
-        self._scaling, rows, limited = data.scaling, X[data.train], targets
-        if not classifies:
-            present = np.where(self._weights > 0, targets, targets[data.train[0]])
-            limited = tame(present[:, None], None, data.train, "y")[0][:, 0]
-            data = data._replace(targets=standardised_targets(limited[data.train])[:, 0])
-
-        given = X, *self._for_a_checkpoint()
-        with self._training(checkpoint, X, *given) as run, kernels.serial_blas():
-            n_classes, begun = classifies * (data.targets.max() + 1), run.notes.get("sizes", {})
-            settings = choose_settings(self.get_params(), rows.shape, int(n_classes), begun)
+        targets, times = self._targets_to_vote(), running_time(X, self.columns_)
+        data, limited = self._prepared(X, targets, times)
+        self._scaling = data.scaling
+        with (
+            self._training(checkpoint, X, X, *self._for_a_checkpoint()) as run,
+            kernels.serial_blas(),
+        ):
+            settings = choose_settings(self.get_params(), data, run.notes.get("sizes", {}))
             run.notes["sizes"] = {name: getattr(settings, name) for name in SIZES}
-            self.n_components_ = width = settings.n_components
+            count, width = settings.n_estimators, settings.n_components
+            self.n_components_ = width
 
-            # Step 1: make the features. They limit wild values in a way of their own.
-            blocks = columns.blocks if columns else []
-            running = [] if times is None else trends(rows, times[data.train]).tolist()
-            sizes = settings.n_ramps, settings.n_steps
-            make_features = learn_features(rows, self._sources, data.targets, *sizes, blocks, running)
-            check_room(settings, len(X), len(make_features.sources))
-            table = Rows(rows, make_features(rows))
-            features = device.to_device(table.features)
+            # Step 1: make the features.
+            features = self._learn_features(X, data, times, settings)
+            sources = Sources(self._sources, features.sources, self.n_features_in_)
+            check_room(settings, len(X), len(features.sources))
+            data = data.sample(max(MOST_FEATURE_CELLS // len(features.sources), 50_000))
+            table = Rows(rows := X[data.train], features(rows))
 
             # Step 2: train the encoders.
-            count = settings.n_estimators
-            encoders = [GatedEncoder(make_features.sources, settings.n_hidden, width) for _ in range(count)]
             validation = data.validation(count, settings.held_out_one_in, run.rng("folds"))
             if not validation.folds:
                 raise ValueError("No rows can be held out: each class lies in too few groups.")
-            run.codes = lambda: assemble(make_features, encoders, X, data.train)["codes"][:, :width]
-            train_members(run, encoders, features, validation, settings)
-            arrays = assemble(make_features, encoders, X, data.train)
+            encoders = [
+                GatedEncoder(features.sources, settings.n_hidden, width) for _ in range(count)
+            ]
+            run.codes = lambda: assemble(features, encoders, X, data.train)["codes"][:, :width]
+            on_device = kernels.active().to_device(table.features)
+            train_encoders(run, encoders, on_device, validation, settings)
+            arrays = assemble(features, encoders, X, data.train)
 
             # Step 3: fit the scorers.
-            fold_of = scorer_folds(run, validation)
-            scorers = fit_scorers(run, () if run.stopped else settings.scorers, table, validation, fold_of)
-            scored = [held_out_codes(scorer, table, fold_of) for scorer in scorers.values()]
+            scorers = fit_scorers(run, settings.scorers, table, validation)
 
-            # Step 4: fit the weights of the neighbours to the folds, on which they took no steps.
+            # Step 4: fit the weights of the neighbours, and keep the scorers that earn a share.
             if self._given_groups is None:  # the rows of a period are far more than one's worth
                 validation = validation._replace(groups=None)
             encoded = np.hsplit(arrays["codes"][data.train, width:], count)
-            held_out = HeldOut(encoded, scored, validation)
-            weighting, verdict = held_out.weighting, judge(data, validation, held_out.calibration)
-            relative_loss = held_out.relative_loss
-
-            sources = Sources(self._sources, make_features.sources, self.n_features_in_)
-            gains = held_out.shares[0] * encoder_gains(run, encoders, features, validation, sources.count)
-            for (name, scorer), codes, temperature, share in zip(scorers.items(), scored, held_out.temperatures[1:], held_out.shares[1:], strict=True):
+            held_out = HeldOut(encoded, [scored.codes for scored in scorers], validation)
+            gains = held_out.shares[0] * encoder_gains(
+                run, encoders, on_device, validation, sources
+            )
+            for scored, (temperature, share) in zip(scorers, held_out.of_scorers, strict=True):
                 if share:
-                    codes = scorer_codes(scorer, make_features, X, data.train, codes)
-                    arrays = with_scorer(arrays, name, scorer, codes, temperature, share)
-                    gains += share * scorer_gains(run, scorer, table, data.targets, fold_of, sources)
-            self.feature_importances_ = as_shares(gains)
+                    arrays = with_scorer(arrays, scored, temperature, share, X, data.train)
+                    gains += share * scorer_gains(run, scored, table, data.targets, sources)
 
-        was_trained = settings.max_iter > 0 and not run.stopped
+        self._arrays = arrays | {"weighting": np.array(held_out.weighting)}
+        self.feature_importances_, self.settings_ = as_shares(gains), asdict(settings)
+        self.settings_["scorers"] = Ensemble(self._arrays).scorer_shares
+        return self._conclude(X, data, limited, held_out, settings.max_iter > 0 and not run.stopped)
+
+    def _prepared(self, X: Array, targets: Array, times: Array | None) -> tuple[Prepared, Array]:
+        """The rows to train on, and all the targets with their wild values limited."""
+        if (n := np.count_nonzero(weights := self._weights)) < 3:
+            raise ValueError(f"Training needs 3 rows or more, but X has {n} sample(s).")
+        k, groups = self.n_neighbors if are_classes(targets) else 0, self._given_groups
+        if groups is None and times is not None:
+            groups = periods(times)
+        data = prepare(
+            X, targets, k, scale=None, weights=weights, groups=groups, columns=self.columns_
+        )
+        if are_classes(targets):
+            return data, targets
+        present = np.where(weights > 0, targets, targets[data.train[0]])
+        limited = tame(present[:, None], None, data.train, "y")[0][:, 0]
+        data = data._replace(targets=standardised_targets(limited[data.train])[:, 0])
+        return data, np.where(weights > 0, limited, targets)
+
+    def _learn_features(
+        self, X: Array, data: Prepared, times: Array | None, settings: TabularSettings
+    ) -> ColumnFeatures:
+        """From the rows as they were given, since features limit wild values in their own way."""
+        rows, blocks = X[data.train], self.columns_.blocks if self.columns_ else []
+        running = [] if times is None else trends(rows, times[data.train]).tolist()
+        sizes = settings.n_ramps, settings.n_steps
+        return learn_features(rows, self._sources, data.targets, *sizes, blocks, running)
+
+    def _conclude(
+        self, X: Array, data: Prepared, limited: Array, held_out: HeldOut, was_trained: bool
+    ) -> Array:
+        """Choose, by the held-out rows, the distance and the targets to answer with."""
+        targets, weighting = self._targets_to_vote(), held_out.weighting
+        with kernels.serial_blas():
+            verdict = judge(data, held_out.validation, held_out.calibration)
         verdict = verdict._replace(
             calibration=weighting[1:3], prefers_unlearned=verdict.prefers_unlearned and was_trained
         )
-        if not classifies:
+        if not are_classes(targets):
             # Wild targets that their neighbours predict are real. Others would only spoil answers.
             truth = targets[data.train]
             if held_out.squared_gain(truth, limited[data.train]) > 0:
-                targets = np.where(self._weights > 0, limited, targets)
-            verdict = verdict._replace(conformal=held_out.shifts(truth, targets[data.train]).tolist())
+                targets = limited
+            shifts = held_out.shifts(truth, targets[data.train])
+            verdict = verdict._replace(conformal=shifts.tolist())
 
-        self._arrays = arrays | {"weighting": np.array(weighting)}
-        self._keep_codes(X, arrays["codes"][:, :width], data, verdict)
-        distance = {"distance": "unlearned" if self._falls_back else "learned"}
-        self.settings_ = asdict(settings) | weighting._asdict() | distance
-        if relative_loss > 0.99 and was_trained and not self._falls_back:
-            guess = "the sizes of the classes" if classifies else "the mean"
+        self._keep_codes(X, self._arrays["codes"][:, : self.n_components_], data, verdict)
+        self.settings_ |= weighting._asdict()
+        self.settings_["distance"] = "unlearned" if self._falls_back else "learned"
+        if held_out.relative_loss > 0.99 and was_trained and not self._falls_back:
+            guess = "the sizes of the classes" if are_classes(targets) else "the mean"
             warn(
                 f"Training learned nothing: on held-out rows, the model does no better than "
                 f"{guess}. Check that y varies, and that the columns have a bearing on it."

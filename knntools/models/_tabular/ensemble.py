@@ -18,7 +18,7 @@ from ...neighbors._duplicates import row_keys
 from ...neighbors._index import FixedIndex
 from .encoder import GatedEncoder
 from .features import ColumnFeatures
-from .scorers import KINDS
+from .scorers import KINDS, Scored
 from .scoring import Rows, Scorer, as_codes
 from .weights import Member, Weighting, member_weights
 
@@ -34,7 +34,7 @@ class Ensemble:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self._members: list[Member] = []
-        self._features = ColumnFeatures(*(arrays[field.name] for field in fields(ColumnFeatures)))
+        self.features = ColumnFeatures(*(arrays[field.name] for field in fields(ColumnFeatures)))
         self._n_hidden, self.width = map(int, arrays["sizes"])
         self._scorers: dict[str, Scorer] = {
             name: kind(*(arrays[f"{name}.{part}"] for part in kind._fields))
@@ -58,7 +58,7 @@ class Ensemble:
             return self.arrays["codes"]
 
         def encode(part: slice) -> Array:
-            rows = Rows(X[part], self._features(X[part]))
+            rows = Rows(X[part], self.features(X[part]))
             codes = self.encoder_codes(rows.features)
             scored = [as_codes(scorer.scores(rows)) for scorer in self._scorers.values()]
             return np.hstack([codes @ self.arrays["projection"], codes, *scored])
@@ -91,6 +91,10 @@ class Ensemble:
         return [(slice(*part), *m[1:]) for part, m in zip(pairwise(ends), members, strict=True)]
 
     @property
+    def scorer_shares(self) -> dict[str, float]:
+        return {name: float(self.arrays[f"{name}.weighting"][2]) for name in self._scorers}
+
+    @property
     def weighting(self) -> Weighting:
         k, temperature, prior_share, tilted = self.arrays["weighting"].tolist()
         return Weighting(int(k), temperature, prior_share, bool(tilted))
@@ -110,7 +114,7 @@ class Ensemble:
     def _layers(self) -> tuple[Array, Array, Array]:
         """The members' gated W and their b, side by side, and their V, in a stack."""
         device, layers = kernels.active(), []
-        encoder = GatedEncoder(self._features.sources, self._n_hidden, self.width)
+        encoder = GatedEncoder(self.features.sources, self._n_hidden, self.width)
         for encoder.parameters in device.to_device(self.arrays["members"], np.float64):
             layers.append((*encoder.first_layer(), encoder.last_layer()))
         W, b, V = zip(*layers, strict=True)
@@ -131,21 +135,16 @@ def assemble(
     return arrays | {"codes": Ensemble(arrays).full_codes(X, np.float32)[first_repeats(X)]}
 
 
-def scorer_codes(
-    scorer: Scorer, features: ColumnFeatures, X: Array, train: Array, held_out: Array
-) -> Array:
-    """Those of all the rows X, given the `held_out` codes of X[train]."""
+def with_scorer(
+    arrays: Arrays, scored: Scored, temperature: float, share: float, X: Array, train: Array
+) -> Arrays:
+    """Those that `assemble` gave, with one more member."""
+    (name, scorer, held_out, _), features = scored, Ensemble(arrays).features
     originals, codes = first_repeats(X), np.empty((len(X), held_out.shape[1]), np.float32)
     codes[originals[train]] = held_out
     unseen = np.setdiff1d(originals, originals[train])
     for rows in (unseen[part] for part in blocks(len(unseen))):
         codes[rows] = as_codes(scorer.scores(Rows(X[rows], features(X[rows]))))
-    return codes[originals]
-
-
-def with_scorer(
-    arrays: Arrays, name: str, scorer: Scorer, codes: Array, temperature: float, share: float
-) -> Arrays:
     own = scorer._asdict() | {"weighting": np.array([codes.shape[1], temperature, share])}
     added = {f"{name}.{part}": array for part, array in own.items()}
-    return arrays | added | {"codes": np.hstack([arrays["codes"], codes])}
+    return arrays | added | {"codes": np.hstack([arrays["codes"], codes[originals]])}

@@ -28,7 +28,7 @@ from .thresholds import standardised_targets, thresholds
 _MOST_RAMPS = 1024  # over all the columns, so that a wide table has fewer for each
 _MOST_WHITENED = 256  # columns. With more, the small directions are mostly noise.
 # The size of each kind of feature, beside 1 for a flag. Training leans first on the larger ones.
-_SCORE, _WHITENED, _RAMP, _STEP, _BLOCK = 0.7, 0.5, 0.14, 0.45, 0.7
+_SCORE, _WHITENED, _RAMP, _STEP, _BLOCK = 0.7, 0.8, 0.14, 0.45, 0.7
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class ColumnFeatures:
             z = _scores(filled[:, self.scored], self.medians[self.scored], self.spreads)
             ramps = (np.clip(filled[:, self.ramped], low, high) - low) / (high - low)
             parts = _SCORE * z, z @ self.whitening, size * ramps
-            passed = (self.factors * (filled[:, self.passed] - self.medians[self.passed])).clip(
-                -9, 9
+            passed = self.factors * (filled[:, self.passed] - self.medians[self.passed])
+            features[rows] = (
+                np.hstack([*parts, passed.clip(-9, 9), gaps[:, self.flagged]]) - self.means
             )
-            features[rows] = np.hstack([*parts, passed, gaps[:, self.flagged]]) - self.means
         return features
 
 
@@ -79,7 +79,7 @@ def learn_features(
 
     `targets` are class numbers, or floats. A column that never changes gets no feature.
     """
-    sample = sample_rows(len(X), max(2**24 // X.shape[1], 2000))
+    sample = sample_rows(len(X), max(2**21 // X.shape[1], 2000))
     X, Y = X[sample].astype(np.float64), standardised_targets(targets[sample])
     ranked, gaps = np.sort(X, axis=0), np.isnan(X)  # gaps sort last
     lowest, medians, highest = _quantiles(ranked, np.array([0, 0.5, 1]))
@@ -112,25 +112,17 @@ def learn_features(
     used = np.concatenate([scored, scored[: whitening.shape[1]], ramped, passed, flagged])
     if not len(used):
         raise ValueError("Every column of X is constant or empty, so there is nothing to learn.")
-    arrays = (
-        medians,
-        scored,
-        spreads,
-        whitening,
-        ramped,
-        table[1:],
-        passed,
-        factors[passed],
-        flagged,
-    )
-    uncentred = ColumnFeatures(*arrays, means=np.zeros(len(used)), sources=sources[used])
+    arrays = medians, scored, spreads, whitening, ramped, table[1:], passed, factors[passed]
+    uncentred = ColumnFeatures(*arrays, flagged, means=np.zeros(len(used)), sources=sources[used])
     return replace(uncentred, means=uncentred(X).mean(axis=0, dtype=np.float64))
 
 
 def _quantiles(ranked: Array, levels: Array) -> Array:
     """`np.nanquantile` of sorted columns, without its loop over them. An empty one gives 0."""
     places = np.outer(levels, np.maximum((~np.isnan(ranked)).sum(axis=0) - 1, 0))
-    low, high = (np.take_along_axis(ranked, to(places).astype(np.intp), 0) for to in (np.floor, np.ceil))
+    low, high = (
+        np.take_along_axis(ranked, to(places).astype(np.intp), 0) for to in (np.floor, np.ceil)
+    )
     return np.nan_to_num(low + places % 1 * (high - low))
 
 

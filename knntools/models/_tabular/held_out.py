@@ -34,7 +34,8 @@ class Lists:
         def search(fold: int) -> tuple[Array, Array]:
             # In random order, because the rows are sorted, and the first would win every tie.
             rest = np.random.default_rng(0).permutation(validation.training_rows(fold))
-            distances, found = FixedIndex(codes[fold][rest]).query(codes[fold][asked[fold]], k)
+            queries = codes[fold][asked[fold]].astype(np.float64)  # as a prediction's are
+            distances, found = FixedIndex(codes[fold][rest]).query(queries, k)
             return distances, rest[found]
 
         asked = validation.asked
@@ -63,7 +64,7 @@ class HeldOut:
 
     def __init__(self, encoders: list[Array], scorers: list[Array], validation: Validation) -> None:
         """Given each member's codes of the training rows."""
-        self._validation, self._count = validation, len(encoders)
+        self.validation, self._count = validation, len(encoders)
         self._rows, targets = np.concatenate(validation.asked), validation.targets
         self._truth, self._classifies = targets[self._rows], are_classes(targets)
         self._k = min(_CLASS_NEIGHBORS if self._classifies else _NUMBER_NEIGHBORS, len(targets) - 1)
@@ -76,12 +77,19 @@ class HeldOut:
         kinds = [encoders, *([codes] * len(encoders) for codes in scorers)]
         lists = [Lists(codes, validation, length) for codes in kinds]
         # The encoders were trained at a temperature of 1. A scorer's codes have no such unit.
-        units = [1.0, *(SCALE * float(np.mean(each.distances)) + 1e-9 for each in lists[1:])]
+        units = [1.0, *(float(np.mean(each.distances)) + 1e-9 for each in lists[1:])]
         self.temperatures, weights, answers = zip(*map(self._tempered, lists, units), strict=True)
         self.shares = self._best_shares(np.array(answers))
         self.calibration = self._calibrated(self.shares @ np.array(answers))
         self._neighbors = np.hstack([lists[kind].neighbors for kind in np.flatnonzero(self.shares)])
-        self._weights = np.hstack([self.shares[i] * weights[i] for i in np.flatnonzero(self.shares)])
+        self._weights = np.hstack(
+            [self.shares[i] * weights[i] for i in np.flatnonzero(self.shares)]
+        )
+
+    @property
+    def of_scorers(self) -> list[tuple[float, float]]:
+        """The temperature and the share of each."""
+        return list(zip(self.temperatures[1:], self.shares[1:].tolist(), strict=True))
 
     @property
     def relative_loss(self) -> float:
@@ -99,22 +107,22 @@ class HeldOut:
         """By how much averaging the `limited` targets beats averaging the true ones."""
         a, b = ((self._weights * each[self._neighbors]).sum(axis=1) for each in (truth, limited))
         gains = (a - b) * (a + b - 2 * truth[self._rows])
-        return float(np.average(gains, 0, self._validation.counts))
+        return float(np.average(gains, 0, self.validation.counts))
 
     def shifts(self, truth: Array, averaged: Array) -> Array:
         """Those that make the quantiles of the `averaged` targets hold the `truth`."""
         order = np.argsort(values := averaged[self._neighbors], axis=1)
         below = np.take_along_axis(self._weights, order, 1).cumsum(axis=1)[:, :-1]
-        places = np.array([row.searchsorted(_LEVELS) for row in below])
+        places = np.array([row.searchsorted(LEVELS - 1e-9) for row in below])
         quantiles = np.take_along_axis(values, np.take_along_axis(order, places, 1), 1)
         # These are the misses of single encoders. Their mixture is wider, and better centred.
-        counts, size = self._validation.counts, self._count * self._validation.size
+        counts, size = self.validation.counts, self._count * self.validation.size
         shifts = quantile_shifts(quantiles, truth[self._rows], counts, size)
         return (0.875 + 0.125 / self._count) * shifts
 
     def _tempered(self, lists: Lists, unit: float) -> tuple[float, Array, Array]:
         """Climb down to the best temperature. Returns it, with its weights and their answers."""
-        values = self._validation.targets[lists.neighbors]
+        values = self.validation.targets[lists.neighbors]
         values = values == self._truth[:, None] if self._classifies else values
 
         @cache
@@ -131,22 +139,22 @@ class HeldOut:
 
     def _calibrated(self, answers: Array) -> Calibration:
         """With the best prior share. An answer is a number, or the vote for the true class."""
-        validation = self._validation
-        known = prior_shares(validation.least_share), self._truth, self._priors, validation.counts
+        validation = self.validation
+        known = (
+            prior_shares(validation.least_share / 2),
+            self._truth,
+            self._priors,
+            validation.counts,
+        )
         return calibrate(lambda _: answers, np.ones(1), *known)
 
     def _best_shares(self, answers: Array) -> Array:
         """`answers` has a row for each kind."""
-        DUMP.append(answers)
         parts = product(range(_PARTS + 1), repeat=len(answers))
         grid = np.array([each for each in parts if sum(each) == _PARTS and each[0]]) / _PARTS
-        mixed, floor = grid @ answers, self._validation.least_share * self._priors
+        mixed, floor = grid @ answers, self.validation.least_share * self._priors
         losses = -np.log(mixed + floor) if self._classifies else (mixed - self._truth) ** 2
         resamples = np.random.default_rng(0).exponential(size=(len(self._rows), _RESAMPLES))
-        shares = grid[((losses * self._validation.counts) @ resamples).argmin(axis=0)].mean(axis=0)
+        shares = grid[((losses * self.validation.counts) @ resamples).argmin(axis=0)].mean(axis=0)
         shares[shares < _LEAST_SHARE] = 0
         return shares / shares.sum()
-
-
-SCALE, DUMP = 1.0, []
-_LEVELS = LEVELS - 1e-9

@@ -11,21 +11,26 @@ from ..._training.validation import Validation
 from ..._utils.arrays import Array, are_classes, blocks, group_by_class
 from ...losses._soft_neighbors import query_losses
 from .encoder import GatedEncoder
-from .scoring import Rows, Scorer, Sources, row_losses
+from .scorers import Scored
+from .scoring import Rows, Sources, row_losses
 
 _QUERIES, _REFERENCES = 128, 384  # every column costs a distance for each pair of these
 
 
 def encoder_gains(
-    run: Run, encoders: list[GatedEncoder], features: Array, validation: Validation, n_inputs: int
+    run: Run, encoders: list[GatedEncoder], features: Array, validation: Validation, inputs: Sources
 ) -> Array:
     """How much each input lowers the encoders' loss."""
-    device, targets, sources = kernels.active(), validation.targets, encoders[0].sources
+    device, targets, sources = kernels.active(), validation.targets, inputs.of_features
     order, sizes = group_by_class(np.arange(len(sources)), sources), np.bincount(sources)
     used, ends = np.flatnonzero(sizes), sizes.cumsum()
 
     def increases(m: int) -> Array:
-        encoder, rng, queries = encoders[m], run.rng("importances", m), validation.folds[m][:_QUERIES]
+        encoder, rng, queries = (
+            encoders[m],
+            run.rng("importances", m),
+            validation.folds[m][:_QUERIES],
+        )
         references = rng.permutation(validation.training_rows(m))[:_REFERENCES]
         codes, W = encoder.forward(features[references]), encoder.first_layer()[0]
         sums = device.matmul(features[queries], W)
@@ -38,19 +43,18 @@ def encoder_gains(
             found = query_losses(moved, own, codes, targets[references])
             return found.reshape(len(moves), -1).mean(axis=1)
 
-        found, before, W = np.zeros(n_inputs), losses([0]), W[order]
-        for inputs in (used[part] for part in blocks(len(used), 1024 // len(queries))):
-            parts = map(slice, ends[inputs] - sizes[inputs], ends[inputs])
-            found[inputs] = losses([device.matmul(changes[:, p], W[p]) for p in parts]) - before
+        found, before, W = np.zeros(inputs.count), losses([0]), W[order]
+        for some in (used[part] for part in blocks(len(used), 1024 // len(queries))):
+            parts = map(slice, ends[some] - sizes[some], ends[some])
+            found[some] = losses([device.matmul(changes[:, p], W[p]) for p in parts]) - before
         return found
 
     return sure_gains(np.array(list(device.in_order(increases, range(len(encoders))))))
 
 
-def scorer_gains(
-    run: Run, scorer: Scorer, rows: Rows, targets: Array, fold_of: Array, sources: Sources
-) -> Array:
+def scorer_gains(run: Run, scored: Scored, rows: Rows, targets: Array, sources: Sources) -> Array:
     """The same for a scorer."""
+    _, scorer, _, fold_of = scored
 
     def increases(fit: int) -> Array:
         rng = run.rng("scorers' importances", fit)

@@ -6,7 +6,7 @@ squares (Wold et al., 1984).
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,35 @@ _MOST_CELLS = 2**24  # of the features
 class Linear(NamedTuple):
     coefficients: Array  # (fits, features, outputs)
     intercepts: Array  # (outputs,)
+
+    @classmethod
+    def fit(cls, rows: Rows, task: Task, rng: np.random.Generator) -> Self | None:
+        """None if no step does better on the folds than a constant."""
+        task = task.sample(max(_MOST_CELLS // rows.features.shape[1], 1000))
+        F, scores = rows.features[task.rows], task.first_scores()
+        weights = (task.weights * (task.fold_of != np.arange(N_FOLDS)[:, None]))[..., None]
+        path = [np.zeros((N_FOLDS, F.shape[1], scores.shape[2]), np.float32)]
+
+        def steps() -> Iterator[None]:
+            direction = last = path[0]
+            for _ in range(_MOST_STEPS):
+                P = guesses(scores)
+                descent = _times(F.T, weights * (task.Y - P))
+                direction = (
+                    descent + _ratio(descent * (descent - last), last**2).clip(0) * direction
+                )
+                # Newton's step along the direction
+                change, last = _times(F, direction), descent
+                curvature = change**2
+                if P.shape[2] > 1:
+                    curvature = (P + 0.01) * (change - (P * change).sum(axis=2, keepdims=True)) ** 2
+                length = _ratio(descent * direction, weights * curvature)
+                scores[...] += length * change
+                path.append(path[-1] + length * direction)
+                yield
+
+        best = task.best_length(scores, steps(), _PATIENCE)
+        return cls(path[best], task.start) if best else None
 
     def scores(self, rows: Rows, fits: slice = slice(None)) -> Array:
         mean = self.coefficients[fits].mean(axis=0, dtype=np.float64)
@@ -35,33 +64,6 @@ class Linear(NamedTuple):
 
     def check(self, n_columns: int) -> None:
         """NumPy checks its shapes in `scores`."""
-
-
-def fit_linear(features: Array, task: Task) -> Linear | None:
-    """None if no step does better on the folds than a constant."""
-    task = task.sample(max(_MOST_CELLS // features.shape[1], 1000))
-    F, scores = features[task.rows], task.first_scores()
-    weights = (task.weights * (task.fold_of != np.arange(N_FOLDS)[:, None]))[..., None]
-    path = [np.zeros((N_FOLDS, F.shape[1], scores.shape[2]), np.float32)]
-
-    def steps() -> Iterator[None]:
-        direction = last = path[0]
-        for _ in range(_MOST_STEPS):
-            P = guesses(scores)
-            descent = _times(F.T, weights * (task.Y - P))
-            direction = descent + _ratio(descent * (descent - last), last**2).clip(0) * direction
-            # Newton's step along the direction
-            change, last = _times(F, direction), descent
-            curvature = change**2
-            if P.shape[2] > 1:
-                curvature = (P + 0.01) * (change - (P * change).sum(axis=2, keepdims=True)) ** 2
-            length = _ratio(descent * direction, weights * curvature)
-            scores[...] += length * change
-            path.append(path[-1] + length * direction)
-            yield
-
-    best = task.best_length(scores, steps(), _PATIENCE)
-    return Linear(path[best], task.start) if best else None
 
 
 def _times(matrix: Array, stack: Array) -> Array:

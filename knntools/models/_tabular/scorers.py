@@ -1,33 +1,42 @@
-"""Fit the scorers that suit a table, on folds of their own."""
+"""Fit the scorers that suit a table. They have folds of their own, which cover all its rows."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._training.folds import held_out_folds
 from ..._training.run import Run
 from ..._training.validation import Validation
-from .linear import Linear, fit_linear
-from .scoring import N_FOLDS, Rows, Scorer, make_task
-from .trees import Trees, fit_trees
 from ..._utils.arrays import Array
+from .linear import Linear
+from .scoring import N_FOLDS, Rows, Scorer, held_out_codes, make_task
+from .trees import Trees
 
-KINDS = {"linear": Linear, "trees": Trees}
+KINDS: dict[str, type[Linear | Trees]] = {"linear": Linear, "trees": Trees}
 
 
-def scorer_folds(run: Run, validation: Validation) -> Array:
-    """The fold of each training row, or -1. The encoders' folds may not cover them all."""
-    _, targets, _, groups, _ = validation
-    fold_of, rng = np.full(len(targets), -1), run.rng("scorers' folds")
-    for fold, held in enumerate(held_out_folds(targets, N_FOLDS, N_FOLDS, rng, groups)):
-        fold_of[held] = fold
-    return fold_of
+class Scored(NamedTuple):
+    """A scorer, and what it made of the training rows."""
+
+    name: str
+    scorer: Scorer
+    codes: Array  # each row's, from the fit that held it out
+    fold_of: Array  # -1 for a row that cannot be held out
 
 
 def fit_scorers(
-    run: Run, names: tuple[str, ...], rows: Rows, validation: Validation, fold_of: Array
-) -> dict[str, Scorer]:
+    run: Run, names: tuple[str, ...], rows: Rows, validation: Validation
+) -> list[Scored]:
     """Those of the named kinds that learn anything."""
-    if not names:
-        return {}
-    task = make_task(validation.targets, validation.weights, fold_of, run.rng("scorers' rows"))
-    fits = {"linear": lambda: fit_linear(rows.features, task), "trees": lambda: fit_trees(run, rows.X, task)}
-    return {name: scorer for name in names if (scorer := fits[name]())}
+    _, targets, weights, groups, _ = validation
+    if run.stopped or not names:
+        return []
+    fold_of, rng = np.full(len(targets), -1), run.rng("scorers")
+    for fold, held in enumerate(held_out_folds(targets, N_FOLDS, N_FOLDS, rng, groups)):
+        fold_of[held] = fold
+    task = make_task(targets, weights, fold_of, rng)
+    return [
+        Scored(name, scorer, held_out_codes(scorer, rows, fold_of), fold_of)
+        for name in names
+        if (scorer := KINDS[name].fit(rows, task, rng))
+    ]

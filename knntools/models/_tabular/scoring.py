@@ -92,7 +92,10 @@ def held_out_codes(scorer: Scorer, rows: Rows, fold_of: Array) -> Array:
     """Each training row's, from the fit that held it out."""
     order, parts = np.argsort(fold_of, kind="stable"), []
     for fold in range(-1, N_FOLDS):
-        held, fits = order[fold_of[order] == fold], slice(fold, fold + 1) if fold >= 0 else slice(None)
+        held, fits = (
+            order[fold_of[order] == fold],
+            slice(fold, fold + 1) if fold >= 0 else slice(None),
+        )
         parts += [scorer.scores(rows.take(held[part]), fits) for part in blocks(len(held))]
     return as_codes(np.concatenate(parts))[np.argsort(order)].astype(np.float32)
 

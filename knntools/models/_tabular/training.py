@@ -1,13 +1,14 @@
-"""Train the members of a tabular ensemble. Each is a `GatedEncoder` that holds out its own fold.
+"""Train the encoders of a tabular ensemble. Each is a `GatedEncoder` that holds out its own fold.
 
-A step of Adam takes a random batch of the member's n training rows, and lowers
+A step of Adam takes a random batch of the encoder's n training rows, and lowers
 
     the mean soft-neighbour loss + (l1 sum |gates| + l2 sum W^2) / sqrt(n).
 
 For numbers, the first term is half the log of that mean, so that the penalty weighs less where the
 targets have less noise. The rate is constant. The noise of the batches is removed by a running
 average of the parameters, over about the last eighth of the steps (Shamir and Zhang, 2013). After
-each iteration that average is scored on the held-out fold, and the best one is kept.
+each iteration those averages are scored on the folds. One fold is too small to say when to stop,
+so the encoders stop together, and keep the iteration whose mean loss was least.
 """
 
 import math
@@ -23,18 +24,17 @@ from ...losses._soft_neighbors import query_losses, soft_neighbors_unchecked
 from .encoder import GatedEncoder
 from .settings import MOST_HELD_OUT, TabularSettings
 
-_STEPS = 20  # in an iteration
-_RATE = 0.035  # at twice this, some members collapse
+_RATE = 0.055
 _BETA2 = 0.95  # as in RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024)
-_L1, _L2 = 0.15, 0.006
+_L1, _L2 = 0.05, 0.012
 _AVERAGE_EVERY = 4  # steps
-_PATIENCE = 4  # iterations without a lower loss, or a third of all so far if that is more
-_TOLERANCE = 0.01  # of losses this close the later wins, since a mean of members overfits less
+_PATIENCE = 3  # iterations without a lower loss, or a third of all so far if that is more
+_TOLERANCE = 0.01  # of losses this close the later wins, since a mean of encoders overfits less
 
 
-def train_members(
+def train_encoders(
     run: Run,
-    members: list[GatedEncoder],
+    encoders: list[GatedEncoder],
     features: Array,
     validation: Validation,
     settings: TabularSettings,
@@ -42,56 +42,53 @@ def train_members(
     """In place, from random starts, side by side on the threads.
 
     `features` is on the device. The targets are class numbers, or floats of variance 1. The loss
-    that it reports is the mean of the members' least losses on their folds.
+    that it reports is the least so far on the folds.
     """
     _, targets, weights, groups, folds = validation
-    device, trains, stoppings = kernels.active(), [], []
-    # For each member: Adam's parameters and its two means, their running average, and the best.
-    state = device.xp.zeros((len(members), 5, len(members[0].parameters)), np.float32)
+    device, trains, length = kernels.active(), [], settings.steps_per_iter
+    # For each encoder: Adam's parameters and its two means, their running average, and the best.
+    state = device.xp.zeros((len(encoders), 5, len(encoders[0].parameters)), np.float32)
     adam_states, averages, bests = state[:, :3], state[:, 3], state[:, 4]
-    for m, member in enumerate(members):
-        member.start_at_random(rng := run.rng("start", m))
-        trains.append(rng.permutation(np.delete(np.arange(len(targets)), folds[m])))
-        adam_states[m, 0] = bests[m] = member.parameters
-        member.parameters = bests[m]
-        losses = run.notes.setdefault(f"member {m}", [])
-        stoppings.append(EarlyStopping(losses, bests[m], _TOLERANCE))
+    stopping = EarlyStopping(run.notes.setdefault("losses", []), bests, _TOLERANCE)
+    for m, encoder in enumerate(encoders):
+        encoder.start_at_random(rng := run.rng("start", m))
+        trains.append(rng.permutation(validation.training_rows(m)))
+        adam_states[m, 0] = bests[m] = encoder.parameters
+        encoder.parameters = bests[m]
 
-    def iterate(m: int) -> None:
-        member, train, held, done = members[m], trains[m], folds[m], len(stoppings[m].losses)
+    def iterate(m: int) -> float:
+        """Take an iteration's steps. Returns the loss on the fold."""
+        encoder, train, held, done = encoders[m], trains[m], folds[m], len(stopping.losses)
         rng, size = run.rng(f"member {m}", done), min(settings.batch_size, len(train))
         # A batch runs on from the last, in one random order. So one table of dropouts serves all.
-        order = rng.choice(train, min(_STEPS * size, len(train)), replace=False)
-        batches = np.resize(order, (_STEPS, size))
-        dropouts = _dropouts((size + _STEPS, settings.n_hidden), settings.dropout, rng)
+        order = rng.choice(train, min(length * size, len(train)), replace=False)
+        batches = np.resize(order, (length, size))
+        dropouts = _dropouts((size + length, settings.n_hidden), settings.dropout, rng)
 
         def gradient_at(step: int, parameters: Array) -> tuple[float, Array]:
-            member.parameters, batch = parameters, batches[step % _STEPS]
-            codes = member.forward(features[batch], dropouts[step % _STEPS :][:size])
+            encoder.parameters, batch = parameters, batches[step % length]
+            codes = encoder.forward(features[batch], dropouts[step % length :][:size])
             known = targets[batch], weights[batch], None if groups is None else groups[batch]
-            return _loss_and_gradient(member, codes, *known, len(train))
+            return _loss_and_gradient(encoder, codes, *known, len(train))
 
-        steps = range(done * _STEPS, (done + 1) * _STEPS)
+        steps = range(done * length, (done + 1) * length)
         descent = adam(adam_states[m], gradient_at, steps, _rate, beta2=_BETA2)
         for t, _ in enumerate(descent, steps.start + 1):
             if t % _AVERAGE_EVERY == 0:
                 averages[m] += 8 / (t / _AVERAGE_EVERY + 7) * (adam_states[m, 0] - averages[m])
 
-        member.parameters, references = averages[m], train[:MOST_HELD_OUT]
-        queries, codes = member.forward(features[held]), member.forward(features[references])
+        encoder.parameters, references = averages[m], train[:MOST_HELD_OUT]
+        queries, codes = encoder.forward(features[held]), encoder.forward(features[references])
+        encoder.parameters = bests[m]  # what a callback's codes show, and what the fit ends with
         losses = query_losses(queries, targets[held], codes, targets[references])
-        stoppings[m].record(float(np.average(losses, 0, weights[held])), averages[m])
-        member.parameters = bests[m]  # what a callback's codes show, and what the fit ends with
-
-    def is_done(m: int) -> bool:
-        patience = max(_PATIENCE, (len(stoppings[m].losses) + 1) // 3)
-        return stoppings[m].is_out_of_patience(patience)
+        return float(np.average(losses, 0, weights[held]))
 
     for _ in run.steps("fit", settings.max_iter, state):
-        if not (training := [m for m in range(len(members)) if not is_done(m)]):
+        if stopping.is_out_of_patience(max(_PATIENCE, (len(stopping.losses) + 1) // 3)):
             break
-        list(device.in_order(iterate, training))
-        run.report("fit", float(np.mean([min(stopping.losses) for stopping in stoppings])))
+        losses = list(device.in_order(iterate, range(len(encoders))))
+        stopping.record(float(np.mean(losses)), averages)
+        run.report("fit", min(stopping.losses))
 
 
 def _rate(step: int) -> float:
@@ -104,7 +101,7 @@ def _dropouts(shape: tuple[int, int], share: float, rng: np.random.Generator) ->
 
 
 def _loss_and_gradient(
-    member: GatedEncoder,
+    encoder: GatedEncoder,
     codes: Array,
     targets: Array,
     weights: Array,
@@ -114,4 +111,4 @@ def _loss_and_gradient(
     """The summed loss of a batch, and the gradient of the objective at the top of this file."""
     value, slopes = soft_neighbors_unchecked(codes, targets, weights, groups)
     slopes /= len(targets) if are_classes(targets) else 2 * value + 1e-6 * len(targets)
-    return value, member.backward(slopes, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))
+    return value, encoder.backward(slopes, _L1 / math.sqrt(n_rows), _L2 / math.sqrt(n_rows))

@@ -6,12 +6,11 @@ random class chooses a tree's cuts, and each leaf then moves the scores of all.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ... import kernels
-from ..._training.run import Run
 from ..._utils.arrays import Array, blocks, ceil_div
 from .scoring import N_FOLDS, Rows, Sources, Task
 
@@ -27,6 +26,40 @@ class Trees(NamedTuple):
     cuts: Array  # the same. A gap is below every cut.
     leaves: Array  # (fits, trees, leaves, outputs)
     start: Array  # (outputs,)
+
+    @classmethod
+    def fit(cls, rows: Rows, task: Task, rng: np.random.Generator) -> Self | None:
+        """None if no trees do better on the folds than a constant."""
+        host, scores = kernels.host(), task.first_scores()
+        edges, bins = binned(rows.X[task.rows])
+        n_bins, n_outputs = bins.max(axis=1).astype(np.intp) + 1, task.Y.shape[1]
+        if not len(varying := np.flatnonzero(bins.min(axis=1) + 1 < n_bins)):
+            return None
+        rate, penalty = _RATE, _PENALTY
+        if n_outputs > 1:  # the classes' scores move apart, and the curvature is a quarter at most
+            rate, penalty = rate * (1 - 1 / n_outputs), penalty / 4
+        shape = N_FOLDS, _ROUND * _MOST_ROUNDS, _DEPTH
+        columns, cuts = np.zeros(shape, np.intp), np.zeros(shape, np.uint8)
+        leaves = np.empty((*shape[:2], 2**_DEPTH, n_outputs), np.float32)
+        trains = [np.flatnonzero(task.fold_of != fit).astype(np.uint32) for fit in range(N_FOLDS)]
+        rngs = rng.spawn(N_FOLDS)
+
+        def rounds() -> Iterator[None]:
+            for trees in blocks(shape[1], _ROUND):
+
+                def grow(fit: int, trees: slice = trees) -> None:
+                    draws = _draws(trains[fit], varying, n_outputs, rngs[fit])
+                    grown = columns[fit, trees], cuts[fit, trees], leaves[fit, trees]
+                    data = bins, n_bins, task.Y, task.weights
+                    host.grow_trees(data, draws, rate, penalty, grown, scores[fit])
+
+                list(host.in_order(grow, range(N_FOLDS)))
+                yield
+
+        if not (count := _ROUND * task.best_length(scores, rounds(), _PATIENCE)):
+            return None
+        columns, cuts, leaves = (part[:, :count].copy() for part in (columns, cuts, leaves))
+        return cls(columns, edges[columns, cuts], leaves, task.start)
 
     def scores(self, rows: Rows, fits: slice = slice(None)) -> Array:
         X, trees = rows.X, [part[fits].reshape(-1, *part.shape[2:]) for part in self[:3]]
@@ -61,39 +94,6 @@ class Trees(NamedTuple):
             raise ValueError("the trees do not match the columns")
 
 
-def fit_trees(run: Run, X: Array, task: Task) -> Trees | None:
-    """None if no trees do better on the folds than a constant."""
-    host, scores = kernels.host(), task.first_scores()
-    edges, bins = binned(X[task.rows])
-    n_bins, n_outputs = bins.max(axis=1).astype(np.intp) + 1, task.Y.shape[1]
-    if not len(varying := np.flatnonzero(bins.min(axis=1) + 1 < n_bins)):
-        return None
-    # The curvature of the log loss is a quarter at most, and the scores of two classes move apart.
-    rate, penalty = (_RATE, _PENALTY) if n_outputs == 1 else (_RATE * (1 - 1 / n_outputs), _PENALTY / 4)
-    shape = N_FOLDS, _ROUND * _MOST_ROUNDS, _DEPTH
-    columns, cuts = np.zeros(shape, np.intp), np.zeros(shape, np.uint8)
-    leaves = np.empty((*shape[:2], 2**_DEPTH, n_outputs), np.float32)
-    trains = [np.flatnonzero(task.fold_of != fit).astype(np.uint32) for fit in range(N_FOLDS)]
-    rngs = [run.rng("trees", fit) for fit in range(N_FOLDS)]
-
-    def rounds() -> Iterator[None]:
-        for trees in blocks(shape[1], _ROUND):
-
-            def grow(fit: int, trees: slice = trees) -> None:
-                draws = _draws(trains[fit], varying, n_outputs, rngs[fit])
-                grown = columns[fit, trees], cuts[fit, trees], leaves[fit, trees]
-                data = bins, n_bins, task.Y, task.weights
-                host.grow_trees(data, draws, rate, penalty, grown, scores[fit])
-
-            list(host.in_order(grow, range(N_FOLDS)))
-            yield
-
-    if not (count := _ROUND * task.best_length(scores, rounds(), _PATIENCE)):
-        return None
-    columns, cuts, leaves = (part[:, :count].copy() for part in (columns, cuts, leaves))
-    return Trees(columns, edges[columns, cuts], leaves, task.start)
-
-
 def binned(X: Array) -> tuple[Array, Array]:
     """For each column: edges between its values, and how many of them each value is above.
 
@@ -118,7 +118,9 @@ def _draws(
     """Those that `grow_trees` takes, for one round."""
     size = min(int(_ROW_SHARE * len(train)) + 1, _MOST_ROWS)
     cycle = np.append(train, train[:size])  # the rows are in random order, so any run is a sample
-    rows = np.array([cycle[start : start + size] for start in rng.integers(len(train), size=_ROUND)])
+    rows = np.array(
+        [cycle[start : start + size] for start in rng.integers(len(train), size=_ROUND)]
+    )
     count = min(ceil_div(len(columns), 2), _MOST_COLUMNS)
     offered = columns[rng.random((_ROUND, _DEPTH, len(columns))).argsort()[..., :count]]
     outputs, offsets = rng.integers(n_outputs, size=_ROUND), rng.integers(8, size=(_ROUND, _DEPTH))

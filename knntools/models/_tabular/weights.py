@@ -44,7 +44,11 @@ class Member(NamedTuple):
 
 
 def member_weights(
-    reference: Reference, members: list[Member], queries: Array, left_out: Array, weighting: Weighting
+    reference: Reference,
+    members: list[Member],
+    queries: Array,
+    left_out: Array,
+    weighting: Weighting,
 ) -> Iterator[Weights]:
     """As `neighbor_weights`, given the queries' full codes.
 
