@@ -87,6 +87,7 @@ def _model_from_version_1(state: Header, defaults: dict[str, Any]) -> Header:
         if f"{prefix}groups" in arrays:
             arrays[f"{prefix}sources"] = arrays.pop(f"{prefix}groups")
             arrays |= {f"{prefix}passed": np.empty(0, np.intp), f"{prefix}factors": np.empty(0)}
+            arrays[f"{prefix}limit"] = np.array(np.inf)
 
     # a3facfa took the columns "t" and "T" for the same name, and called the second "T (2)".
     columns = state["columns"]["columns"] if "columns" in state else []
@@ -106,12 +107,11 @@ def _checkpoint_from_version_1(
 ) -> Header:
     progress, arrays, (X, *more) = state["checkpoint"], state["arrays"], data
     notes = progress["notes"] = {"idle batches": progress["streak"]}
-    if "scores" in arrays:  # of the tabular members
-        for member, losses in enumerate(arrays.pop("scores")):
-            notes[f"member {member}"] = losses[np.isfinite(losses)].tolist()
     sign = -1 if state["estimator"] == "DNetKNN" else 1  # which kept accuracies
     notes["losses"] = [sign * score for score in progress.get("scores", [])]
     notes["has seen every row"] = True
+    if "scores" in arrays:
+        notes |= _tabular_notes(state, arrays.pop("scores"), X.shape[0])
     if "noisy" in arrays:
         notes["noisy labels"] = bool(arrays.pop("noisy")[0])
 
@@ -143,3 +143,24 @@ def _checkpoint_from_version_1(
         for stage in progress["done"].keys() & {"fit", "fine-tune", "rbm"}:
             progress["done"][stage] //= 2
     return state
+
+
+def _tabular_notes(state: Header, scores: Matrix, n_rows: int) -> Header:
+    """`scores` are each encoder's losses, which are infinite from where it stopped by itself."""
+    (count, max_iter), parameters = scores.shape, state["parameters"]
+    if parameters["max_iter"] == "auto":  # it then counts the rows without their repeats
+        n_rows = 100 * max_iter if max_iter < 200 else n_rows
+    width = 32 if state["estimator"] == "TabularKNNClassifier" else 16
+    sizes = {
+        "n_components": width
+        if parameters["n_components"] == "auto"
+        else parameters["n_components"],
+        "n_estimators": count,
+        "n_hidden": 256 if n_rows >= 8000 else 128,
+        "n_ramps": 32,
+        "n_steps": 8,
+        "whitened_size": 0.5,
+        "held_out_one_in": max(count, 5, n_rows // 1500),
+    }
+    least = np.minimum.accumulate(scores, axis=1)[:, np.isfinite(scores).any(axis=0)]
+    return {"sizes": sizes, "losses": least.mean(axis=0).tolist()}

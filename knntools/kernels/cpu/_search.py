@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._utils.arrays import Array
-from ..search_sizes import PLAIN_PAIRS
+from .. import search_sizes
 from ._launch import jit, launch
 
 _FEW = 32  # if most of so few values are kept, counting sorts them faster than a heap
@@ -18,7 +18,7 @@ _FEW = 32  # if most of so few values are kept, counting sorts them faster than 
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
     """Where the k least of each run distances[starts[i] : starts[i + 1]] are, in order."""
     n = len(starts) - 1
-    if len(distances) <= PLAIN_PAIRS:
+    if len(distances) <= search_sizes.PLAIN_PAIRS:
         order = np.lexsort((distances, np.arange(n).repeat(np.diff(starts))))
         return order[starts[:-1, None] + np.arange(k)]
     out = np.empty((n, k), np.intp)

@@ -9,10 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._utils.arrays import Array, blocks, ceil_div
-from .. import Candidates
+from .. import Candidates, search_sizes
 from .._blas import serial_blas
 from .._threads import in_order, thread_count
-from ..search_sizes import PLAIN_PAIRS, queries_per_part
 from ._cells import Panels
 from ._scans import VISITORS, by_query, keep_within, offer_tile, visit_cells
 
@@ -44,7 +43,7 @@ def shortlist(
         return found.pairs()
 
     (n, d), m, threads = points.shape, len(queries), thread_count()
-    if m * n <= PLAIN_PAIRS:
+    if m * n <= search_sizes.PLAIN_PAIRS:
         with serial_blas():
             scores = queries @ points.T
         kth = np.partition(scores, k - 1)[:, k - 1].astype(np.float64)
@@ -53,7 +52,9 @@ def shortlist(
     if m * n * d < _PART_WORK:  # BLAS would wake its threads even for this
         with serial_blas():
             return search(slice(0, m), most)
-    rounds = ceil_div(m, threads * queries_per_part(n, d, _PART * (4 if d > 128 else 1)))
+    rounds = ceil_div(
+        m, threads * search_sizes.queries_per_part(n, d, _PART * (4 if d > 128 else 1))
+    )
     size = max(ceil_div(m, rounds * threads), 32, _PART_WORK // (n * (d + 32)))
     return in_parts(search, m, size, most)
 

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 from numpy import float32
 
 from ..._utils.arrays import Array

@@ -9,7 +9,7 @@
 3. Fit two scorers, whose guesses are codes too: boosted trees for sharp rules, and a linear model
    for many weak columns. The encoders and the scorers are the ensemble's members.
        scorers.py, trees.py and linear.py. scoring.py has what they share.
-4. Fit, on the folds, how fast a neighbour's weight falls with its distance, and each member's share.
+4. Fit, on the folds, how fast a neighbour's weight falls with distance, and the members' shares.
        held_out.py
 5. Answer with the mixture of the members' weighted averages of training rows.
        ensemble.py and weights.py give the weights, and _decisions/ the average.
@@ -21,7 +21,6 @@ encoders' codes.
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import numpy as np
@@ -48,7 +47,7 @@ from .held_out import HeldOut
 from .importances import as_shares, encoder_gains, scorer_gains
 from .scorers import fit_scorers
 from .scoring import Rows, Sources
-from .settings import MOST_FEATURE_CELLS, SIZES, TabularSettings, check_room, choose_settings
+from .settings import MOST_FEATURE_CELLS, Sizes, check_room, choose_settings
 from .thresholds import standardised_targets
 from .training import train_encoders
 
@@ -74,32 +73,31 @@ class TabularKNN(Learner, NeighborsMixin):
             self._training(checkpoint, X, X, *self._for_a_checkpoint()) as run,
             kernels.serial_blas(),
         ):
-            settings = choose_settings(self.get_params(), data, run.notes.get("sizes", {}))
-            run.notes["sizes"] = {name: getattr(settings, name) for name in SIZES}
-            count, width = settings.n_estimators, settings.n_components
+            sizes, schedule = choose_settings(self.get_params(), data)
+            sizes = Sizes(**run.notes.setdefault("sizes", sizes._asdict()))
+            self.settings_ = {"n_rows": len(data.train)} | sizes._asdict() | schedule._asdict()
+            count, width = sizes.n_estimators, sizes.n_components
             self.n_components_ = width
 
             # Step 1: make the features.
-            features = self._learn_features(X, data, times, settings)
+            features = self._learn_features(X, data, times, sizes)
             sources = Sources(self._sources, features.sources, self.n_features_in_)
-            check_room(settings, len(X), len(features.sources))
+            check_room(sizes, len(X), len(features.sources))
             data = data.sample(max(MOST_FEATURE_CELLS // len(features.sources), 50_000))
             table = Rows(rows := X[data.train], features(rows))
 
             # Step 2: train the encoders.
-            validation = data.validation(count, settings.held_out_one_in, run.rng("folds"))
+            validation = data.validation(count, sizes.held_out_one_in, run.rng("folds"))
             if not validation.folds:
                 raise ValueError("No rows can be held out: each class lies in too few groups.")
-            encoders = [
-                GatedEncoder(features.sources, settings.n_hidden, width) for _ in range(count)
-            ]
+            encoders = [GatedEncoder(features.sources, sizes.n_hidden, width) for _ in range(count)]
             run.codes = lambda: assemble(features, encoders, X, data.train)["codes"][:, :width]
             on_device = kernels.active().to_device(table.features)
-            train_encoders(run, encoders, on_device, validation, settings)
+            train_encoders(run, encoders, on_device, validation, schedule)
             arrays = assemble(features, encoders, X, data.train)
 
             # Step 3: fit the scorers.
-            scorers = fit_scorers(run, settings.scorers, table, validation)
+            scorers = fit_scorers(run, schedule.scorers, table, validation)
 
             # Step 4: fit the weights of the neighbours, and keep the scorers that earn a share.
             if self._given_groups is None:  # the rows of a period are far more than one's worth
@@ -115,9 +113,9 @@ class TabularKNN(Learner, NeighborsMixin):
                     gains += share * scorer_gains(run, scored, table, data.targets, sources)
 
         self._arrays = arrays | {"weighting": np.array(held_out.weighting)}
-        self.feature_importances_, self.settings_ = as_shares(gains), asdict(settings)
+        self.feature_importances_ = as_shares(gains)
         self.settings_["scorers"] = Ensemble(self._arrays).scorer_shares
-        return self._conclude(X, data, limited, held_out, settings.max_iter > 0 and not run.stopped)
+        return self._conclude(X, data, limited, held_out, schedule.max_iter > 0 and not run.stopped)
 
     def _prepared(self, X: Array, targets: Array, times: Array | None) -> tuple[Prepared, Array]:
         """The rows to train on, and all the targets with their wild values limited."""
@@ -137,13 +135,12 @@ class TabularKNN(Learner, NeighborsMixin):
         return data, np.where(weights > 0, limited, targets)
 
     def _learn_features(
-        self, X: Array, data: Prepared, times: Array | None, settings: TabularSettings
+        self, X: Array, data: Prepared, times: Array | None, sizes: Sizes
     ) -> ColumnFeatures:
         """From the rows as they were given, since features limit wild values in their own way."""
         rows, blocks = X[data.train], self.columns_.blocks if self.columns_ else []
         running = [] if times is None else trends(rows, times[data.train]).tolist()
-        sizes = settings.n_ramps, settings.n_steps
-        return learn_features(rows, self._sources, data.targets, *sizes, blocks, running)
+        return learn_features(rows, self._sources, data.targets, sizes, blocks, running)
 
     def _conclude(
         self, X: Array, data: Prepared, limited: Array, held_out: HeldOut, was_trained: bool

@@ -23,12 +23,14 @@ import numpy as np
 
 from ..._utils.arrays import Array, blocks, sample_rows
 from ..._utils.checks import check_memory
+from .settings import Sizes
 from .thresholds import standardised_targets, thresholds
 
 _MOST_RAMPS = 1024  # over all the columns, so that a wide table has fewer for each
 _MOST_WHITENED = 256  # columns. With more, the small directions are mostly noise.
+_LIMIT = 3.5  # standard deviations. Whitening magnifies a row that breaks a close correlation.
 # The size of each kind of feature, beside 1 for a flag. Training leans first on the larger ones.
-_SCORE, _WHITENED, _RAMP, _STEP, _BLOCK = 0.7, 0.8, 0.14, 0.45, 0.7
+_SCORE, _RAMP, _STEP, _BLOCK = 0.7, 0.14, 0.45, 0.7
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class ColumnFeatures:
     scored: Array  # the columns that have a score
     spreads: Array  # of those columns
     whitening: Array  # a square matrix, or one of no columns
+    limit: Array  # on the size of a whitened score
     ramped: Array  # the column of each ramp
     ramps: Array  # three rows: the low, high and size of each ramp
     passed: Array  # the columns of blocks
@@ -56,7 +59,7 @@ class ColumnFeatures:
             filled = np.where(gaps, self.medians, X[rows])
             z = _scores(filled[:, self.scored], self.medians[self.scored], self.spreads)
             ramps = (np.clip(filled[:, self.ramped], low, high) - low) / (high - low)
-            parts = _SCORE * z, z @ self.whitening, size * ramps
+            parts = _SCORE * z, (z @ self.whitening).clip(-self.limit, self.limit), size * ramps
             passed = self.factors * (filled[:, self.passed] - self.medians[self.passed])
             features[rows] = (
                 np.hstack([*parts, passed.clip(-9, 9), gaps[:, self.flagged]]) - self.means
@@ -68,8 +71,7 @@ def learn_features(
     X: Array,
     sources: Array,
     targets: Array,
-    n_ramps: int,
-    n_steps: int,
+    sizes: Sizes,
     together: Sequence[slice] = (),
     trends: Sequence[int] = (),
 ) -> ColumnFeatures:
@@ -79,7 +81,7 @@ def learn_features(
 
     `targets` are class numbers, or floats. A column that never changes gets no feature.
     """
-    sample = sample_rows(len(X), max(2**21 // X.shape[1], 2000))
+    sample = sample_rows(len(X), max(2**24 // X.shape[1], 2000))
     X, Y = X[sample].astype(np.float64), standardised_targets(targets[sample])
     ranked, gaps = np.sort(X, axis=0), np.isnan(X)  # gaps sort last
     lowest, medians, highest = _quantiles(ranked, np.array([0, 0.5, 1]))
@@ -94,16 +96,20 @@ def learn_features(
     passed, scored = np.flatnonzero(factors), np.flatnonzero(counts > 2)
     spreads = _spreads(ranked[:, scored])
     z = _scores(np.where(gaps, medians, X)[:, scored], medians[scored], spreads)
-    whitening = _whitening(z) if 1 < len(scored) <= _MOST_WHITENED else np.zeros((len(scored), 0))
+    whitening = np.zeros((len(scored), 0))
+    if 1 < len(scored) <= _MOST_WHITENED:
+        whitening = sizes.whitened_size * _whitening(z)
 
     ramps = [(j, lowest[j], highest[j], 1.0) for j in np.flatnonzero(counts == 2)]
     ramps += [(j, lowest[j], highest[j], _RAMP) for j in np.array(trends, int)]
-    levels = np.linspace(0, 1, min(n_ramps, _MOST_RAMPS // max(len(scored), 1)) + 1)
+    levels = np.linspace(0, 1, min(sizes.n_ramps, _MOST_RAMPS // max(len(scored), 1)) + 1)
     for j, knots in zip(scored, _quantiles(ranked[:, scored], levels).T.tolist(), strict=True):
         ramps += [(j, low, high, _RAMP) for low, high in pairwise(knots) if low < high]
-        if n_steps:
+        if sizes.n_steps:
             known = ~gaps[:, j]
-            ramps += [(j, *ends, _STEP) for ends in thresholds(X[known, j], Y[known], n_steps)]
+            ramps += [
+                (j, *ends, _STEP) for ends in thresholds(X[known, j], Y[known], sizes.n_steps)
+            ]
     table = np.array(ramps).reshape(-1, 4).T
     ramped = table[0].astype(np.intp)
 
@@ -112,9 +118,12 @@ def learn_features(
     used = np.concatenate([scored, scored[: whitening.shape[1]], ramped, passed, flagged])
     if not len(used):
         raise ValueError("Every column of X is constant or empty, so there is nothing to learn.")
-    arrays = medians, scored, spreads, whitening, ramped, table[1:], passed, factors[passed]
+    limit = np.array(_LIMIT * sizes.whitened_size)
+    arrays = medians, scored, spreads, whitening, limit, ramped, table[1:], passed, factors[passed]
     uncentred = ColumnFeatures(*arrays, flagged, means=np.zeros(len(used)), sources=sources[used])
-    return replace(uncentred, means=uncentred(X).mean(axis=0, dtype=np.float64))
+    return replace(
+        uncentred, means=uncentred(X[sample_rows(len(X), 10_000)]).mean(axis=0, dtype=np.float64)
+    )
 
 
 def _quantiles(ranked: Array, levels: Array) -> Array:
@@ -148,4 +157,4 @@ def _scores(X: Array, medians: Array, spreads: Array) -> Array:
 def _whitening(z: Array) -> Array:
     """The whitening that keeps each column most like itself (ZCA), so that it keeps its gate."""
     variances, axes = np.linalg.eigh(np.corrcoef(z.T))
-    return _WHITENED * (axes / np.sqrt(variances + 0.01)) @ axes.T / z.std(axis=0)[:, None]
+    return (axes / np.sqrt(variances + 0.01)) @ axes.T / z.std(axis=0)[:, None]

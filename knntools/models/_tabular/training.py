@@ -22,9 +22,10 @@ from ..._training.validation import EarlyStopping, Validation
 from ..._utils.arrays import Array, are_classes
 from ...losses._soft_neighbors import query_losses, soft_neighbors_unchecked
 from .encoder import GatedEncoder
-from .settings import MOST_HELD_OUT, TabularSettings
+from .settings import MOST_HELD_OUT, Schedule
 
-_RATE = 0.055
+_RATE, _WARM_UP = 0.055, 10  # the rate rises over so many steps
+_FULL_RATE_FEATURES = 128
 _BETA2 = 0.95  # as in RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024)
 _L1, _L2 = 0.05, 0.012
 _AVERAGE_EVERY = 4  # steps
@@ -37,7 +38,7 @@ def train_encoders(
     encoders: list[GatedEncoder],
     features: Array,
     validation: Validation,
-    settings: TabularSettings,
+    schedule: Schedule,
 ) -> None:
     """In place, from random starts, side by side on the threads.
 
@@ -45,7 +46,7 @@ def train_encoders(
     that it reports is the least so far on the folds.
     """
     _, targets, weights, groups, folds = validation
-    device, trains, length = kernels.active(), [], settings.steps_per_iter
+    device, trains, length = kernels.active(), [], schedule.steps_per_iter
     # For each encoder: Adam's parameters and its two means, their running average, and the best.
     state = device.xp.zeros((len(encoders), 5, len(encoders[0].parameters)), np.float32)
     adam_states, averages, bests = state[:, :3], state[:, 3], state[:, 4]
@@ -56,14 +57,19 @@ def train_encoders(
         adam_states[m, 0] = bests[m] = encoder.parameters
         encoder.parameters = bests[m]
 
+    def rate_at(step: int) -> float:
+        # Adam moves every weight about as far, so more features move a code further.
+        damping = min(math.sqrt(_FULL_RATE_FEATURES / features.shape[1]), 1)
+        return _RATE * damping * min((step + 1) / _WARM_UP, 1)
+
     def iterate(m: int) -> float:
         """Take an iteration's steps. Returns the loss on the fold."""
         encoder, train, held, done = encoders[m], trains[m], folds[m], len(stopping.losses)
-        rng, size = run.rng(f"member {m}", done), min(settings.batch_size, len(train))
+        rng, size = run.rng(f"member {m}", done), min(schedule.batch_size, len(train))
         # A batch runs on from the last, in one random order. So one table of dropouts serves all.
         order = rng.choice(train, min(length * size, len(train)), replace=False)
         batches = np.resize(order, (length, size))
-        dropouts = _dropouts((size + length, settings.n_hidden), settings.dropout, rng)
+        dropouts = _dropouts((size + length, encoder.n_hidden), schedule.dropout, rng)
 
         def gradient_at(step: int, parameters: Array) -> tuple[float, Array]:
             encoder.parameters, batch = parameters, batches[step % length]
@@ -72,7 +78,7 @@ def train_encoders(
             return _loss_and_gradient(encoder, codes, *known, len(train))
 
         steps = range(done * length, (done + 1) * length)
-        descent = adam(adam_states[m], gradient_at, steps, _rate, beta2=_BETA2)
+        descent = adam(adam_states[m], gradient_at, steps, rate_at, beta2=_BETA2)
         for t, _ in enumerate(descent, steps.start + 1):
             if t % _AVERAGE_EVERY == 0:
                 averages[m] += 8 / (t / _AVERAGE_EVERY + 7) * (adam_states[m, 0] - averages[m])
@@ -83,16 +89,12 @@ def train_encoders(
         losses = query_losses(queries, targets[held], codes, targets[references])
         return float(np.average(losses, 0, weights[held]))
 
-    for _ in run.steps("fit", settings.max_iter, state):
+    for _ in run.steps("fit", schedule.max_iter, state):
         if stopping.is_out_of_patience(max(_PATIENCE, (len(stopping.losses) + 1) // 3)):
             break
         losses = list(device.in_order(iterate, range(len(encoders))))
         stopping.record(float(np.mean(losses)), averages)
         run.report("fit", min(stopping.losses))
-
-
-def _rate(step: int) -> float:
-    return _RATE * min((step + 1) / 10, 1)
 
 
 def _dropouts(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Array:
