@@ -38,9 +38,14 @@ class EarlyStopping:
         if loss - self._tolerance * abs(loss) <= min(self.losses):
             self.best[...] = weights
 
-    def is_out_of_patience(self, patience: int, grace: int = 0) -> bool:
-        """Whether that many losses have followed the least, not counting the first `grace`."""
-        until_least = int(np.argmin(self.losses)) + 1 if self.losses else 0
+    def is_out_of_patience(self, patience: int, grace: int = 0, slack: float = 0) -> bool:
+        """Whether that many losses have followed the least, not counting the first `grace`.
+
+        A loss within the share `slack` of the least counts as the least.
+        """
+        least = min(self.losses, default=0)
+        are_least = np.less_equal(self.losses, least + slack * abs(least))
+        until_least = int(are_least.argmax()) + 1 if self.losses else 0
         return len(self.losses) >= max(until_least, grace) + patience
 
 

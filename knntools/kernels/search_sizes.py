@@ -6,7 +6,8 @@
 import math
 
 MAX_CANDIDATES = 2**22  # for one block of queries
-PLAIN_PAIRS = 2**15  # NumPy handles so few in a moment, so a small fit need not compile a search
+# NumPy handles a search of so few pairs, or among so few cells. So a small fit compiles no search.
+PLAIN_PAIRS, PLAIN_CELLS = 2**15, 2**12
 PRODUCT_BLOCK = 8192  # queries
 SPARSE_PAIRS = 2**21  # of a query and a point, in one block. Every one of them may be a tie.
 PARTS = 32  # in a block of queries, for the threads to share

@@ -110,6 +110,11 @@ class FixedIndex:
             fill(order)
         return distances, indices
 
+    def expect(self, queries: Matrix) -> None:
+        """Build whatever pays for all these queries, which will then come a few at a time."""
+        if queries.shape[0] > search_sizes.CELL_PART:
+            self._listers.exact(queries)
+
     def neighborhoods(self, queries: Matrix, k: int) -> Iterator[tuple[slice, Neighborhoods]]:
         """For each block of queries: its slice, and its k nearest points, with all their ties."""
         size = 1024 * kernels.active().BLOCK_FACTOR  # bounds the callers' memory

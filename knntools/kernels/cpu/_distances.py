@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.arrays import Array, Matrix
+from ..._utils.arrays import Array, Matrix, blocks
+from .. import search_sizes
 from ._launch import jit, launch
 from ._prefetch import prefetch
 
@@ -20,7 +21,13 @@ _SparsePairs = tuple[CsrArrays, CsrArrays, Array, Array]  # A, B, i and j
 def euclidean_distances(A: Array, B: Array, i: Array, j: Array, scale: float) -> Array:
     """|A[i] - B[j]| for each pair of indices. `scale` keeps the squared differences in range."""
     out = np.empty(len(i))
-    launch(_euclidean_pairs, len(i), A.shape[1] + 30, A, B, i, j, scale, out)
+    # By B alone, so that a query's distances do not round otherwise among other queries.
+    if B.size > search_sizes.PLAIN_CELLS:
+        launch(_euclidean_pairs, len(i), A.shape[1] + 30, A, B, i, j, scale, out)
+        return out
+    for part in blocks(len(i), 2**15 // A.shape[1]):
+        differences = np.subtract(A.take(i[part], 0), B.take(j[part], 0), dtype=np.float64) * scale
+        out[part] = np.sqrt(np.einsum("ij,ij->i", differences, differences)) * (1 / scale)
     return out
 
 

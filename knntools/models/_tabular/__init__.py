@@ -48,6 +48,7 @@ from .importances import as_shares, encoder_gains, scorer_gains
 from .scorers import fit_scorers
 from .scoring import Rows, Sources
 from .settings import MOST_FEATURE_CELLS, Sizes, check_room, choose_settings
+from .tails import reach_of
 from .thresholds import standardised_targets
 from .training import train_encoders
 
@@ -131,6 +132,8 @@ class TabularKNN(Learner, NeighborsMixin):
             return data, targets
         present = np.where(weights > 0, targets, targets[data.train[0]])
         limited = tame(present[:, None], None, data.train, "y")[0][:, 0]
+        middle, reach = limited[data.train].mean(), reach_of(limited[data.train])
+        limited = limited.clip(middle - reach, middle + reach)
         data = data._replace(targets=standardised_targets(limited[data.train])[:, 0])
         return data, np.where(weights > 0, limited, targets)
 
@@ -155,7 +158,7 @@ class TabularKNN(Learner, NeighborsMixin):
         if not are_classes(targets):
             # Wild targets that their neighbours predict are real. Others would only spoil answers.
             truth = targets[data.train]
-            if held_out.squared_gain(truth, limited[data.train]) > 0:
+            if held_out.loss(truth, limited[data.train]) < held_out.loss(truth, truth):
                 targets = limited
             shifts = held_out.shifts(truth, targets[data.train])
             verdict = verdict._replace(conformal=shifts.tolist())

@@ -20,7 +20,7 @@ from .encoder import GatedEncoder
 from .features import ColumnFeatures
 from .scorers import KINDS, Scored
 from .scoring import Rows, Scorer, as_codes
-from .weights import Member, Weighting, member_weights
+from .weights import SCORER_REACH, Member, Weighting, member_weights
 
 
 class Ensemble:
@@ -79,15 +79,19 @@ class Ensemble:
                 Member(columns, *rest, FixedIndex(codes[rows[points], columns]), points)
                 for columns, *rest in self.layout
             ]
-        return member_weights(reference, self._members, queries, left_out, self.weighting)
+        return member_weights(reference, self._members, queries, left_out, self.weighting.tilted)
 
     @cached_property
-    def layout(self) -> list[tuple[slice, float, float]]:
-        """For each member: its columns of the full codes, its temperature and its share."""
-        scorers = [self.arrays[f"{name}.weighting"].tolist() for name in self._scorers]
-        count, rest = len(self.arrays["members"]), 1 - sum(share for *_, share in scorers)
-        members = [(self.width, self.weighting.temperature, rest / count)] * count + scorers
-        ends = accumulate([int(width) for width, *_ in members], initial=self.width)
+    def layout(self) -> list[tuple[slice, int, float, float]]:
+        """Each member's columns of the full codes, neighbours, temperature and share."""
+        (k, temperature, _, _), count = self.weighting, len(self.arrays["members"])
+        members = [
+            (self.width, k, temperature, (1 - sum(self.scorer_shares.values())) / count)
+        ] * count
+        for name in self._scorers:
+            width, temperature, share = self.arrays[f"{name}.weighting"].tolist()
+            members.append((int(width), SCORER_REACH * k, temperature, share))
+        ends = accumulate([member[0] for member in members], initial=self.width)
         return [(slice(*part), *m[1:]) for part, m in zip(pairwise(ends), members, strict=True)]
 
     @property
@@ -106,8 +110,8 @@ class Ensemble:
         width = self.full_codes(np.zeros((1, n_columns))).shape[1]
         if self.full_codes().shape != (n_rows, width) or width != self.layout[-1][0].stop:
             raise ValueError("the members do not match their codes")
-        k, _, prior_share, _ = self.weighting
-        if k < 1 or not 0 <= prior_share < 1 or min(min(rest) for _, *rest in self.layout) <= 0:
+        are_positive = all(min(member[1:]) > 0 for member in self.layout)
+        if not are_positive or not 0 <= self.weighting.prior_share < 1:
             raise ValueError("the weighting makes no sense")
 
     @cached_property

@@ -16,7 +16,8 @@ from ..._decisions.conformal import LEVELS, quantile_shifts
 from ..._training.validation import Validation
 from ..._utils.arrays import Array, are_classes
 from ...neighbors._index import FixedIndex
-from .weights import Weighting, softmax, tilt
+from .tails import huber_losses, reach_of
+from .weights import SCORER_REACH, Weighting, softmax, tilt
 
 _CLASS_NEIGHBORS, _NUMBER_NEIGHBORS = 96, 64  # with fewer, probabilities are noisy
 _RUNG, _RUNGS = 2**0.5, 3  # the temperatures to try are this far apart, and so many each way
@@ -38,7 +39,7 @@ class Lists:
             distances, found = FixedIndex(codes[fold][rest]).query(queries, k)
             return distances, rest[found]
 
-        asked = validation.asked
+        asked, k = validation.asked, min(k, len(codes[0]) - max(map(len, validation.folds)))
         self._lists = list(kernels.active().in_order(search, range(len(codes))))
         self.distances, self.neighbors = map(np.concatenate, zip(*self._lists, strict=True))
 
@@ -73,9 +74,9 @@ class HeldOut:
             self._priors = np.bincount(targets, validation.weights)[self._truth]
             self._priors /= validation.weights.sum()
 
-        length = min(self._k, len(targets) - max(map(len, validation.folds)))
-        kinds = [encoders, *([codes] * len(encoders) for codes in scorers)]
-        lists = [Lists(codes, validation, length) for codes in kinds]
+        lists = [Lists(encoders, validation, self._k)]
+        for codes in scorers:
+            lists.append(Lists([codes] * len(encoders), validation, SCORER_REACH * self._k))
         # The encoders were trained at a temperature of 1. A scorer's codes have no such unit.
         units = [1.0, *(float(np.mean(each.distances)) + 1e-9 for each in lists[1:])]
         self.temperatures, weights, answers = zip(*map(self._tempered, lists, units), strict=True)
@@ -103,11 +104,11 @@ class HeldOut:
         temperature = self.temperatures[0] * (0.75 + 0.25 / self._count)
         return Weighting(self._k, temperature, self.calibration.prior_share, not self._classifies)
 
-    def squared_gain(self, truth: Array, limited: Array) -> float:
-        """By how much averaging the `limited` targets beats averaging the true ones."""
-        a, b = ((self._weights * each[self._neighbors]).sum(axis=1) for each in (truth, limited))
-        gains = (a - b) * (a + b - 2 * truth[self._rows])
-        return float(np.average(gains, 0, self.validation.counts))
+    def loss(self, truth: Array, averaged: Array) -> float:
+        """Huber's, if the `averaged` numbers stand in for the neighbours' true ones."""
+        answers = (self._weights * averaged[self._neighbors]).sum(axis=1)
+        losses = huber_losses(answers - truth[self._rows], reach_of(truth))
+        return float(np.average(losses, 0, self.validation.counts))
 
     def shifts(self, truth: Array, averaged: Array) -> Array:
         """Those that make the quantiles of the `averaged` targets hold the `truth`."""

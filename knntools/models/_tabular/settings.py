@@ -47,8 +47,8 @@ def choose_settings(parameters: dict[str, Any], data: Prepared) -> tuple[Sizes, 
     sizes = Sizes(
         n_components=given_or("n_components", WIDTH),
         n_estimators=count,
-        n_hidden=128 if is_large else HIDDEN,
-        n_ramps=16 if is_large else RAMPS,
+        n_hidden=128 if is_large else 32 if is_small else HIDDEN,
+        n_ramps=16 if is_large else 4 if is_small else RAMPS,
         n_steps=STEPS if n_columns <= 1000 else 0,  # among thousands, many would get a step by luck
         whitened_size=WHITE,
         held_out_one_in=max(one_in, count, n_rows // MOST_HELD_OUT),  # the folds do not overlap
@@ -57,8 +57,8 @@ def choose_settings(parameters: dict[str, Any], data: Prepared) -> tuple[Sizes, 
     scorers = ("linear",) if is_small else ("linear", "trees")
     return sizes, Schedule(
         max_iter=max_iter,
-        steps_per_iter=12 if is_small else 20,
-        batch_size=512 if is_large else BATCH,
+        steps_per_iter=8 if is_small else 20,
+        batch_size=512 if is_large else 128 if is_small else BATCH,
         dropout=DROP if n_classes else DROPR,
         scorers=scorers if max_iter and n_classes <= _MOST_SCORED_CLASSES else (),
     )

@@ -30,6 +30,7 @@ _BETA2 = 0.95  # as in RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024)
 _L1, _L2 = 0.05, 0.012
 _AVERAGE_EVERY = 4  # steps
 _PATIENCE = 3  # iterations without a lower loss, or a third of all so far if that is more
+_SLACK = 0.005  # a loss that is lower by less than this share is no reason to go on
 _TOLERANCE = 0.01  # of losses this close the later wins, since a mean of encoders overfits less
 
 
@@ -90,7 +91,8 @@ def train_encoders(
         return float(np.average(losses, 0, weights[held]))
 
     for _ in run.steps("fit", schedule.max_iter, state):
-        if stopping.is_out_of_patience(max(_PATIENCE, (len(stopping.losses) + 1) // 3)):
+        patience = max(_PATIENCE, (len(stopping.losses) + 1) // 3)
+        if stopping.is_out_of_patience(patience, slack=_SLACK):
             break
         losses = list(device.in_order(iterate, range(len(encoders))))
         stopping.record(float(np.mean(losses)), averages)

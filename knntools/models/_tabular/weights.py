@@ -1,9 +1,9 @@
 """The weights of the training rows behind a tabular ensemble's answers.
 
 Each member gives the k rows nearest to a query, in its own codes, the weights softmax(-r / T) of
-their distances r. The ensemble's weights are the mean of the members'. For classes, a small share
-of the whole is spread evenly over all the training rows, which adds the prior. A member has
-memorised its training rows, so T and that share are fitted on the rows that it held out.
+their distances r. The ensemble mixes the members' weights by their shares. For classes, a small share
+of the whole is spread evenly over all the training rows, which adds the prior. held_out.py fits the
+temperatures T and all those shares.
 
 A mean of neighbours is biased where they lie mostly on one side of the query, as at the edge of the
 data. So for numbers, the weights w are tilted as in local linear regression:
@@ -23,12 +23,14 @@ from ..._decisions.weights import Reference, Weights
 from ..._utils.arrays import Array, blocks
 from ...neighbors._index import FixedIndex
 
+# A scorer takes this many times an encoder's neighbours. It has no others to average its noise with.
+SCORER_REACH = 2
 _RIDGE = 0.03  # as a share of the trace of C
 
 
 class Weighting(NamedTuple):
-    n_neighbors: int  # for each member
-    temperature: float  # of the encoders
+    n_neighbors: int  # for each encoder
+    temperature: float  # likewise
     prior_share: float
     tilted: bool
 
@@ -37,6 +39,7 @@ class Member(NamedTuple):
     """One member's search of a reference's points."""
 
     columns: slice  # its part of the full codes
+    n_neighbors: int
     temperature: float
     share: float
     index: FixedIndex
@@ -48,28 +51,34 @@ def member_weights(
     members: list[Member],
     queries: Array,
     left_out: Array,
-    weighting: Weighting,
+    tilted: bool,
 ) -> Iterator[Weights]:
     """As `neighbor_weights`, given the queries' full codes.
 
     The members' lists lie side by side, so a query may have several pairs with one point.
     """
-    k = min(weighting.n_neighbors + int(left_out.max() >= 0), len(members[0].points))
+    spare = int(left_out.max() >= 0)
+    for member in members:
+        member.index.expect(queries[:, member.columns])
 
     def weigh(member: Member, rows: slice) -> tuple[Array, Array, Array]:
-        codes = queries[rows, member.columns]
+        codes, k = (
+            queries[rows, member.columns],
+            min(member.n_neighbors + spare, len(member.points)),
+        )
         distances, found = member.index.query(codes, k)
         copies = reference.copies_at(member.points[found], left_out[rows, None])
         weights = softmax(distances, copies, member.temperature)
-        if weighting.tilted:
+        if tilted:
             weights = tilt(weights, codes, member.index.X, found)
         weights *= member.share / np.where(copies > 0, copies, 1)
         return member.points[found], distances, weights
 
     for rows in blocks(len(left_out), 1024):
         lists = [weigh(member, rows) for member in members]
-        query = np.arange(rows.stop - rows.start).repeat(k * len(members))
-        yield Weights(rows, query, *(np.hstack(part).ravel() for part in zip(*lists, strict=True)))
+        points, distances, weights = map(np.hstack, zip(*lists, strict=True))
+        query = np.arange(len(points)).repeat(points.shape[1])
+        yield Weights(rows, query, points.ravel(), distances.ravel(), weights.ravel())
 
 
 def softmax(distances: Array, copies: Array, temperature: float) -> Array:
