@@ -41,6 +41,11 @@ def sample_rows(n: int, size: int = 2000) -> Array:
     return np.arange(n) if n <= size else np.sort(np.random.default_rng(0).permutation(n)[:size])
 
 
+def as_rows(*arrays: Array) -> list[Array]:
+    """Each as one matrix, whether it is a row or a stack of matrices. A view, if it is in C order."""
+    return [array.reshape(-1, array.shape[-1]) for array in arrays]
+
+
 def are_classes(targets: Array) -> bool:
     """Targets are class numbers, or else floats to predict."""
     return targets.dtype.kind != "f"

@@ -74,33 +74,37 @@ def soft_neighbors(codes: ArrayLike, targets: ArrayLike) -> tuple[float, Array]:
         numbers = numbers - numbers.mean(dtype=np.float64)  # or float32 would lose the differences
     # Distances come from matrix products, which cancel if clusters are tight and far apart.
     value, gradient = soft_neighbors_unchecked(codes.astype(np.float64), numbers)
-    return value, gradient.astype(float_type(codes))
+    return float(value), gradient.astype(float_type(codes))
 
 
 def soft_neighbors_unchecked(
     codes: Array, targets: Array, weights: Array | None = None, groups: Array | None = None
-) -> tuple[float, Array]:
+) -> tuple[Array, Array]:
     """The same, in the float type of the codes. `targets` are class numbers, or floats.
 
     Each row's loss has its weight. No row is predicted from its group, unless there is no other.
+    A stack of batches, (batches, rows, components), gives a loss and a gradient for each.
     """
     device = kernels.active()
     xp, classes = device.xp, are_classes(targets)
     values = device.to_device(targets, codes.dtype)
     counts = xp.ones_like(values) if weights is None else device.to_device(weights, codes.dtype)
     lifted = _lift(codes, _mean(codes))
-    group_of = device.to_device(groups) if groups is not None and np.ptp(groups) else None
-    value, sums = 0.0, xp.zeros_like(lifted)
+    value, sums, n = xp.zeros(codes.shape[:-2]), xp.zeros_like(lifted), codes.shape[-2]
+    if groups is not None:
+        groups = device.to_device(np.where(np.ptp(groups, -1, keepdims=True), groups, np.arange(n)))
     for rows, S in _squared_distances(lifted, lifted):
-        S.ravel()[rows.start :: len(codes) + 1] = math.inf  # the diagonal
-        if group_of is not None:
-            S[group_of[rows, None] == group_of] = math.inf
-        value += float(device.soft_losses(S, values, values[rows], counts[rows], classes).sum())
+        S.reshape(*S.shape[:-2], -1)[..., rows.start :: n + 1] = math.inf  # the diagonal
+        if groups is not None:
+            S[groups[..., rows, None] == groups[..., None, :]] = math.inf
+        value += device.soft_losses(S, values, values[..., rows], counts[..., rows], classes).sum(
+            -1
+        )
         # Pair (i, j) adds S_ij (code_i - code_j) to the gradient at i, and takes it from that at j.
         # The column of ones in `lifted` gives the sums of those factors.
-        sums[rows] += device.matmul(S, lifted)
-        sums += device.matmul(S.T, lifted[rows])
-    return value, sums[:, -1:] * lifted[:, :-2] - sums[:, :-2]
+        sums[..., rows, :] += S @ lifted
+        sums += S.swapaxes(-1, -2) @ lifted[..., rows, :]
+    return value, sums[..., -1:] * lifted[..., :-2] - sums[..., :-2]
 
 
 def query_losses(queries: Array, own: Array, codes: Array, targets: Array) -> Array:
@@ -116,20 +120,22 @@ def query_losses(queries: Array, own: Array, codes: Array, targets: Array) -> Ar
 
 
 def _mean(codes: Array) -> Array:
-    return kernels.active().xp.einsum("ij->j", codes) / len(codes)  # quicker than `mean`
+    sums = kernels.active().xp.einsum("...ij->...j", codes)  # quicker than `mean`
+    return sums[..., None, :] / codes.shape[-2]
 
 
 def _lift(codes: Array, centre: Array) -> Array:
     """[z, |z|^2, 1], where z are the codes less the centre."""
-    xp = kernels.active().xp
-    lifted, z = xp.ones((len(codes), codes.shape[1] + 2), codes.dtype), codes - centre
-    lifted[:, :-2], lifted[:, -2] = z, xp.einsum("ij,ij->i", z, z)
+    xp, z = kernels.active().xp, codes - centre
+    lifted = xp.ones((*z.shape[:-1], z.shape[-1] + 2), z.dtype)
+    lifted[..., :-2], lifted[..., -2] = z, xp.einsum("...j,...j->...", z, z)
     return lifted
 
 
 def _squared_distances(queries: Array, codes: Array) -> Iterator[tuple[slice, Array]]:
     """[q, |q|^2, 1] . [-2 z, 1, |z|^2], in blocks of rows that stay in the processor's cache."""
-    device, right = kernels.active(), -2 * codes
-    right[:, -2], right[:, -1] = 1, codes[:, -2]
-    for rows in blocks(len(queries), max(2**17 // len(right), 16) * device.BLOCK_FACTOR**2):
-        yield rows, device.matmul(queries[rows], right.T)
+    right = -2 * codes
+    right[..., -2], right[..., -1] = 1, codes[..., -2]
+    size = max(2**17 // right.shape[-2], 16) * kernels.active().BLOCK_FACTOR ** 2
+    for rows in blocks(queries.shape[-2], size):
+        yield rows, queries[..., rows, :] @ right.swapaxes(-1, -2)

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numpy import float32
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, as_rows
 from ._launch import jit, launch
 
 
 def silu_units(sums: Array, bias: Array, kept: Array) -> Array:
     """In place: add the bias, and pass the columns that `kept` has through SiLUs, times `kept`.
 
-    Returns the slopes of those units, in the first columns of an array like `sums`.
+    Returns the slopes of those units, in the first columns of an array like `sums`. Given stacks
+    of matrices, each has a bias of its own.
 
     >>> sums, bias, kept = np.float32([[-2, 1, 5]]), np.float32([1, 2, 3]), np.float32([[1, 2]])
     >>> u = (sums + bias)[:, :2]
@@ -23,7 +24,8 @@ def silu_units(sums: Array, bias: Array, kept: Array) -> Array:
     True
     """
     slopes = np.empty_like(sums)
-    launch(_silu_units, len(sums), 4 * sums.shape[1], sums, bias, kept, slopes)
+    arrays = as_rows(sums, np.ascontiguousarray(bias), kept, slopes)
+    launch(_silu_units, len(arrays[0]), 4 * sums.shape[-1], *arrays)
     return slopes
 
 
@@ -60,9 +62,9 @@ def _silu_units(
     start: int, stop: int, sums: Array, bias: Array, kept: Array, slopes: Array
 ) -> None:
     for i in range(start, stop):
-        row, factors, out = sums[i], kept[i], slopes[i]
+        row, own, factors, out = sums[i], bias[i * len(bias) // len(sums)], kept[i], slopes[i]
         for j in range(len(row)):
-            row[j] += bias[j]
+            row[j] += own[j]
         for j in range(len(factors)):
             value, slope = _silu_and_slope(row[j])
             row[j], out[j] = factors[j] * value, factors[j] * slope

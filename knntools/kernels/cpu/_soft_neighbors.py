@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy import float32
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, as_rows
 from ._launch import jit, launch
 
 _SMOOTHING = 1e-3  # under the square root, which has no slope at 0
@@ -17,7 +17,7 @@ def soft_losses(squared: Array, targets: Array, own: Array, weights: Array, clas
     """Each row's weighted loss, as losses/_soft_neighbors.py defines it. `own` are their targets.
 
     In place, each squared distance becomes (d loss_i / dr_ij) / r_ij. It is infinite for a pair
-    that is left out.
+    that is left out. Given a stack of matrices, the other arrays have a row for each.
 
     >>> squared, y = np.float32([[np.inf, 1, 4], [1, np.inf, 2]]), np.float32([0, 1, 3])
     >>> r = np.sqrt(squared + 0.001)
@@ -29,10 +29,9 @@ def soft_losses(squared: Array, targets: Array, own: Array, weights: Array, clas
     >>> np.allclose(squared, 2 * errors * P * (means - y) / r, atol=1e-5)
     True
     """
-    losses = squared.min(axis=1)  # at first, because Numba's minimum does not vectorise
-    launch(
-        _soft_losses, len(own), 4 * len(targets), squared, targets, own, weights, classes, losses
-    )
+    losses = squared.min(axis=-1)  # at first, because Numba's minimum does not vectorise
+    arrays = *as_rows(squared, targets), own.ravel(), weights.ravel(), classes, losses.ravel()
+    launch(_soft_losses, own.size, 4 * targets.shape[-1], *arrays)
     return losses
 
 
@@ -79,15 +78,16 @@ def _soft_losses(
 ) -> None:
     for i in range(start, stop):
         row, shift, mine = squared[i], _root(losses[i]), own[i]
+        theirs = targets[i * len(targets) // len(own)]
         total = weighted = float32(0)
         for j in range(len(row)):
             distance = _root(row[j])
             weight = _decay(distance - shift)
             total += weight
-            weighted += weight * _value(targets[j], mine, classes)
+            weighted += weight * _value(theirs[j], mine, classes)
             row[j] = weight / distance
         mean = weighted / total
         loss, slope = _loss_and_slope(mean, mine, classes)
         losses[i], factor = weights[i] * loss, weights[i] * slope / total
         for j in range(len(row)):
-            row[j] *= factor * (mean - _value(targets[j], mine, classes))
+            row[j] *= factor * (mean - _value(theirs[j], mine, classes))

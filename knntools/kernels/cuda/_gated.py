@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy import float32
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, as_rows
 from ..cpu import _gated as cpu
 from ._launch import LANES, cuda, from_cpu, kernel, launch, xp
 
@@ -13,7 +13,8 @@ _silu_and_slope = from_cpu(cpu._silu_and_slope)
 
 def silu_units(sums: Array, bias: Array, kept: Array) -> Array:
     slopes = xp.empty_like(sums)
-    launch(_silu_units, (sums.shape[1], len(sums)), sums, bias, kept, slopes)
+    arrays = as_rows(sums, bias, kept, slopes)
+    launch(_silu_units, arrays[0].shape[::-1], *arrays)
     return slopes
 
 
@@ -28,7 +29,7 @@ def _silu_units(sums: Array, bias: Array, kept: Array, slopes: Array) -> None:
     (x, y), (nx, ny) = cuda.grid(2), cuda.gridsize(2)
     for i in range(y, sums.shape[0], ny):
         for j in range(x, sums.shape[1], nx):
-            sums[i, j] += bias[j]
+            sums[i, j] += bias[i * len(bias) // len(sums), j]
             if j < kept.shape[1]:
                 value, slope = _silu_and_slope(sums[i, j])
                 sums[i, j], slopes[i, j] = kept[i, j] * value, kept[i, j] * slope

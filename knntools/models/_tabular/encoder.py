@@ -27,13 +27,15 @@ class GatedEncoder:
     """`sources` gives the input column of each feature, in an array on the host.
 
     `parameters` is one flat array on the device: the gates, W, b and V. It may be replaced.
+    A matrix of such rows is a stack of encoders, whose other arrays all have one more axis in front.
     """
 
     def __init__(self, sources: Array, n_hidden: int, n_components: int) -> None:
         device, width = kernels.active(), n_hidden + n_components
         columns, gate_of = np.unique(sources, return_inverse=True)
         self.sources, self.n_hidden, self.n_components = sources, n_hidden, n_components
-        self._gate_of, self._gate_on_host = device.to_device(gate_of), gate_of
+        self._gate_of, self._by_gate = device.to_device(gate_of), np.argsort(gate_of, kind="stable")
+        self._firsts = np.searchsorted(gate_of[self._by_gate], range(len(columns)))
         self._shapes = (len(columns),), (len(sources), width), (width,), (n_hidden, n_components)
         self._ends = list(accumulate(map(math.prod, self._shapes)))
         self.parameters = device.xp.zeros(self._ends[-1], np.float32)
@@ -48,7 +50,7 @@ class GatedEncoder:
     def first_layer(self) -> tuple[Array, Array]:
         """The weights, with the gates applied, and the biases."""
         gates, W, b, _ = self._split(self.parameters)
-        return _GATE_SCALE * gates[self._gate_of][:, None] * W, b
+        return _GATE_SCALE * gates[..., self._gate_of, None] * W, b
 
     def last_layer(self) -> Array:
         return self._split(self.parameters)[-1]
@@ -59,15 +61,15 @@ class GatedEncoder:
         For dropout, `kept` (rows, n_hidden) multiplies the hidden units.
         """
         self._features = features
-        return self.codes_from_sums(kernels.active().matmul(features, self.first_layer()[0]), kept)
+        return self.codes_from_sums(features @ self.first_layer()[0], kept)
 
     def codes_from_sums(self, sums: Array, kept: Array | None = None) -> Array:
         """The rest of `forward`, from (s x) W, which it overwrites."""
         device, (_, _, b, V) = kernels.active(), self._split(self.parameters)
         if kept is None:
-            kept = device.xp.ones((len(sums), self.n_hidden), sums.dtype)
-        self._slopes, self._hidden = device.silu_units(sums, b, kept), sums[:, : self.n_hidden]
-        return sums[:, self.n_hidden :] + device.matmul(self._hidden, V)
+            kept = device.xp.ones((*sums.shape[:-1], self.n_hidden), sums.dtype)
+        self._slopes, self._hidden = device.silu_units(sums, b, kept), sums[..., : self.n_hidden]
+        return sums[..., self.n_hidden :] + self._hidden @ V
 
     def backward(self, code_gradient: Array, l1: float, l2: float) -> Array:
         """After `forward`: the gradient, at `parameters`, of a loss + l1 sum |gates| + l2 sum W^2.
@@ -75,20 +77,24 @@ class GatedEncoder:
         Together the two penalties shut idle gates.
         """
         device, (gates, W, _, V) = kernels.active(), self._split(self.parameters)
-        gradient, delta = device.xp.empty_like(self.parameters), self._slopes
-        dgates, dW, db, dV = self._split(gradient)
+        xp, delta = device.xp, self._slopes
+        dgates, dW, db, dV = self._split(gradient := xp.empty_like(self.parameters))
 
-        device.matmul(self._hidden.T, code_gradient, dV)
-        delta[:, : self.n_hidden] *= device.matmul(code_gradient, V.T)
-        delta[:, self.n_hidden :] = code_gradient
-        db[...] = device.xp.einsum("ij->j", delta)
-        device.matmul(self._features.T, delta, dW)
-        ds = device.through_gates(dW, W, _GATE_SCALE * gates[self._gate_of], 2 * l2)
+        xp.matmul(self._hidden.swapaxes(-1, -2), code_gradient, dV)
+        delta[..., : self.n_hidden] *= code_gradient @ V.swapaxes(-1, -2)
+        delta[..., self.n_hidden :] = code_gradient
+        db[...] = xp.einsum("...ij->...j", delta)
+        xp.matmul(self._features.swapaxes(-1, -2), delta, dW)
+        s = _GATE_SCALE * gates.take(self._gate_of, -1)
+        ds = xp.empty_like(s)
+        for m in np.ndindex(s.shape[:-1]):
+            ds[m] = device.through_gates(dW[m], W[m], s[m], 2 * l2)
         # On the host, because a GPU would add them in any order.
-        sums = device.to_device(np.bincount(self._gate_on_host, device.to_host(ds)))
-        dgates[...] = _GATE_SCALE * (sums + l1 * device.xp.sign(gates))
+        sums = np.add.reduceat(device.to_host(ds)[..., self._by_gate], self._firsts, -1)
+        dgates[...] = _GATE_SCALE * (device.to_device(sums) + l1 * xp.sign(gates))
         return gradient
 
     def _split(self, flat: Array) -> tuple[Array, Array, Array, Array]:
-        (i, j, k, _), (_, of_W, _, of_V) = self._ends, self._shapes
-        return flat[:i], flat[i:j].reshape(of_W), flat[j:k], flat[k:].reshape(of_V)
+        (i, j, k, _), (_, of_W, _, of_V), stack = self._ends, self._shapes, flat.shape[:-1]
+        W, V = flat[..., i:j].reshape(stack + of_W), flat[..., k:].reshape(stack + of_V)
+        return flat[..., :i], W, flat[..., j:k], V
