@@ -29,6 +29,11 @@ ROUNDS = 5
 SAMPLE_PER_CELL = 32
 
 
+def partition_pays(n: int, d: int, k: int) -> bool:
+    """Against a scan, which is quick only if it keeps few of the points."""
+    return n <= min(48 * k, 2**14) and d <= 128
+
+
 def sweep_pays(n: int, m: int, d: int) -> bool:
     """Where it skips nothing, a sweep is slower than a product, and more so on longer rows."""
     return m == 1 and d <= 64 and n <= 2**17

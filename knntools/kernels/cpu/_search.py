@@ -7,12 +7,13 @@ position 0. Equal values are ordered by index.
 from typing import Any
 
 import numpy as np
+from numpy import uint32
 
 from ..._utils.arrays import Array
 from .. import search_sizes
 from ._launch import jit, launch
 
-_FEW = 32  # if most of so few values are kept, counting sorts them faster than a heap
+_FEW = 512  # if most of so few values are kept, buckets sort them faster than a heap
 
 
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
@@ -49,24 +50,45 @@ def _replace_top(values: Array, indices: Array, size: int, value: Any, index: in
 
 
 @jit()
-def _rank(values: Array, first: int, out: Array) -> None:
-    """out[r] becomes first + the position of the value that has r others before it."""
-    for j, value in enumerate(values):
-        rank = 0
-        for i in range(len(values)):
-            rank += (values[i] < value) | ((values[i] == value) & (i < j))
-        if rank < len(out):
-            out[rank] = first + j
+def _sort(values: Array, ends: Array, order: Array) -> None:
+    """`order` becomes the positions of the values, least first. `ends` is room to count.
+
+    A pass into evenly spaced buckets nearly sorts them, and insertion does the rest.
+    """
+    n, low, high = len(values), values[0], values[0]
+    for j in range(n):
+        low, high, ends[j] = min(low, values[j]), max(high, values[j]), 0
+    scale = n / (high - low)
+    for j in range(n):
+        ends[_bucket((values[j] - low) * scale, n)] += 1
+    for j in range(1, n):
+        ends[j] += ends[j - 1]
+    for j in range(n - 1, -1, -1):
+        bucket = _bucket((values[j] - low) * scale, n)
+        ends[bucket] -= 1
+        order[ends[bucket]] = j
+    for j in range(1, n):
+        moved, hole = order[j], j
+        while hole and _after(values[order[hole - 1]], order[hole - 1], values[moved], moved):
+            order[hole], hole = order[hole - 1], hole - 1
+        order[hole] = moved
+
+
+@jit()
+def _bucket(place: float, n: int) -> Any:
+    return np.uintp(place if place < n else n - 1)  # also for NaN, if all the values are equal
 
 
 @jit()
 def _least_positions(start: int, stop: int, distances: Array, starts: Array, out: Array) -> None:
-    values = np.empty(out.shape[1])
+    values, ends, order = np.empty(out.shape[1]), np.empty(_FEW, uint32), np.empty(_FEW, uint32)
     for i in range(start, stop):
         found = out[i]
         values[:], found[:] = np.inf, -1
         if starts[i + 1] - starts[i] <= min(2 * len(found), _FEW):
-            _rank(distances[starts[i] : starts[i + 1]], starts[i], found)
+            _sort(distances[starts[i] : starts[i + 1]], ends, order)
+            for j in range(len(found)):
+                found[j] = starts[i] + np.intp(order[j])
             continue
         for j in range(starts[i], starts[i + 1]):
             if distances[np.uintp(j)] < values[0]:  # an equal one has a later index, so it loses

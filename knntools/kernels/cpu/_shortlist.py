@@ -30,7 +30,7 @@ def shortlist(
     than about `most` pairs. A lone query always gets its list.
     """
 
-    def search(rows: slice, most: int) -> Candidates | None:
+    def scan(rows: slice, most: int) -> Candidates | None:
         found, part = Shortlist(k, stretch, margins[rows], most), queries[rows]
         # Long rows need larger tiles for the product to run at full speed.
         width = min(ceil_div(_TILE * ceil_div(d, 64), len(part)), n)
@@ -42,13 +42,20 @@ def shortlist(
                 break
         return found.pairs()
 
+    def partition(rows: slice, most: int) -> Candidates | None:
+        cells, part, room = [], queries[rows], most
+        for some in blocks(len(part), _TILE // n):
+            scores = part[some] @ points.T
+            limits = stretch * np.partition(scores, k - 1)[:, k - 1].astype(np.float64)
+            limits = (limits + margins[rows][some]).astype(np.float32)
+            cells.append(some.start * n + np.flatnonzero(scores <= limits[:, None]))
+            if (room := room - len(cells[-1])) < 0 and len(part) > 1:
+                return None
+        return np.divmod(np.concatenate(cells), n)
+
     (n, d), m, threads = points.shape, len(queries), thread_count()
-    if m * n <= search_sizes.PLAIN_PAIRS:
-        with serial_blas():
-            scores = queries @ points.T
-        kth = np.partition(scores, k - 1)[:, k - 1].astype(np.float64)
-        query, point = np.nonzero(scores <= (stretch * kth + margins).astype(np.float32)[:, None])
-        return np.ascontiguousarray(query), np.ascontiguousarray(point)
+    is_plain = m * n <= search_sizes.PLAIN_PAIRS or search_sizes.partition_pays(n, d, k)
+    search = partition if is_plain else scan
     if m * n * d < _PART_WORK:  # BLAS would wake its threads even for this
         with serial_blas():
             return search(slice(0, m), most)

@@ -79,12 +79,12 @@ class Ensemble:
                 Member(columns, *rest, FixedIndex(codes[rows[points], columns]), points)
                 for columns, *rest in self.layout
             ]
-        return member_weights(reference, self._members, queries, left_out, self.weighting.tilted)
+        return member_weights(reference, self._members, queries, left_out, self.weighting.n_tilts)
 
     @cached_property
     def layout(self) -> list[tuple[slice, int, float, float]]:
         """Each member's columns of the full codes, neighbours, temperature and share."""
-        (k, temperature, _, _), count = self.weighting, len(self.arrays["members"])
+        (k, temperature, *_), count = self.weighting, len(self.arrays["members"])
         members = [
             (self.width, k, temperature, (1 - sum(self.scorer_shares.values())) / count)
         ] * count
@@ -100,8 +100,8 @@ class Ensemble:
 
     @property
     def weighting(self) -> Weighting:
-        k, temperature, prior_share, tilted = self.arrays["weighting"].tolist()
-        return Weighting(int(k), temperature, prior_share, bool(tilted))
+        k, temperature, prior_share, n_tilts = self.arrays["weighting"].tolist()
+        return Weighting(int(k), temperature, prior_share, int(n_tilts))
 
     def check(self, n_rows: int, n_columns: int) -> None:
         """Raise ValueError, or a lookup error, if arrays from a file do not fit together."""
@@ -111,7 +111,8 @@ class Ensemble:
         if self.full_codes().shape != (n_rows, width) or width != self.layout[-1][0].stop:
             raise ValueError("the members do not match their codes")
         are_positive = all(min(member[1:]) > 0 for member in self.layout)
-        if not are_positive or not 0 <= self.weighting.prior_share < 1:
+        _, _, prior_share, n_tilts = self.weighting
+        if not (are_positive and 0 <= prior_share < 1 and 0 <= n_tilts <= 2):
             raise ValueError("the weighting makes no sense")
 
     @cached_property

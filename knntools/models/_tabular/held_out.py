@@ -101,8 +101,10 @@ class HeldOut:
     @property
     def weighting(self) -> Weighting:
         """The fitted temperature suits one encoder. A mean of several wants sharper weights."""
-        temperature = self.temperatures[0] * (0.75 + 0.25 / self._count)
-        return Weighting(self._k, temperature, self.calibration.prior_share, not self._classifies)
+        temperature = self.temperatures[0] * (0.6 + 0.4 / self._count)
+        return Weighting(
+            self._k, temperature, self.calibration.prior_share, 0 if self._classifies else 2
+        )
 
     def loss(self, truth: Array, averaged: Array) -> float:
         """Huber's, if the `averaged` numbers stand in for the neighbours' true ones."""

@@ -31,6 +31,8 @@ class Schedule(NamedTuple):
     steps_per_iter: int
     batch_size: int
     dropout: float  # the share of the hidden units
+    rate: float
+    l2: float  # the penalty on the first layer
     scorers: tuple[str, ...]  # those that are tried
 
 
@@ -40,43 +42,41 @@ def choose_settings(parameters: dict[str, Any], data: Prepared) -> tuple[Sizes, 
 
     n_rows, n_columns = len(data.train), data.X.shape[1]
     n_classes = int(data.targets.max()) + 1 if are_classes(data.targets) else 0
-    is_small, is_large = n_rows < SMALL, n_rows >= 8000
+    is_small, is_large = n_rows <= 200, n_rows >= 8000
     # Each encoder costs a search of all the rows, in every prediction.
-    count = given_or("n_estimators", 4 if is_small or is_large else COUNT)
-    one_in = min(max(count * n_rows // _ENOUGH_HELD_OUT, 5), 12)
+    count = given_or("n_estimators", 4 if is_small or is_large else 6)
+    one_in = _within(5, count * n_rows // _ENOUGH_HELD_OUT, 12)
+    # Numbers show fine detail and classes hide it, so these get fewer features and more restraint.
+    n_ramps, n_steps, least_iter = (8, 4, 20) if n_classes else (24, 8, 40)
+    rate, l2, dropout = (0.055, 0.012, 0.3) if n_classes else (RATE, L2, 0)
     sizes = Sizes(
-        n_components=given_or("n_components", WIDTH),
+        n_components=given_or("n_components", 16),
         n_estimators=count,
-        n_hidden=128 if is_large else 32 if is_small else HIDDEN,
-        n_ramps=16 if is_large else 4 if is_small else RAMPS,
-        n_steps=STEPS if n_columns <= 1000 else 0,  # among thousands, many would get a step by luck
-        whitened_size=WHITE,
+        n_hidden=32 if is_small else 128 if is_large else 64,
+        n_ramps=4 if is_small else 24 if is_large else n_ramps,
+        n_steps=n_steps if n_columns <= 1000 else 0,  # among thousands, many would get one by luck
+        whitened_size=0.8,
         held_out_one_in=max(one_in, count, n_rows // MOST_HELD_OUT),  # the folds do not overlap
     )
-    max_iter = given_or("max_iter", min(max(n_rows // 150, ITERS), 200))
+    max_iter = given_or("max_iter", _within(least_iter, n_rows // 150, 200))
+    # On a small table, compiling the trees would take far longer than all the rest.
     scorers = ("linear",) if is_small else ("linear", "trees")
     return sizes, Schedule(
         max_iter=max_iter,
-        steps_per_iter=8 if is_small else 20,
-        batch_size=512 if is_large else 128 if is_small else BATCH,
-        dropout=DROP if n_classes else DROPR,
+        steps_per_iter=_within(8, n_rows // 40, 20),
+        batch_size=512 if is_large else _within(128, n_rows // 3, 256),
+        dropout=dropout,
+        rate=rate,
+        l2=l2,
         scorers=scorers if max_iter and n_classes <= _MOST_SCORED_CLASSES else (),
     )
 
 
-WIDTH, COUNT, HIDDEN, RAMPS, STEPS, ITERS, BATCH, DROP, DROPR, SMALL, WHITE = (
-    16,
-    6,
-    64,
-    8,
-    4,
-    20,
-    256,
-    0.3,
-    0,
-    256,
-    0.8,
-)
+RATE, L2 = 0.04, 0.004
+
+
+def _within(least: int, value: int, most: int) -> int:
+    return min(max(value, least), most)
 
 
 def check_room(sizes: Sizes, n_rows: int, n_features: int) -> None:

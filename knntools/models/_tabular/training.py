@@ -25,10 +25,10 @@ from ...losses._soft_neighbors import query_losses, soft_neighbors_unchecked
 from .encoder import GatedEncoder
 from .settings import MOST_HELD_OUT, Schedule
 
-_RATE, _WARM_UP = 0.055, 10  # the rate rises over so many steps
+_WARM_UP = 10  # steps, over which the rate rises
 _FULL_RATE_FEATURES = 128
 _BETA2 = 0.95  # as in RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024)
-_L1, _L2 = 0.05, 0.012
+_L1 = 0.05
 _STACK_CELLS = 2**19  # of features, in the batches of a stack
 _AVERAGE_EVERY = 4  # steps
 _PATIENCE = 3  # iterations without a lower loss, or a third of all so far if that is more
@@ -63,7 +63,7 @@ def train_encoders(
     def rate_at(step: int) -> float:
         # Adam moves every weight about as far, so more features move a code further.
         damping = min(math.sqrt(_FULL_RATE_FEATURES / features.shape[1]), 1)
-        return _RATE * damping * min((step + 1) / _WARM_UP, 1)
+        return schedule.rate * damping * min((step + 1) / _WARM_UP, 1)
 
     def iterate(stack: slice) -> list[float]:
         """Take an iteration's steps with some of the encoders. Returns their losses on the folds."""
@@ -78,7 +78,7 @@ def train_encoders(
             kept = dropouts[step % length :][: count * size]
             codes = encoder.forward(features.take(device.to_device(batch), 0), kept)
             known = targets[batch], weights[batch], None if groups is None else groups[batch]
-            return _loss_and_gradient(encoder, codes, *known, n_rows)
+            return _loss_and_gradient(encoder, codes, *known, schedule.l2, n_rows)
 
         steps, average = range(done * length, (done + 1) * length), averages[stack]
         own = device.to_device(adam_states[stack].swapaxes(0, 1))  # to Adam, the stack is one model
@@ -123,6 +123,7 @@ def _loss_and_gradient(
     targets: Array,
     weights: Array,
     groups: Array | None,
+    l2: float,
     n_rows: int,
 ) -> tuple[float, Array]:
     """The summed loss of a stack's batches, and the gradient of the objective at the top."""
@@ -131,4 +132,4 @@ def _loss_and_gradient(
     slopes /= (
         size if are_classes(targets) else (2 * values + 1e-6 * size)[:, None, None].astype("f")
     )
-    return float(values.sum()), encoder.backward(slopes, _L1 / root, _L2 / root).ravel()
+    return float(values.sum()), encoder.backward(slopes, _L1 / root, l2 / root).ravel()

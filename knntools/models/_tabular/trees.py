@@ -1,10 +1,11 @@
 """The scorer of gradient-boosted trees (Friedman, 2001), which follows sharp rules.
 
 The trees are oblivious, as CatBoost's are (Prokhorenkova et al., 2018). Each is grown on a random
-part of the rows, and each level chooses among a random half of the columns. For classes, one
+part of the rows, and each level chooses among a random part of the columns. For classes, one
 random class chooses a tree's cuts, and each leaf then moves the scores of all.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -18,7 +19,7 @@ _DEPTH, _BINS = 6, 256
 _ROUND, _MOST_ROUNDS, _PATIENCE = 16, 30, 3  # trees in a round, and rounds
 _LOWEST = np.finfo(np.float64).min  # the cut between gaps and values
 _RATE, _PENALTY = 0.15, 2.0
-_ROW_SHARE, _MOST_ROWS, _MOST_COLUMNS = 0.7, 2**15, 128  # for one tree, and for one level
+_ROW_SHARE, _MOST_ROWS = 0.7, 2**15  # for one tree
 
 
 class Trees(NamedTuple):
@@ -121,7 +122,7 @@ def _draws(
     rows = np.array(
         [cycle[start : start + size] for start in rng.integers(len(train), size=_ROUND)]
     )
-    count = min(ceil_div(len(columns), 2), _MOST_COLUMNS)
+    count = min(ceil_div(len(columns), 2), math.isqrt(9 * len(columns)))
     offered = columns[rng.random((_ROUND, _DEPTH, len(columns))).argsort()[..., :count]]
     outputs, offsets = rng.integers(n_outputs, size=_ROUND), rng.integers(8, size=(_ROUND, _DEPTH))
     return rows, outputs, np.ascontiguousarray(offered), offsets

@@ -32,7 +32,7 @@ class Weighting(NamedTuple):
     n_neighbors: int  # for each encoder
     temperature: float  # likewise
     prior_share: float
-    tilted: bool
+    n_tilts: int  # the clipping undoes part of a tilt, so a second one helps
 
 
 class Member(NamedTuple):
@@ -51,7 +51,7 @@ def member_weights(
     members: list[Member],
     queries: Array,
     left_out: Array,
-    tilted: bool,
+    n_tilts: int,
 ) -> Iterator[Weights]:
     """As `neighbor_weights`, given the queries' full codes.
 
@@ -69,7 +69,7 @@ def member_weights(
         distances, found = member.index.query(codes, k)
         copies = reference.copies_at(member.points[found], left_out[rows, None])
         weights = softmax(distances, copies, member.temperature)
-        if tilted:
+        for _ in range(n_tilts):
             weights = tilt(weights, codes, member.index.X, found)
         weights *= member.share / np.where(copies > 0, copies, 1)
         return member.points[found], distances, weights
