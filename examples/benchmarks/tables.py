@@ -195,7 +195,9 @@ def measure(fit: Callable, X: pd.DataFrame, y: np.ndarray, most: int, count: int
 
 def report(results: pd.DataFrame) -> None:
     """Print each method's scores over LightGBM's: for each table, each kind, and all of them."""
-    logs = np.log(results.set_index(["method", "kind", "table"])[OFFSETS.index] + OFFSETS).sort_index()
+    logs = np.log(
+        results.set_index(["method", "kind", "table"])[OFFSETS.index] + OFFSETS
+    ).sort_index()
     logs = (logs - logs.loc["LightGBM"].reindex(logs.index.droplevel()).values).drop("LightGBM")
     for levels in ["method", "table"], ["kind", "method"], ["method"]:
         means = np.exp(logs.groupby(levels).mean()).dropna(how="all")

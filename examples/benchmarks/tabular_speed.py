@@ -82,10 +82,8 @@ def large() -> None:
         error = 1 - model.score(X[test], y[test])
         predict = time.perf_counter() - start
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB
-        print(
-            f"{n:,} rows: fit {fit:.0f} s, predict {predict:.0f} s, {peak:.1f} GB, error {error:.2%}",
-            flush=True,
-        )
+        times = f"fit {fit:.0f} s, predict {predict:.0f} s"
+        print(f"{n:,} rows: {times}, {peak:.1f} GB, error {error:.2%}", flush=True)
 
 
 def main() -> None:

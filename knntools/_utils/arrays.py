@@ -42,7 +42,7 @@ def sample_rows(n: int, size: int = 2000) -> Array:
 
 
 def as_rows(*arrays: Array) -> list[Array]:
-    """Each as one matrix, whether it is a row or a stack of matrices. A view, if it is in C order."""
+    """Each row or stack of matrices as one matrix, which is a view if it is in C order."""
     return [array.reshape(-1, array.shape[-1]) for array in arrays]
 
 

@@ -20,6 +20,7 @@ from knntools.losses._mcml import mcml_unchecked
 from knntools.losses._soft_neighbors import soft_neighbors_unchecked
 from knntools.models._dnet import tangents
 from knntools.models._linear import regularization
+from knntools.models._tabular.encoder import GatedEncoder
 from knntools.neighbors._targets import find_targets
 from knntools.network import Network
 
@@ -93,7 +94,7 @@ def updates(n, device):
     state, v, h, dW, adam = there(*(rng.random(shape, np.float32) for shape in shapes))
     (errors,) = there(np.ones(11, np.float32))
     kernels.active().update_rbm(state, v, h, dW, errors, (0.9, 0.1, 0.01))
-    kernels.active().adam_update(adam, h[0], 0.1, 0.01)
+    kernels.active().adam_update(adam, h[0], 0.1, 0.01, 0.95)
     return state, errors, adam
 
 
@@ -154,6 +155,18 @@ def groups_and_weights(n, device):
         *mcml_unchecked(codes, y, groups),
         *LMNNLoss(y, targets, 0.5, groups)(codes),
     )
+
+
+@check(1e-4, (int,), (float,))
+def stacked_encoders(n, device, dtype):
+    rng, encoder = np.random.default_rng(0), GatedEncoder(np.array([1, 0, 1]), 4, 2)
+    shapes = (2, len(encoder.parameters)), (2, n, 3), (2, n, 4)
+    encoder.parameters, X, kept = there(*(rng.random(shape, np.float32) for shape in shapes))
+    y, groups = rng.integers(3, size=(2, 2, n))
+    values, slopes = soft_neighbors_unchecked(
+        encoder.forward(X, kept), y.astype(dtype), None, groups
+    )
+    return values, encoder.backward(slopes, 0.1, 0.2)
 
 
 @check(0.05, ("classes",), ("numbers",))

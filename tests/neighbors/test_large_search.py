@@ -21,9 +21,12 @@ import naive
 from support import HARD_DATA
 
 
-@pytest.fixture(params=["product", "cells", "tree"])
+@pytest.fixture(params=["plain", "product", "cells", "tree"])
 def way(request, monkeypatch):
     """Force one way, in parts of a few queries."""
+    for name in "PLAIN_PAIRS", "PLAIN_CELLS", "partition_pays":
+        size = 10**9 * (request.param == "plain")
+        monkeypatch.setattr(search_sizes, name, size if name.isupper() else lambda *_: False)
     monkeypatch.setattr(search_sizes, "cells_pay", lambda *_: request.param == "cells")
     monkeypatch.setattr(search_sizes, "tree_pays", lambda *_: request.param == "tree")
     monkeypatch.setattr(search_sizes, "queries_per_part", lambda *_: 16)

@@ -37,9 +37,12 @@ def test_a_sketch_matches_a_loop(layout):
 
 
 def chessboard(n, seed):
-    """No line tells these classes apart, and a short fit cannot. Their neighbours do."""
+    """No line tells these classes apart, and a short fit cannot. Their neighbours do.
+
+    The squares stand on their corners, or trees would find them.
+    """
     X = np.random.default_rng(seed).uniform(0, 6, (n, 2))
-    return X * [1, 1000], X.astype(int).sum(axis=1) % 2
+    return X * [1, 1000], (X @ [[0.7, 0.7], [0.7, -0.7]] + 6).astype(int).sum(axis=1) % 2
 
 
 @each([*VALIDATED, TabularKNNRegressor])

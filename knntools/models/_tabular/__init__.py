@@ -47,7 +47,7 @@ from .held_out import HeldOut
 from .importances import as_shares, encoder_gains, scorer_gains
 from .scorers import fit_scorers
 from .scoring import Rows, Sources
-from .settings import MOST_FEATURE_CELLS, Sizes, check_room, choose_settings
+from .settings import Sizes, check_room, choose_settings, most_rows
 from .tails import reach_of
 from .thresholds import standardised_targets
 from .training import train_encoders
@@ -84,7 +84,7 @@ class TabularKNN(Learner, NeighborsMixin):
             features = self._learn_features(X, data, times, sizes)
             sources = Sources(self._sources, features.sources, self.n_features_in_)
             check_room(sizes, len(X), len(features.sources))
-            data = data.sample(max(MOST_FEATURE_CELLS // len(features.sources), 50_000))
+            data = data.sample(most_rows(len(features.sources)))
             table = Rows(rows := X[data.train], features(rows))
 
             # Step 2: train the encoders.

@@ -27,7 +27,7 @@ class GatedEncoder:
     """`sources` gives the input column of each feature, in an array on the host.
 
     `parameters` is one flat array on the device: the gates, W, b and V. It may be replaced.
-    A matrix of such rows is a stack of encoders, whose other arrays all have one more axis in front.
+    A matrix of such rows is a stack of encoders, whose other arrays have one more axis in front.
     """
 
     def __init__(self, sources: Array, n_hidden: int, n_components: int) -> None:

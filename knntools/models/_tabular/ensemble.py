@@ -76,8 +76,10 @@ class Ensemble:
             # An order that mixes the rows, since the first win a member's ties.
             points = np.argsort(np.sin(1e4 * row_keys(codes[rows, : self.width])))
             self._members = [
-                Member(columns, *rest, FixedIndex(codes[rows[points], columns]), points)
-                for columns, *rest in self.layout
+                Member(
+                    columns, k, temperature, share, FixedIndex(codes[rows[points], columns]), points
+                )
+                for columns, k, temperature, share in self.layout
             ]
         return member_weights(reference, self._members, queries, left_out, self.weighting.n_tilts)
 

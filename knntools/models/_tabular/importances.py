@@ -43,7 +43,7 @@ def encoder_gains(
             found = query_losses(moved, own, codes, targets[references])
             return found.reshape(len(moves), -1).mean(axis=1)
 
-        found, before, W = np.zeros(inputs.count), losses([0]), W[order]
+        found, before, W = np.zeros(inputs.n_inputs), losses([0 * sums]), W[order]
         for some in (used[part] for part in blocks(len(used), 1024 // len(queries))):
             parts = map(slice, ends[some] - sizes[some], ends[some])
             found[some] = losses([device.matmul(changes[:, p], W[p]) for p in parts]) - before

@@ -55,7 +55,7 @@ class Linear(NamedTuple):
         return rows.features @ mean + self.intercepts
 
     def changes(self, fit: int, rows: Rows, others: Rows, sources: Sources) -> Array:
-        changes = np.zeros((sources.count, len(rows.X), len(self.intercepts)), np.float32)
+        changes = np.zeros((sources.n_inputs, len(rows.X), len(self.intercepts)), np.float32)
         differences = (others.features - rows.features).T
         for part in blocks(len(differences), 64):
             terms = differences[part, :, None] * self.coefficients[fit, part, None]

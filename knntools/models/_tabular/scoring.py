@@ -9,7 +9,7 @@ A scorer never answers by itself. Its guess is a code, and the training rows of 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Sources(NamedTuple):
 
     of_columns: Array
     of_features: Array
-    count: int
+    n_inputs: int
 
 
 class Scorer(Protocol):
@@ -56,8 +56,8 @@ class Task(NamedTuple):
     weights: Array
     fold_of: Array  # -1 for a row that cannot be held out
 
-    def sample(self, most: int) -> Self:
-        return self._make(part[:most] for part in self)
+    def sample(self, most: int) -> "Task":
+        return Task._make(part[:most] for part in self)
 
     @property
     def start(self) -> Array:

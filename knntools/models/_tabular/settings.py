@@ -7,9 +7,6 @@ from ..._utils.arrays import are_classes
 from ..._utils.checks import check_memory
 
 MOST_HELD_OUT = 1500  # about the most rows in a fold, and the most that they are scored against
-MOST_FEATURE_CELLS = (
-    2**28
-)  # a gigabyte. A larger table trains on a sample, but all its rows answer.
 _ENOUGH_HELD_OUT = 500  # rows, in all the folds
 _MOST_SCORED_CLASSES = 64  # a scorer's codes have a column for each
 
@@ -46,9 +43,9 @@ def choose_settings(parameters: dict[str, Any], data: Prepared) -> tuple[Sizes, 
     # Each encoder costs a search of all the rows, in every prediction.
     count = given_or("n_estimators", 4 if is_small or is_large else 6)
     one_in = _within(5, count * n_rows // _ENOUGH_HELD_OUT, 12)
-    # Numbers show fine detail and classes hide it, so these get fewer features and more restraint.
+    # A class says less about a row than a number does, so classes need more restraint.
     n_ramps, n_steps, least_iter = (8, 4, 20) if n_classes else (24, 8, 40)
-    rate, l2, dropout = (0.055, 0.012, 0.3) if n_classes else (RATE, L2, 0)
+    rate, l2, dropout = (0.055, 0.012, 0.3) if n_classes else (0.04, 0.004, 0)
     sizes = Sizes(
         n_components=given_or("n_components", 16),
         n_estimators=count,
@@ -72,11 +69,13 @@ def choose_settings(parameters: dict[str, Any], data: Prepared) -> tuple[Sizes, 
     )
 
 
-RATE, L2 = 0.04, 0.004
-
-
 def _within(least: int, value: int, most: int) -> int:
     return min(max(value, least), most)
+
+
+def most_rows(n_features: int) -> int:
+    """To train on: a gigabyte of features. Any other rows only answer."""
+    return max(2**28 // n_features, 50_000)
 
 
 def check_room(sizes: Sizes, n_rows: int, n_features: int) -> None:

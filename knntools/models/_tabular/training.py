@@ -32,7 +32,7 @@ _L1 = 0.05
 _STACK_CELLS = 2**19  # of features, in the batches of a stack
 _AVERAGE_EVERY = 4  # steps
 _PATIENCE = 3  # iterations without a lower loss, or a third of all so far if that is more
-_SLACK = 0.005  # a loss that is lower by less than this share is no reason to go on
+_SLACK = 0.002  # a loss that is lower by less than this share is no reason to go on
 _TOLERANCE = 0.01  # of losses this close the later wins, since a mean of encoders overfits less
 
 
@@ -66,7 +66,7 @@ def train_encoders(
         return schedule.rate * damping * min((step + 1) / _WARM_UP, 1)
 
     def iterate(stack: slice) -> list[float]:
-        """Take an iteration's steps with some of the encoders. Returns their losses on the folds."""
+        """Take an iteration's steps with some of the encoders. Returns their folds' losses."""
         done, encoder, count = len(stopping.losses), copy(encoders[0]), len(trains[stack])
         rng, size = run.rng(f"member {stack.start}", done), min(schedule.batch_size, n_rows)
         batches = np.stack([_batches(train, length, size, rng) for train in trains[stack]], axis=1)

@@ -59,8 +59,8 @@ class Trees(NamedTuple):
 
         if not (count := _ROUND * task.best_length(scores, rounds(), _PATIENCE)):
             return None
-        columns, cuts, leaves = (part[:, :count].copy() for part in (columns, cuts, leaves))
-        return cls(columns, edges[columns, cuts], leaves, task.start)
+        kept = columns[:, :count].copy()
+        return cls(kept, edges[kept, cuts[:, :count]], leaves[:, :count].copy(), task.start)
 
     def scores(self, rows: Rows, fits: slice = slice(None)) -> Array:
         X, trees = rows.X, [part[fits].reshape(-1, *part.shape[2:]) for part in self[:3]]
@@ -71,7 +71,7 @@ class Trees(NamedTuple):
 
     def changes(self, fit: int, rows: Rows, others: Rows, sources: Sources) -> Array:
         X, swapped = (np.array(rows.X.T, np.float64, order="C") for _ in range(2))
-        changes = np.zeros((sources.count, len(rows.X), len(self.start)), np.float32)
+        changes = np.zeros((sources.n_inputs, len(rows.X), len(self.start)), np.float32)
         used, add_trees = sources.of_columns[self.columns[fit]], kernels.host().add_trees
         for source in np.unique(used):
             trees = [part[fit][(used == source).any(axis=1)] for part in self[:3]]

@@ -1,9 +1,9 @@
 """The weights of the training rows behind a tabular ensemble's answers.
 
 Each member gives the k rows nearest to a query, in its own codes, the weights softmax(-r / T) of
-their distances r. The ensemble mixes the members' weights by their shares. For classes, a small share
-of the whole is spread evenly over all the training rows, which adds the prior. held_out.py fits the
-temperatures T and all those shares.
+their distances r. The ensemble mixes the members' weights by their shares. For classes, a small
+share of the whole is spread evenly over all the training rows, which adds the prior. held_out.py
+fits the temperatures T and all those shares.
 
 A mean of neighbours is biased where they lie mostly on one side of the query, as at the edge of the
 data. So for numbers, the weights w are tilted as in local linear regression:
@@ -23,7 +23,7 @@ from ..._decisions.weights import Reference, Weights
 from ..._utils.arrays import Array, blocks
 from ...neighbors._index import FixedIndex
 
-# A scorer takes this many times an encoder's neighbours. It has no others to average its noise with.
+# A scorer takes this many times an encoder's neighbours, since no others average out its noise.
 SCORER_REACH = 2
 _RIDGE = 0.03  # as a share of the trace of C
 
@@ -42,8 +42,8 @@ class Member(NamedTuple):
     n_neighbors: int
     temperature: float
     share: float
-    index: FixedIndex
-    points: Array  # the reference's number for each row of the index
+    search: FixedIndex
+    points: Array  # the reference's number for each row of the search
 
 
 def member_weights(
@@ -59,18 +59,18 @@ def member_weights(
     """
     spare = int(left_out.max() >= 0)
     for member in members:
-        member.index.expect(queries[:, member.columns])
+        member.search.expect(queries[:, member.columns])
 
     def weigh(member: Member, rows: slice) -> tuple[Array, Array, Array]:
         codes, k = (
             queries[rows, member.columns],
             min(member.n_neighbors + spare, len(member.points)),
         )
-        distances, found = member.index.query(codes, k)
+        distances, found = member.search.query(codes, k)
         copies = reference.copies_at(member.points[found], left_out[rows, None])
         weights = softmax(distances, copies, member.temperature)
         for _ in range(n_tilts):
-            weights = tilt(weights, codes, member.index.X, found)
+            weights = tilt(weights, codes, member.search.X, found)
         weights *= member.share / np.where(copies > 0, copies, 1)
         return member.points[found], distances, weights
 
