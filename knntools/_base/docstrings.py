@@ -44,17 +44,18 @@ classes_ : ndarray of shape (n_classes,)
     The labels, in sorted order.""",
     "tabular_parameters": """\
 n_estimators : int or "auto", default="auto"
-    The number of members. "auto" is 8, falling to 3 on large tables. More are slower, and a
+    The number of encoders. "auto" is 6, or 4 on small and large tables. More are slower, and a
     little more accurate.
 max_iter : int or "auto", default="auto"
-    The most iterations for each member, of 20 batches each. "auto" grows from 25 to 200 with
-    the number of rows.""",
+    The most iterations for the encoders, of up to 20 batches each. "auto" grows with the number
+    of rows, from 20 (for numbers, 40) to 200. With 0, nothing is trained.""",
     "tabular_attributes": """\
 feature_importances_ : ndarray of shape (n_features_in_,)
     How much shuffling each column of the input raises the loss on held-out rows. They sum to 1.
 settings_ : dict
-    The sizes that the fit chose from `n_rows`, how it weighs the neighbours, and which `distance`
-    answers: the "learned", or the "unlearned" if that validated better.""",
+    The sizes that the fit chose from `n_rows`, how it weighs the neighbours, the shares of an
+    answer that its `scorers` earned, and which `distance` answers: the "learned", or the
+    "unlearned" if that validated better.""",
     "linear_scale": """\
 scale : {"auto", "columns", "global"} or None, default="auto"
     "columns" gives every column the same spread (without regularization, the same range),

@@ -87,7 +87,7 @@ def _model_from_version_1(state: Header, defaults: dict[str, Any]) -> Header:
         if f"{prefix}groups" in arrays:
             arrays[f"{prefix}sources"] = arrays.pop(f"{prefix}groups")
             arrays |= {f"{prefix}passed": np.empty(0, np.intp), f"{prefix}factors": np.empty(0)}
-            arrays[f"{prefix}limit"] = np.array(np.inf)
+            arrays[f"{prefix}limit"] = np.array(1e30)
 
     # a3facfa took the columns "t" and "T" for the same name, and called the second "T (2)".
     columns = state["columns"]["columns"] if "columns" in state else []

@@ -22,7 +22,7 @@ class TabularKNNClassifier(TabularKNN, ClassifierMixin):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The width of each member's codes, and of those that `transform` gives. "auto" is 32.
+        The width of each encoder's codes, and of those that `transform` gives. "auto" is 16.
     $tabular_parameters
     $class_weight
     $learner_parameters

@@ -22,7 +22,7 @@ class TabularKNNRegressor(TabularKNN, RegressorMixin):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The width of each member's codes, and of those that `transform` gives. "auto" is 16.
+        The width of each encoder's codes, and of those that `transform` gives. "auto" is 16.
     $tabular_parameters
     $learner_parameters
 

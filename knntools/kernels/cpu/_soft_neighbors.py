@@ -19,6 +19,7 @@ def soft_losses(squared: Array, targets: Array, own: Array, weights: Array, clas
     In place, each squared distance becomes (d loss_i / dr_ij) / r_ij. It is infinite for a pair
     that is left out. Given a stack of matrices, the other arrays have a row for each.
 
+    >>> import numpy as np
     >>> squared, y = np.float32([[np.inf, 1, 4], [1, np.inf, 2]]), np.float32([0, 1, 3])
     >>> r = np.sqrt(squared + 0.001)
     >>> P = np.exp(-r) / np.exp(-r).sum(axis=1, keepdims=True)

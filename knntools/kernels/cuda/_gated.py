@@ -13,7 +13,7 @@ _silu_and_slope = from_cpu(cpu._silu_and_slope)
 
 def silu_units(sums: Array, bias: Array, kept: Array) -> Array:
     slopes = xp.empty_like(sums)
-    arrays = as_rows(sums, bias, kept, slopes)
+    arrays = as_rows(sums, xp.ascontiguousarray(bias), kept, slopes)
     launch(_silu_units, arrays[0].shape[::-1], *arrays)
     return slopes
 

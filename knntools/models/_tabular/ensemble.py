@@ -75,10 +75,9 @@ class Ensemble:
             codes, rows = self.full_codes(), np.flatnonzero(copies)[reference.index.points]
             # An order that mixes the rows, since the first win a member's ties.
             points = np.argsort(np.sin(1e4 * row_keys(codes[rows, : self.width])))
+            rows = rows[points]
             self._members = [
-                Member(
-                    columns, k, temperature, share, FixedIndex(codes[rows[points], columns]), points
-                )
+                Member(columns, k, temperature, share, FixedIndex(codes[rows, columns]), points)
                 for columns, k, temperature, share in self.layout
             ]
         return member_weights(reference, self._members, queries, left_out, self.weighting.n_tilts)

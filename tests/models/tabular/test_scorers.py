@@ -115,9 +115,9 @@ def test_changes_are_those_of_swapping_each_input(kind):
 
 
 def rules(n, seed):
-    """The class hangs on the least of several columns."""
-    X = np.random.default_rng(seed).lognormal(size=(n, 12))
-    return X, (X[:, :4].min(axis=1) < 0.3) + 2 * (X[:, 4:8].min(axis=1) < 0.4)
+    """Each cell of a grid has its own class. The last two columns are noise."""
+    X, cells = np.random.default_rng(seed).random((n, 5)), np.random.default_rng(9).random((3,) * 3)
+    return X, (4 * cells[*(3 * X[:, :3].T).astype(int)]).astype(int)
 
 
 @pytest.fixture(scope="module")
@@ -128,8 +128,8 @@ def ruled():
 def test_trees_follow_sharp_rules_and_the_answer_is_still_a_vote(ruled):
     X, y = rules(500, 1)
     assert ruled.settings_["scorers"]["trees"] > 0.5
-    assert ruled.score(X, y) > 0.96
-    assert ruled.feature_importances_[8:].sum() < 0.02
+    assert ruled.score(X, y) > 0.93
+    assert ruled.feature_importances_[3:].sum() < 0.02
     why = ruled.explain(X[:10], 1000)
     votes = [(why.weights * (why.targets == label)).sum(axis=1) for label in range(4)]
     assert_allclose(np.transpose(votes), ruled.predict_proba(X[:10]), atol=1e-8)
@@ -138,8 +138,8 @@ def test_trees_follow_sharp_rules_and_the_answer_is_still_a_vote(ruled):
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [
-        ("columns", lambda array: array + 12),
-        ("columns", lambda array: array - 12),
+        ("columns", lambda array: array + 5),
+        ("columns", lambda array: array - 5),
         ("cuts", lambda array: array[:, :3]),
         ("leaves", lambda array: array[:, :, :5]),
         ("weighting", lambda array: array * [1, 1, 9]),
