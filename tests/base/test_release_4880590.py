@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from knntools import DNetKNN, load, read_table
+from knntools import DNetKNN, TabularKNNRegressor, load, read_table
 from knntools.cli import main
 from knntools.neighbors import kneighbors
 
@@ -89,6 +89,21 @@ def test_training_goes_on_from_a_checkpoint(name, tmp_path):
     assert 0 < len(steps) < len(model.history_)
     assert losses_of(model)[0] == expected[0]
     assert losses_of(model)[-1] < 1.2 * expected[-1]
+
+
+@pytest.mark.jit
+def test_a_tabular_checkpoint_goes_on_with_the_sizes_that_it_began_with(tmp_path):
+    X, steps = np.random.default_rng(0).integers(100, size=(300, 3)) / 100, []
+    path = shutil.copy(FOLDER / "TabularKNNRegressor.unfinished.npz", tmp_path)
+    model = TabularKNNRegressor(
+        2, n_estimators=2, max_iter=6, random_state=0, callback=steps.append
+    )
+    model.fit(X, X[:, 0] * X[:, 1], checkpoint=path)
+    assert [step.iteration for step in steps] == [5, 6]
+    assert model.settings_["n_hidden"] == 128
+    assert steps[-1].loss <= model.history_[3]["loss"] * 1.01 < 0.05
+    new = 0.9 * X[::-1]
+    assert model.score(new, new[:, 0] * new[:, 1]) > 0.98
 
 
 @pytest.mark.parametrize("command", [["predict", "--proba"], ["transform"]], ids=lambda c: c[0])
