@@ -48,7 +48,7 @@ from .importances import as_shares, encoder_gains, scorer_gains
 from .scorers import fit_scorers
 from .scoring import Rows, Sources
 from .settings import Sizes, check_room, choose_settings, most_rows
-from .tails import reach_of
+from .tails import warn_of_a_cut_tail, within_reach
 from .thresholds import standardised_targets
 from .training import train_encoders
 
@@ -68,7 +68,7 @@ class TabularKNN(Learner, NeighborsMixin):
     def _fit(self, X: Array, checkpoint: FilePath | None) -> Array:
         """X may hold NaN. Returns the targets to answer with, whose wild values may be limited."""
         targets, times = self._targets_to_vote(), running_time(X, self.columns_)
-        data, limited = self._prepared(X, targets, times)
+        data, tamed = self._prepared(X, targets, times)
         self._scaling = data.scaling
         with (
             self._training(checkpoint, X, X, *self._for_a_checkpoint()) as run,
@@ -115,8 +115,7 @@ class TabularKNN(Learner, NeighborsMixin):
 
         self._arrays = arrays | {"weighting": np.array(held_out.weighting)}
         self.feature_importances_ = as_shares(gains)
-        self.settings_["scorers"] = Ensemble(self._arrays).scorer_shares
-        return self._conclude(X, data, limited, held_out, schedule.max_iter > 0 and not run.stopped)
+        return self._conclude(X, data, tamed, held_out, schedule.max_iter > 0 and not run.stopped)
 
     def _prepared(self, X: Array, targets: Array, times: Array | None) -> tuple[Prepared, Array]:
         """The rows to train on, and all the targets with their wild values limited."""
@@ -131,11 +130,11 @@ class TabularKNN(Learner, NeighborsMixin):
         if are_classes(targets):
             return data, targets
         present = np.where(weights > 0, targets, targets[data.train[0]])
-        limited = tame(present[:, None], None, data.train, "y")[0][:, 0]
-        middle, reach = limited[data.train].mean(), reach_of(limited[data.train])
-        limited = limited.clip(middle - reach, middle + reach)
-        data = data._replace(targets=standardised_targets(limited[data.train])[:, 0])
-        return data, np.where(weights > 0, limited, targets)
+        tamed = np.where(
+            weights > 0, tame(present[:, None], None, data.train, "y")[0][:, 0], targets
+        )
+        limited = within_reach(tamed, data.train)[data.train]
+        return data._replace(targets=standardised_targets(limited)[:, 0]), tamed
 
     def _learn_features(
         self, X: Array, data: Prepared, times: Array | None, sizes: Sizes
@@ -146,7 +145,7 @@ class TabularKNN(Learner, NeighborsMixin):
         return learn_features(rows, self._sources, data.targets, sizes, blocks, running)
 
     def _conclude(
-        self, X: Array, data: Prepared, limited: Array, held_out: HeldOut, was_trained: bool
+        self, X: Array, data: Prepared, tamed: Array, held_out: HeldOut, was_trained: bool
     ) -> Array:
         """Choose, by the held-out rows, the distance and the targets to answer with."""
         targets, weighting = self._targets_to_vote(), held_out.weighting
@@ -157,14 +156,16 @@ class TabularKNN(Learner, NeighborsMixin):
         )
         if not are_classes(targets):
             # Wild targets that their neighbours predict are real. Others would only spoil answers.
-            truth = targets[data.train]
+            truth, limited = targets[data.train], within_reach(tamed, data.train)
             if held_out.loss(truth, limited[data.train]) < held_out.loss(truth, truth):
                 targets = limited
+                warn_of_a_cut_tail(tamed[data.train], limited[data.train])
             shifts = held_out.shifts(truth, targets[data.train])
             verdict = verdict._replace(conformal=shifts.tolist())
 
         self._keep_codes(X, self._arrays["codes"][:, : self.n_components_], data, verdict)
         self.settings_ |= weighting._asdict()
+        self.settings_["scorers"] = {} if self._falls_back else self._ensemble().scorer_shares
         self.settings_["distance"] = "unlearned" if self._falls_back else "learned"
         if held_out.relative_loss > 0.99 and was_trained and not self._falls_back:
             guess = "the sizes of the classes" if are_classes(targets) else "the mean"

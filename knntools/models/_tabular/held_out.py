@@ -20,7 +20,8 @@ from .tails import huber_losses, reach_of
 from .weights import SCORER_REACH, Weighting, softmax, tilt
 
 _CLASS_NEIGHBORS, _NUMBER_NEIGHBORS = 96, 64  # with fewer, probabilities are noisy
-_RUNG, _RUNGS = 2**0.5, 3  # the temperatures to try are this far apart, and so many each way
+# The temperatures to try are a unit times powers of this. Few rows of a class need very low ones.
+_RUNG, _POWERS = 2**0.5, range(-9, 4)
 _PARTS, _RESAMPLES = 10, 64  # a resample chooses shares in tenths
 _LEAST_SHARE = 0.05  # a scorer with less is not worth its search
 
@@ -136,7 +137,7 @@ class HeldOut:
 
         rung = 0
         for step in 1, -1:
-            while abs(rung + step) <= _RUNGS and at(rung + step)[0] < at(rung)[0]:
+            while rung + step in _POWERS and at(rung + step)[0] < at(rung)[0]:
                 rung += step
         return at(rung)[1:]
 

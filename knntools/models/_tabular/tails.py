@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from ..._utils.arrays import Array
+from ..._utils.checks import warn
 
 
 def reach_of(targets: Array) -> float:
@@ -23,6 +24,22 @@ def reach_of(targets: Array) -> float:
     for _ in range(30):
         squared_reach = np.minimum(squares, squared_reach).sum() / math.log(len(targets))
     return float(unit * math.sqrt(squared_reach))
+
+
+def within_reach(targets: Array, train: Array) -> Array:
+    middle, reach = targets[train].mean(), reach_of(targets[train])
+    return targets.clip(middle - reach, middle + reach)
+
+
+def warn_of_a_cut_tail(targets: Array, limited: Array) -> None:
+    """If the cut moves the mean enough to matter to someone who adds up the answers."""
+    before, after = targets.mean(), limited.mean()
+    if abs(before - after) > 0.1 * np.abs(targets - before).mean():
+        warn(
+            f"y has {np.count_nonzero(targets != limited)} value(s) so large that they would swamp "
+            "the answers near them, and the columns do not predict them. Answers limit them, which "
+            f"moves the mean from {before:.3g} to {after:.3g}. Allow for that in any total."
+        )
 
 
 def huber_losses(errors: Array, reach: float) -> Array:

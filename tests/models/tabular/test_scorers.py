@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from knntools import TabularKNNClassifier, TabularKNNRegressor, kernels, load
+from knntools import KNNClassifier, TabularKNNClassifier, TabularKNNRegressor, kernels, load
 from knntools.models import _tabular
 from knntools.models._tabular.linear import Linear
 from knntools.models._tabular.scoring import Rows, Sources, held_out_codes, make_task
@@ -163,12 +163,21 @@ def test_many_weak_columns_are_heard_together():
     assert model.score(X[100:], y[100:]) > 0.95
 
 
-def test_two_huge_targets_do_not_spoil_their_neighbours_answers():
+def test_many_small_classes_get_the_linear_models_help():
+    rng, y = np.random.default_rng(0), np.arange(1800) % 30
+    X = 0.83 * rng.normal(size=(30, 20))[y] + rng.normal(size=(1800, 20))
+    model, plain = TabularKNNClassifier(n_estimators=2, random_state=0), KNNClassifier(10)
+    scores = [each.fit(X[:240], y[:240]).score(X[240:], y[240:]) for each in (model, plain)]
+    assert scores[0] > scores[1] + 0.02
+
+
+def test_a_few_huge_targets_do_not_spoil_their_neighbours_answers():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1400, 4))
     y = 10 * X[:, 0] + rng.normal(size=1400)
     y[:4] = 120, 300, 900, 2500  # a tail with no wide gap
-    model = TabularKNNRegressor(n_estimators=3, random_state=0).fit(X[:400], y[:400])
+    with pytest.warns(UserWarning, match="moves the mean"):
+        model = TabularKNNRegressor(n_estimators=3, random_state=0).fit(X[:400], y[:400])
     assert np.sqrt(np.mean((model.predict(X[400:]) - y[400:]) ** 2)) < 8  # the mean alone has 14
 
 
