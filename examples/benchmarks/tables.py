@@ -8,13 +8,14 @@ whose columns "name" and "task" list the tables as "classification" or "regressi
 Each method trains on 70% of the rows, at most 3,000 (with --large, 30,000), and is tested on the
 rest, at most 5,000. Tables of fewer than 2,000 rows are split three times. The summary gives
 geometric means, over the tables, of a method's score over LightGBM's. Run this on an otherwise
-idle machine. CatBoost and RealMLP take an hour between them, so keep their scores with --results.
+idle machine. CatBoost and RealMLP take hours between them, so keep their scores with --results.
 """
 
 import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -137,9 +138,9 @@ def fit_knca(X: pd.DataFrame, y: np.ndarray) -> Predict | None:
     return model.fit(X, y).predict_proba if has_classes(y) else None
 
 
-def fit_tabular(X: pd.DataFrame, y: np.ndarray) -> Predict:
+def fit_tabular(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> Predict:
     cls = knntools.TabularKNNClassifier if has_classes(y) else knntools.TabularKNNRegressor
-    return predictor(cls(random_state=0).fit(X, y), y)
+    return predictor(cls(random_state=seed).fit(X, y), y)
 
 
 METHODS = {
@@ -211,8 +212,10 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", metavar="NAME", help="only these tables")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--splits", type=int, help="for every table, whatever its size")
+    parser.add_argument("--seed", type=int, default=0, help="for tabular kNN")
     parser.add_argument("--results", type=Path, help="a CSV that keeps the scores between runs")
     arguments = parser.parse_args()
+    METHODS["Tabular"] = partial(fit_tabular, seed=arguments.seed)
     warnings.simplefilter("ignore", UserWarning)  # of rare classes and wild values
     tasks = pd.read_csv(arguments.folder / "index.csv", index_col="name")["task"]
     path, most = arguments.results, 30_000 if arguments.large else 3000
