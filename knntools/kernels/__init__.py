@@ -75,6 +75,11 @@ def on_host() -> AbstractContextManager[None]:
     return using("cpu", _threads.n_jobs.get())
 
 
+def threads_if(they_pay: bool) -> AbstractContextManager[None]:
+    """On tiny arrays, threads lose more in waiting for Python's lock than they gain."""
+    return nullcontext() if they_pay or _device.get() != "cpu" else using("cpu", 1)
+
+
 def operand(X: Any, name: str = "X") -> Array:
     """A matrix on the device. What is there already came from this package, and needs no check."""
     device = active()

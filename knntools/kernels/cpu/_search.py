@@ -19,9 +19,10 @@ _FEW = 512  # if most of so few values are kept, buckets sort them faster than a
 def least_positions(distances: Array, starts: Array, k: int) -> Array:
     """Where the k least of each run distances[starts[i] : starts[i + 1]] are, in order."""
     n = len(starts) - 1
-    if len(distances) <= search_sizes.PLAIN_PAIRS:
-        order = np.lexsort((distances, np.arange(n).repeat(np.diff(starts))))
-        return order[starts[:-1, None] + np.arange(k)]
+    if n * (longest := np.diff(starts).max()) <= search_sizes.PLAIN_PAIRS:
+        places = starts[:-1, None] + np.arange(longest)
+        table = np.where(places < starts[1:, None], distances.take(places, mode="clip"), np.inf)
+        return starts[:-1, None] + table.argsort(kind="stable")[:, :k]
     out = np.empty((n, k), np.intp)
     launch(_least_positions, n, len(distances) // n * 30, distances, starts, out)
     return out

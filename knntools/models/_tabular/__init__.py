@@ -14,7 +14,7 @@
 5. Answer with the mixture of the members' weighted averages of training rows.
        ensemble.py and weights.py give the weights, and _decisions/ the average.
 
-`TabularKNN._fit` takes steps 1 to 4, for classes and for numbers alike. settings.py chooses
+`TabularKNN._train` takes steps 1 to 4, for classes and for numbers alike. settings.py chooses
 the sizes of the ensemble and of its training. `transform` gives the principal components of the
 encoders' codes.
 """
@@ -47,7 +47,7 @@ from .held_out import HeldOut
 from .importances import as_shares, encoder_gains, scorer_gains
 from .scorers import fit_scorers
 from .scoring import Rows, Sources
-from .settings import Sizes, check_room, choose_settings, most_rows
+from .settings import SMALL, Sizes, check_room, choose_settings, most_rows
 from .tails import warn_of_a_cut_tail, within_reach
 from .thresholds import standardised_targets
 from .training import train_encoders
@@ -67,13 +67,14 @@ class TabularKNN(Learner, NeighborsMixin):
 
     def _fit(self, X: Array, checkpoint: FilePath | None) -> Array:
         """X may hold NaN. Returns the targets to answer with, whose wild values may be limited."""
+        with kernels.threads_if(len(X) > SMALL or X.shape[1] > 100), kernels.serial_blas():
+            return self._train(X, checkpoint)
+
+    def _train(self, X: Array, checkpoint: FilePath | None) -> Array:
         targets, times = self._targets_to_vote(), running_time(X, self.columns_)
         data, tamed = self._prepared(X, targets, times)
         self._scaling = data.scaling
-        with (
-            self._training(checkpoint, X, X, *self._for_a_checkpoint()) as run,
-            kernels.serial_blas(),
-        ):
+        with self._training(checkpoint, X, X, *self._for_a_checkpoint()) as run:
             sizes, schedule = choose_settings(self.get_params(), data)
             sizes = Sizes(**run.notes.setdefault("sizes", sizes._asdict()))
             self.settings_ = {"n_rows": len(data.train)} | sizes._asdict() | schedule._asdict()
@@ -149,8 +150,7 @@ class TabularKNN(Learner, NeighborsMixin):
     ) -> Array:
         """Choose, by the held-out rows, the distance and the targets to answer with."""
         targets, weighting = self._targets_to_vote(), held_out.weighting
-        with kernels.serial_blas():
-            verdict = judge(data, held_out.validation, held_out.calibration)
+        verdict = judge(data, held_out.validation, held_out.calibration)
         verdict = verdict._replace(
             calibration=weighting[1:3], prefers_unlearned=verdict.prefers_unlearned and was_trained
         )

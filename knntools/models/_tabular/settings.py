@@ -6,6 +6,7 @@ from ..._prepare import Prepared
 from ..._utils.arrays import are_classes
 from ..._utils.checks import check_memory
 
+SMALL = 200  # rows
 MOST_HELD_OUT = 1500  # about the most rows in a fold, and the most that they are scored against
 _ENOUGH_HELD_OUT = 500  # rows, in all the folds
 _MOST_SCORED_CLASSES = 64  # a scorer's codes have a column for each
@@ -39,7 +40,7 @@ def choose_settings(parameters: dict[str, Any], data: Prepared) -> tuple[Sizes, 
 
     n_rows, n_columns = len(data.train), data.X.shape[1]
     n_classes = int(data.targets.max()) + 1 if are_classes(data.targets) else 0
-    is_small, is_large = n_rows <= 200, n_rows >= 8000
+    is_small, is_large = n_rows <= SMALL, n_rows >= 8000
     # Each encoder costs a search of all the rows, in every prediction.
     count = given_or("n_estimators", 4 if is_small or is_large else 6)
     one_in = _within(5, count * n_rows // _ENOUGH_HELD_OUT, 12)
