@@ -92,6 +92,7 @@ def fit_catboost(X: pd.DataFrame, y: np.ndarray) -> Predict:
     settings |= {"cat_features": text, "verbose": False, "allow_writing_files": False}
     if has_classes(y) and y.max() > 1:  # a fold may lack a rare class
         settings |= {"classes_count": int(y.max()) + 1, "loss_function": "MultiClass"}
+        settings["one_hot_max_size"] = 16  # its statistics for every class would take hours
     X = X.fillna(dict.fromkeys(text, "gap"))
     for train, held in five_folds(y):
         models.append(
