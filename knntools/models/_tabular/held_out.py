@@ -26,7 +26,7 @@ _PARTS, _RESAMPLES = 10, 64  # a resample chooses shares in tenths
 _LEAST_SHARE = 0.05  # a scorer with less is not worth its search
 
 
-class Lists:
+class FoldNeighbors:
     """For one kind of member, each asked row's nearest among the rows of other folds."""
 
     def __init__(self, codes: list[Array], validation: Validation, k: int) -> None:
@@ -75,9 +75,9 @@ class HeldOut:
             self._priors = np.bincount(targets, validation.weights)[self._truth]
             self._priors /= validation.weights.sum()
 
-        lists = [Lists(encoders, validation, self._k)]
+        lists = [FoldNeighbors(encoders, validation, self._k)]
         for codes in scorers:
-            lists.append(Lists([codes] * len(encoders), validation, SCORER_REACH * self._k))
+            lists.append(FoldNeighbors([codes] * len(encoders), validation, SCORER_REACH * self._k))
         # The encoders were trained at a temperature of 1. A scorer's codes have no such unit.
         units = [1.0, *(float(np.mean(each.distances)) + 1e-9 for each in lists[1:])]
         self.temperatures, weights, answers = zip(*map(self._tempered, lists, units), strict=True)
@@ -124,7 +124,7 @@ class HeldOut:
         shifts = quantile_shifts(quantiles, truth[self._rows], counts, size)
         return (0.875 + 0.125 / self._count) * shifts
 
-    def _tempered(self, lists: Lists, unit: float) -> tuple[float, Array, Array]:
+    def _tempered(self, lists: FoldNeighbors, unit: float) -> tuple[float, Array, Array]:
         """Climb down to the best temperature. Returns it, with its weights and their answers."""
         values = self.validation.targets[lists.neighbors]
         values = values == self._truth[:, None] if self._classifies else values
