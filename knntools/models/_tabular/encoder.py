@@ -33,7 +33,7 @@ class GatedEncoder:
     def __init__(self, sources: Array, n_hidden: int, n_components: int) -> None:
         device, width = kernels.active(), n_hidden + n_components
         columns, gate_of = np.unique(sources, return_inverse=True)
-        self.sources, self.n_hidden, self.n_components = sources, n_hidden, n_components
+        self.n_hidden, self.n_components = n_hidden, n_components
         self._gate_of, self._by_gate = device.to_device(gate_of), np.argsort(gate_of, kind="stable")
         self._firsts = np.searchsorted(gate_of[self._by_gate], range(len(columns)))
         self._shapes = (len(columns),), (len(sources), width), (width,), (n_hidden, n_components)

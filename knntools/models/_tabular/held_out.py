@@ -117,7 +117,8 @@ class HeldOut:
         """Those that make the quantiles of the `averaged` targets hold the `truth`."""
         order = np.argsort(values := averaged[self._neighbors], axis=1)
         below = np.take_along_axis(self._weights, order, 1).cumsum(axis=1)[:, :-1]
-        places = np.array([row.searchsorted(LEVELS - 1e-9) for row in below])
+        levels = LEVELS - 1e-9
+        places = np.array([row.searchsorted(levels) for row in below])
         quantiles = np.take_along_axis(values, np.take_along_axis(order, places, 1), 1)
         # These are the misses of single encoders. Their mixture is wider, and better centred.
         counts, size = self.validation.counts, self._count * self.validation.size
