@@ -7,20 +7,20 @@ small   a fit on 200 rows, in a process that has fitted before
 large   a fit on 1,000,000 rows x 30 columns, and 100,000 predictions; and a tenth of both
 """
 
-import argparse
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from sklearn import datasets
 
 from knntools import TabularKNNClassifier, TabularKNNRegressor
+
+from timing import race, report_limit, run, seconds
 
 SCRIPT = """
 from sklearn.datasets import load_wine
@@ -30,18 +30,9 @@ Model().fit(X, y).predict(X)
 """
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def side_by_side(title: str, ours: Callable, peer: Callable, repeats: int) -> None:
-    # One after the other, because LightGBM's threads and ours slow each other for a while.
-    times = np.array([[seconds(work) for _ in range(repeats)] for work in (ours, peer)]).T
-    ratios, (own, peers) = times[:, 0] / times[:, 1], np.median(times, axis=0)
-    spread = f"{np.median(ratios):.1f} times ({ratios.min():.1f} to {ratios.max():.1f})"
-    print(f"{title}: {own:.3f} s against {peers:.3f}, {spread}", flush=True)
+def compare(work: str, peer: str, limit: float, times: list[float]) -> None:
+    ours, theirs = times
+    report_limit(work, ours / theirs, limit, "times", f"{ours:.3f} s; {peer}, {theirs:.3f} s")
 
 
 def run_script(module: str, name: str) -> None:
@@ -54,7 +45,7 @@ def run_script(module: str, name: str) -> None:
 def first() -> None:
     ours = partial(run_script, "knntools", "TabularKNNClassifier")
     peer = partial(run_script, "sklearn.ensemble", "HistGradientBoostingClassifier")
-    side_by_side("The first fit of wine, beside scikit-learn's boosting", ours, peer, 5)
+    compare("The first fit of wine", "scikit-learn's boosting", 3, race(ours, peer))
 
 
 def small() -> None:
@@ -68,9 +59,7 @@ def small() -> None:
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         rows = np.random.default_rng(0).permutation(len(X))[:200]
         fits = [partial(model.fit, X[rows], y[rows]) for model in (ours(), peer(verbose=-1))]
-        for fit in fits:
-            fit()
-        side_by_side(f"200 rows of {name}, beside one LightGBM", *fits, 15)
+        compare(f"200 rows of {name}", "one LightGBM", 10, race(*fits, rounds=15))
 
 
 def large() -> None:
@@ -78,7 +67,8 @@ def large() -> None:
     TabularKNNClassifier().fit(X[:9000], y[:9000]).predict(X[:9000])  # compiles
     for n in 100_000, 1_000_000:
         model, test = TabularKNNClassifier(random_state=0), slice(-n // 10, None)
-        fit, start = seconds(partial(model.fit, X[:n], y[:n])), time.perf_counter()
+        fit = seconds(partial(model.fit, X[:n], y[:n]))
+        start = time.perf_counter()
         error = 1 - model.score(X[test], y[test])
         predict = time.perf_counter() - start
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB
@@ -86,13 +76,5 @@ def large() -> None:
         print(f"{n:,} rows: {times}, {peak:.1f} GB, error {error:.2%}", flush=True)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (first, small, large)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    for name in parser.parse_args().parts:
-        parts[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run([first, small, large])
