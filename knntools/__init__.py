@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         rbm,
         subsets,
     )
+    from ._audit import audit
     from ._load import load
     from .io._table import read_table
     from .models import (
@@ -48,6 +49,7 @@ __all__ = [
     "TabularKNNClassifier",
     "TabularKNNRegressor",
     "affinities",
+    "audit",
     "datasets",
     "load",
     "losses",
@@ -61,7 +63,7 @@ __all__ = [
     "subsets",
 ]
 
-_HOMES = {"load": "._load", "read_table": ".io._table"}
+_HOMES = {"audit": "._audit", "load": "._load", "read_table": ".io._table"}
 _HOMES |= {name: ".models" for name in __all__ if name[0].isupper()}
 
 

@@ -16,7 +16,7 @@ from support import ROOT, each
 
 # A module may import from its own layer and from those after it.
 LAYERS = [
-    ["__main__", "cli", "plot", "_load"],
+    ["__main__", "cli", "plot", "_load", "_audit"],
     ["models"],
     ["_base"],
     ["_prepare"],

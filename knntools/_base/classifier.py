@@ -189,6 +189,16 @@ class ClassifierMixin(NeighborsMixin):
         factors = self._class_factors()
         return soft_vote(voters, weights, left_out, self._prior_share(), factors, shares)
 
+    def _soft_chances(self, queries: Array, left_out: Array, classes: Array) -> Array:
+        """Of one class for each query. Unlike a vote's, they follow small changes in the query."""
+        voters, prior_share = self._voters(self._blend), self._calibrated(self._blend)[1]
+        weights, table = (
+            self._soft_weights(voters, queries, left_out),
+            self._table_of_zeros(len(classes)),
+        )
+        soft_vote(voters, weights, left_out, prior_share, self._class_factors(), table)
+        return table[np.arange(len(classes)), classes]
+
     def _lowest_energy(self, queries: Array, left_out: Array, shares: Array | None) -> Array:
         voters, k = self._voters(self._blend), self._k
         if is_sparse(self._codes):

@@ -317,6 +317,13 @@ class Estimator:
         is_encoded = self._encoded_width and self.columns_ is not None
         return np.array(self._checked_columns().sources if is_encoded else range(self._width))
 
+    @property
+    def _input_names(self) -> list[str]:
+        if self.columns_ is None:
+            return self._column_names or [f"column {i}" for i in range(self.n_features_in_)]
+        names = [column.name for column in self.columns_.inputs]
+        return names if self._encoded_width else self.columns_.feature_names
+
     def _learn_columns(self, X: Any, teach: Callable[[int], Lesson | None] | None = None) -> Array:
         """Check the training rows, and remember their columns. A frame is encoded first.
 

@@ -1,6 +1,6 @@
 """What classifiers and regressors both do with their reference rows: list, explain, score, add."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_integer, float_type
 from ..neighbors._explanation import Explanation
 from .estimator import all_or_nothing, uses_fitted_model
+from .reasons import Reasons
 from .references import References
 from .scikit_learn import request_setter
 
@@ -62,7 +63,7 @@ class NeighborsMixin(References):
         return (distances.astype(dtype, copy=False), indices) if return_distance else indices
 
     @uses_fitted_model
-    def explain(self, X: ArrayLike, n_neighbors: int = 5) -> Explanation:
+    def explain(self, X: ArrayLike | None = None, n_neighbors: int = 5) -> Explanation:
         """List the training rows that count most in each answer, with their real weights.
 
         Every answer is a weighted average of the training rows' classes or numbers. The weights
@@ -70,8 +71,9 @@ class NeighborsMixin(References):
 
         Parameters
         ----------
-        X : array-like of shape (n_queries, n_features)
-            The rows whose answers are to be explained.
+        X : array-like of shape (n_queries, n_features), default=None
+            The rows whose answers are to be explained. If None, they are the training rows, each
+            left out of its own neighbours.
         n_neighbors : int, default=5
             How many training rows to list for each. If fewer have any weight, the next nearest
             fill the list.
@@ -80,7 +82,8 @@ class NeighborsMixin(References):
         -------
         Explanation
             Its `indices`, `targets`, `distances` and `weights` each have the shape
-            (n_queries, n_neighbors), and come heaviest first.
+            (n_queries, n_neighbors), and come heaviest first. Its `columns` say how much each
+            column moved each answer. It prints as a small table.
 
         Examples
         --------
@@ -91,30 +94,28 @@ class NeighborsMixin(References):
         ([[1, 0, 2]], [['b', 'a', 'b']], [[0.75, 0.25, 0.0]])
         """
         check_integer("n_neighbors", n_neighbors, 1)
-        queries = self._query_codes(self._match_columns(X))
-        blocks = self._neighbor_weights(queries, np.full(queries.shape[0], -1))
-        voters = self._voters(self._blend)
-        if queries.shape[1] > (width := voters.index.X.shape[1]):
-            queries = queries[:, :width]
-        (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
-        settings = int(n_neighbors), self._prior_share(), factors[rows]
-        found, distances, weights = heaviest_rows(voters, queries, blocks, *settings)
-        return Explanation(rows[found], targets[rows[found]], distances, weights)
+        rows = None if X is None else self._match_columns(X).copy()  # `columns` reads them later
+        queries = self._query_codes(rows)
+        left_out = self._left_out(rows)
+        blocks = self._neighbor_weights(queries, left_out)
+        found = self._heaviest(self._voters(self._blend), queries, left_out, blocks, n_neighbors)
+        return Explanation(*found, self, rows)
 
     @uses_fitted_model
-    def score_samples(self, X: ArrayLike) -> Array:
+    def score_samples(self, X: ArrayLike | None = None) -> Array:
         """Score how much each row is like the reference rows, so as to turn away the unknown.
 
         A learner measures this by its learned distance and the unlearned one together, so that it
         notices a row that is strange in any column.
 
-        Set a threshold on held-out rows. The training rows will not do: each is at a distance of
-        zero from itself, and training has drawn it toward its class.
+        Set a threshold on held-out rows. A learner's training rows score a little higher, since
+        training has drawn each toward its class.
 
         Parameters
         ----------
-        X : array-like of shape (n_queries, n_features)
-            The rows to score.
+        X : array-like of shape (n_queries, n_features), default=None
+            The rows to score. If None, they are the training rows, each left out of its own
+            neighbours.
 
         Returns
         -------
@@ -128,13 +129,15 @@ class NeighborsMixin(References):
         >>> KNNClassifier(2).fit([[0], [1], [5]], ["a", "a", "b"]).score_samples([[0.5], [20]])
         array([ -0.5, -17. ])
         """
-        blend = self._blend_for_novelty
-        queries, reference = self._codes_of(self._match_columns(X), blend), self._voters(blend)
-        none, scores = np.full(queries.shape[0], -1), np.empty(queries.shape[0])
+        blend, given = self._blend_for_novelty, None if X is None else self._match_columns(X)
+        queries, reference = self._codes_of(given, blend), self._voters(blend)
+        left_out, scores = self._left_out(given), np.empty(queries.shape[0])
+        if X is None:
+            self._check_enough_rows(float(self._weights.sum()) - 1)
         for rows, query, point, distance, weight in neighbor_weights(
-            reference, queries, none, self._k
+            reference, queries, left_out, self._k
         ):
-            shares = weight * reference.copies_at(point, none[rows][query])
+            shares = weight * reference.copies_at(point, left_out[rows][query])
             scores[rows] = 0 - np.bincount(query, shares * distance)
         return scores
 
@@ -175,10 +178,27 @@ class NeighborsMixin(References):
     def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
         """Their codes, and the reference row that each must leave out, or -1."""
         self._check_enough_rows(float(self._weights.sum()) - (X is None))
-        queries = self._query_codes(None if X is None else self._match_columns(X))
+        rows = None if X is None else self._match_columns(X)
+        return self._query_codes(rows), self._left_out(rows)
+
+    def _left_out(self, X: Matrix | None) -> Array:
         if X is None:
-            return queries, np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
-        return queries, np.full(queries.shape[0], -1)
+            return np.where(self._weights > 0, np.cumsum(self._weights > 0) - 1, -1)
+        return np.full(X.shape[0], -1)
+
+    def _heaviest(
+        self, voters: Voters, queries: Array, left_out: Array, blocks: Iterable[Weights], count: int
+    ) -> tuple[Array, Array, Array, Array]:
+        """The arrays of an `Explanation`."""
+        if queries.shape[1] > (width := voters.index.X.shape[1]):
+            queries = queries[:, :width]
+        (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
+        settings = int(count), self._prior_share(), factors[rows]
+        found, distances, weights = heaviest_rows(voters, queries, left_out, blocks, *settings)
+        return rows[found], targets[rows[found]], distances, weights
+
+    def _reasons(self, X: Matrix | None, chosen: slice) -> Reasons:
+        return Reasons(self, X, chosen)
 
     def _query_codes(self, X: Matrix | None) -> Array:
         """The codes of X or of the training rows, and then any columns that weighing them needs."""

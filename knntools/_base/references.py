@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 
 from .. import kernels
+from .._decisions.columns import KeptRows
 from .._decisions.conformal import LEVELS, effective_size
 from .._decisions.new_classes import best_blend
 from .._decisions.quiz import Quiz, leave_one_out, make_voters
@@ -41,6 +42,8 @@ class References(Estimator):
     _weights: Annotated[Array, "f rows"]  # sample weights, which count copies of the rows
     _groups: Annotated[Array, "i grouped"]  # of the rows that `fit` was given, or empty
     _unlearned: Saved[Arrays]  # of an `Unlearned`, or empty without an encoder
+    _kept: Saved[Arrays]  # of a `KeptRows`, or empty without an encoder
+    _row_names: Annotated[Array, "iO named"]  # as a command's file numbers or names the first rows
     _n_trained: Saved[int]  # the later rows came from `add`
     # These two are empty, unless `fit` held rows out.
     _calibration: Saved[tuple[float, ...]]
@@ -74,7 +77,8 @@ class References(Estimator):
 
     def _learn_rows(self, n_rows: int, sample_weight: Any, groups: Any) -> None:
         self._weights, self._groups = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
-        self._unlearned, self._n_trained = {}, n_rows
+        self._unlearned, self._kept, self._n_trained = {}, {}, n_rows
+        self._row_names = np.empty(0, np.int64)
         self._calibration, self._conformal = (), np.empty(0)
 
     @property
@@ -105,7 +109,7 @@ class References(Estimator):
             unlearned = unlearned.with_sketches(X, sample, self._encode(sample))
             self._calibration = tuple(verdict.calibration)
             self._conformal = np.array(verdict.conformal, float)
-        self._unlearned = unlearned._asdict()
+        self._unlearned, self._kept = unlearned._asdict(), KeptRows.of(X)._asdict()
 
     def _add_rows(self, X: Matrix) -> None:
         codes = self._codes_of(X, 0)
@@ -116,6 +120,8 @@ class References(Estimator):
         if self._has_sketches:
             sketches = appended(self._unlearned["sketches"], Unlearned(**self._unlearned).sketch(X))
             self._unlearned = self._unlearned | {"sketches": sketches}
+        if self._kept:
+            self._kept = KeptRows(**self._kept).with_added(X, len(self._weights))._asdict()
         self._codes = appended(self._codes, codes)
         self._weights = appended(self._weights, np.ones(X.shape[0]))
 
@@ -243,6 +249,10 @@ class References(Estimator):
         as_weights(self._weights, n_rows)
         if self._unlearned:
             Unlearned(**self._unlearned).check(n_rows, self._width)
+        if self._kept:
+            KeptRows(**self._kept).check(n_rows, self._width)
+        if len(self._row_names) > n_rows:
+            raise ValueError("there are more names than rows")
         if width != (self._width if self._falls_back else self._code_width):
             raise ValueError("codes have the wrong number of columns")
         if not 0 < self._n_trained <= n_rows or len(self._groups) not in (0, self._n_trained):

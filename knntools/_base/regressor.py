@@ -44,9 +44,7 @@ class RegressorMixin(NeighborsMixin):
         >>> model.predict([[1.5]])
         array([30.])
         """
-        queries, left_out = self._queries(X)
-        weights = self._neighbor_weights(queries, left_out)
-        return weighted_means(self._voters(self._blend), weights, left_out)
+        return self._means(*self._queries(X))
 
     @uses_fitted_model
     def predict_quantiles(self, X: ArrayLike, q: ArrayLike) -> Array:
@@ -126,6 +124,10 @@ class RegressorMixin(NeighborsMixin):
             weights @ (y - guess) ** 2 for guess in (predicted, np.average(y, 0, weights))
         )
         return float(1 - error / spread if np.ptp(y[weights > 0]) else error == 0)
+
+    def _means(self, queries: Array, left_out: Array) -> Array:
+        weights = self._neighbor_weights(queries, left_out)
+        return weighted_means(self._voters(self._blend), weights, left_out)
 
     def _learn_targets(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
         self._targets = as_targets(flattened(y, n_rows), n_rows)

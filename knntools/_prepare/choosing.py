@@ -44,7 +44,7 @@ def choose_scaling(
         groups = None if groups is None else groups[some]
         found = _better_for_knn(X, sample, len(train), labels[some], groups, k)
     elif scale == "auto":
-        found = _by_range(X, sample, "columns" if _have_own_units(sample) else "global")
+        found = _by_range(X, sample, "columns" if have_own_units(sample) else "global")
     else:
         found = _by_range(X, sample, scale)
     found = _by_spread(found, sample) if form == "spread" else found
@@ -89,7 +89,7 @@ def _units_differ(X: Array) -> bool:
     return bool(variances.max() > 0.9 * variances.sum() or drowned.any())
 
 
-def _have_own_units(sample: Matrix) -> bool:
+def have_own_units(sample: Matrix) -> bool:
     """Whether the columns differ so much in scale that some would drown out the others.
 
     A column's scale is the narrowest window that holds a quarter of its distinct values. Unlike

@@ -7,7 +7,9 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,27 @@ from .system import memory_in_use, memory_limit
 
 # Larger values overflow when they are squared and summed.
 LARGEST = np.float64(1e150)
+_is_quiet = ContextVar("is_quiet", default=False)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into this package."""
+    if _is_quiet.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("knntools."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop this package's warnings. Unlike `catch_warnings`, it leaves other threads alone."""
+    before = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(before)
 
 
 def listed(names: Sequence[object], most: int = 5) -> str:

@@ -14,7 +14,8 @@ from ..io._data import Data
 from ..io._encoding.cells import places_among
 from ..io._model_file import to_json
 from . import _outputs
-from ._inputs import parameters, position_of, read_input
+from ._inputs import parameters, read_input, row_ids
+from ._row_names import id_column, row_names
 
 # Changing any other parameter would take a new fit.
 _ADJUSTABLE = {
@@ -48,14 +49,12 @@ def predict(options: Namespace) -> None:
         extra.append(("score", model.score_samples(X)))
     if options.neighbors:
         why = model.explain(X, options.neighbors)
-        parts = why.indices, why.targets, why.distances, why.weights
+        parts = row_names(model)[why.indices], why.targets, why.distances, why.weights
         for i in range(options.neighbors):
             for name, part in zip(("row", "label", "distance", "weight"), parts, strict=True):
                 extra.append((f"neighbor{i + 1}_{name}", part[:, i]))
 
-    results = [("prediction", predicted), *extra]
-    if options.id:
-        results.insert(0, _id_column(data, options.id, [name for name, _ in results]))
+    results = _outputs.beside(row_ids(data, options.id), [("prediction", predicted), *extra])
     has_labels = data.y is not None and data.labelled.any()
     score = _score(model, data, np.asarray(data.y), predicted[data.labelled]) if has_labels else {}
     _outputs.write_results(options, results, {"rows": X.shape[0]} | score)
@@ -70,12 +69,6 @@ def _interval_or_set(model: Any, X: Array, coverage: float) -> list[tuple[str, A
         for row, is_kept in enumerate(model.predict_set(X[rows], coverage), rows.start):
             sets[row] = model.classes_[is_kept].tolist()
     return [("set", sets)]
-
-
-def _id_column(data: Data, reference: str, taken: list[str]) -> tuple[str, Array]:
-    sheet, position = data.sheet, position_of(data, reference)
-    name = sheet.names[position] if sheet.names else ""
-    return "id" if name in ("", *taken) else name, sheet.as_text(position).cells()
 
 
 def _score(model: Any, data: Data, y: Array, predicted: Array) -> dict[str, Any]:
@@ -156,6 +149,8 @@ def prepare(options: Namespace) -> tuple[Any, Data]:
         )
     model.set_params(**given)._check_parameters()
     _outputs.check_outputs(options)
+    if options.command == "add":
+        options.id = id_column(model)
     return model, read_input(options, _columns(model))
 
 

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -23,7 +24,9 @@ def parser() -> argparse.ArgumentParser:
     root.add_argument("--version", action="version", version=f"knntools {__version__}")
     commands = root.add_subparsers(title="commands", dest="command", required=True)
 
-    def command(name: str, module: str, about: str, *files: str) -> argparse.ArgumentParser:
+    def command(
+        name: str, module: str, about: str, *files: str, has_estimator: bool = True
+    ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         sub.set_defaults(module=module)
         if "model" in files:
@@ -31,6 +34,7 @@ def parser() -> argparse.ArgumentParser:
         if "data" in files:
             sub.add_argument("data", metavar="DATA", help="a data file, or - for standard input")
             _add_reading(sub)
+        if "data" in files and has_estimator:
             _add_estimator(sub, fits="model" not in files)
         if files:
             sub.add_argument("--json", action="store_true", help="print a report as JSON")
@@ -61,8 +65,16 @@ def parser() -> argparse.ArgumentParser:
 
     embed = command("embed", "._fitting", "make a kt-SNE embedding of the rows", "data")
     option = embed.add_argument
-    option("--plot", **_FILE, help="draw it as .png, .pdf or .svg")
+    option("--plot", **_FILE, help="draw it as .png, .pdf or .svg, or as a page, .html")
     option("--save", type=Path, metavar="MODEL", help="keep the model, to place new rows")
+
+    about = "find suspect labels, outliers and repeated rows"
+    audit = command("audit", "._auditing", about, "data", has_estimator=False)
+    option = audit.add_argument
+    about = "a page, NAME.html, or the findings as CSV (default: only a summary)"
+    option("-o", "--output", **_FILE, help=about)
+    option("--task", choices=_TASKS, help="whether the label is a class or a number")
+    option("--seed", type=int, default=0, metavar="N", help="(default: 0)")
 
     compare = command("compare", "._comparing", "cross-validate each method, and time it", "data")
     option, methods = compare.add_argument, [*_METHODS, "knn-standardised"]
@@ -72,20 +84,30 @@ def parser() -> argparse.ArgumentParser:
 
     command("info", "._applying", "describe a saved model", "model")
 
-    about = "compare learned distances with plain kNN on digits, and draw them"
+    about = "show what learning the distance gains on digits, in a picture and a page"
     option = command("demo", "._demo", about).add_argument
     about = "digits (the default) is bundled and quick; usps is the paper's, and takes minutes"
     option("--data", choices=["digits", "usps"], default="digits", help=about)
-    option("-o", "--output", **_FILE, help="the picture (default: knntools-DATA.png)")
+    option(
+        "-o",
+        "--output",
+        **_FILE,
+        help="the picture, with the page beside it (default: knntools-DATA.png)",
+    )
     option("--seed", type=int, default=0, help="for the split and the fit (default: 0)")
 
     about = "whether the label is a class (the default) or a number"
     for sub in fit, compare:
         sub.add_argument("--task", choices=_TASKS, default="classification", help=about)
-        sub.add_argument(
-            "--group", metavar="COL", help="rows that belong together, as a person's do"
-        )
         sub.add_argument("--weight", metavar="COL", help="how many copies each row counts as")
+    for sub in fit, compare, audit:
+        about = "rows that belong together, as a person's do"
+        sub.add_argument("--group", metavar="COL", help=about)
+    for sub in fit, embed, audit:
+        sub.add_argument("--id", metavar="COL", help="the column that names the rows")
+    for sub in embed, audit:
+        about = "show each row on the page as an image, such as 28x28 or 32x32x3"
+        sub.add_argument("--shape", type=_shape, metavar="HxW", help=about)
     for sub in fit, embed:
         sub.add_argument("--checkpoint", **_FILE, help="keep the progress here, and resume from it")
     for sub in predict, transform, embed, compare:
@@ -93,6 +115,12 @@ def parser() -> argparse.ArgumentParser:
             "-o", "--output", **_FILE, help="CSV, or NAME.parquet (default: standard output)"
         )
     return root
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[0-9]{1,5}([x,][0-9]{1,5}){1,2}", text):
+        raise argparse.ArgumentTypeError(f"it must be like 28x28 or 32x32x3, not {text!r}")
+    return tuple(map(int, re.split("[x,]", text)))
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:

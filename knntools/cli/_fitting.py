@@ -14,17 +14,22 @@ from .._utils.sparse import is_mostly_zeros
 from ..io._encoding.cells import places_among
 from ..io._model_file import to_json
 from ..models import KTSNE, DNetKNN
+from ..plot._cells import cells_of
+from ..plot._page import as_target, is_page, map_of
 from . import _outputs
 from ._applying import describe, encoded, prepare
 from ._inputs import (
     configure,
     continuous_labels,
     for_task,
+    label_name,
     new_estimator,
     parameters,
     read_input,
     row_facts,
+    row_ids,
 )
+from ._row_names import keep_names, names_after_adding
 
 
 def fit(options: Namespace) -> None:
@@ -52,6 +57,7 @@ def fit(options: Namespace) -> None:
     model.fit(train, train.y, **extras)
     seconds = time.perf_counter() - start
 
+    keep_names(model, data, options.id)
     _save(model, options.output)
     sizes = f"{train.n_rows:,} rows of {len(model.columns_.features):,} columns"
     if options.task == "classification":
@@ -78,10 +84,12 @@ def add(options: Namespace) -> None:
     model, data = prepare(options)
     old = getattr(model, "classes_", None)
     data = for_task(data, "regression" if old is None else "classification")
+    names = names_after_adding(model, data)
     data = data.take(np.flatnonzero(data.labelled))
     y = np.asarray(data.y)
     rows = data if model.columns_ else encoded(data)
     model.add(rows, y if old is None else _spelt_like(old, y))
+    model._row_names = names
     model.save(options.output)
 
     report = f"Saved {options.output}: added {len(y):,} rows"
@@ -112,23 +120,28 @@ def embed(options: Namespace) -> None:
     model = configure(KTSNE(), options)
     _outputs.check_outputs(options)
     if options.plot:
-        _outputs.check_picture(options.plot)
+        _outputs.check_picture(options.plot, ".html")
         if model.n_components != 2:
             raise ValueError("--plot draws only 2-D embeddings. Leave out --dim.")
     data = read_input(options)
+    ids, wants_page = row_ids(data, options.id), options.plot and is_page(options.plot)
+    cells = cells_of(data, options.shape) if wants_page else None  # a wrong shape is found now
     places = model.fit_transform(data, checkpoint=options.checkpoint)
 
     if options.save:
         _save(model, options.save)
-    if options.plot:
-        y = None if data.y is None else continuous_labels(data)
+    y = None if data.y is None else continuous_labels(data)
+    if cells:
+        target = None if data.y is None else as_target(label_name(data), data.y if y is None else y)
+        map_of(places, cells, target, ids).save(options.plot)
+    elif options.plot:
         if y is None and data.y is not None:
             y = np.array([str(label)[:100] or "(no label)" for label in data.y.tolist()], object)
         _outputs.save_embedding(options.plot, places, y)
     results = list(zip(model.get_feature_names_out(), places.T, strict=True))
     if data.y is not None:
-        names, label = data.sheet.names, data.roles.label
-        results.append((names[label] if names and label is not None else "label", data.y))
+        results.append((label_name(data), data.y))
+    results = _outputs.beside(ids, results)
     report = {"rows": len(places), "kl_divergence": model.kl_divergence_}
     _outputs.write_results(options, results, report)
 

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields
@@ -12,13 +11,14 @@ import numpy as np
 
 from .. import models
 from .._utils.arrays import Array
-from .._utils.checks import looks_continuous, warn
+from .._utils.checks import looks_continuous, quietly, warn
 from ..io._columns import Columns
 from ..io._data import Data, read_data
 from ..io._encoding.cells import as_dates, as_hours, as_numbers
 from ..io._encoding.kinds import find_kind
 from ..io._matching import find_column
 from ..io._request import Request
+from ..plot._cells import Shown
 
 METHODS: dict[str, dict[str, Any]] = {
     "classification": {
@@ -92,6 +92,19 @@ def position_of(data: Data, column: str) -> int:
     return find_column(data.sheet.source, column, data.sheet.names, data.sheet.width)
 
 
+def row_ids(data: Data, column: str | None) -> Shown | None:
+    """The column that names the rows, just as it is written."""
+    if column is None:
+        return None
+    sheet, position = data.sheet, position_of(data, column)
+    return Shown((sheet.names and sheet.names[position]) or "id", sheet.as_text(position))
+
+
+def label_name(data: Data) -> str:
+    names, label = data.sheet.names, data.roles.label
+    return names[label] if names and label is not None else "label"
+
+
 def row_facts(data: Data, options: Namespace) -> dict[str, Array]:
     """The `groups` and the `sample_weight` of every row, if the options name them."""
     found = {}
@@ -99,7 +112,7 @@ def row_facts(data: Data, options: Namespace) -> dict[str, Array]:
         values, codes, _ = data.sheet.as_text(position := _not_the_label(data, options.group))
         _require(data, position, np.array(list(map(bool, values)))[codes], "a group")
         found["groups"] = codes
-    if options.weight:
+    if getattr(options, "weight", None):
         weights = _quietly(as_numbers, data.sheet, position := _not_the_label(data, options.weight))
         _require(data, position, weights >= 0, "a weight of 0 or more")
         found["sample_weight"] = weights
@@ -121,7 +134,7 @@ def row_times(data: Data, column: str) -> Array:
 
 def _quietly(read: Callable[..., Any], *arguments: object) -> Any:
     """A word is not to be noted as a gap here, since it is about to be refused."""
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return read(*arguments)
 
 

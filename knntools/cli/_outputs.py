@@ -18,6 +18,7 @@ from ..io._atomic import atomic_write, check_destination, naming_errors
 from ..io._formats.source import from_extra
 from ..io._model_file import to_json
 from ..io._numbers import looks_like_number
+from ..plot._cells import Shown
 
 _OTHER_FORMATS = ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".npy", ".npz"
 
@@ -46,9 +47,10 @@ def check_outputs(options: Namespace) -> None:
         warn(f"{options.output} will hold CSV, despite its name. Results are CSV or Parquet.")
 
 
-def check_picture(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"The name of a picture must end in .png, .pdf or .svg, unlike {path}.")
+def check_picture(path: Path, *also: str) -> None:
+    if path.suffix.lower() not in (ends := (*also, ".png", ".pdf", ".svg")):
+        allowed = f"{', '.join(ends[:-1])} or {ends[-1]}"
+        raise ValueError(f"The name of a picture must end in {allowed}, unlike {path}.")
     check_destination(path)
 
 
@@ -59,6 +61,13 @@ def save_embedding(path: Path, codes: Array, y: Array | None, title: str = "") -
     plot.embedding(codes, y, ax=figure.subplots()).set_title(title)
     with atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+
+
+def beside(ids: Shown | None, results: list[tuple[str, Array]]) -> list[tuple[str, Array]]:
+    """The results, after the column that names their rows."""
+    if ids is None:
+        return results
+    return [("id" if ids.name in dict(results) else ids.name, ids.all()), *results]
 
 
 def write_results(

@@ -1,11 +1,13 @@
-"""Pictures. Each function draws on `ax`, or else on a new figure, and returns the axes.
+"""Pictures. Each function but `interactive` draws on `ax`, or else on a new figure, and returns the axes.
 
 matplotlib is imported only to draw. Labels are always plain text, never mathtext.
 """
 
-from ._bars import explanation, importances
 from ._curves import accuracy_by_k, history
+from ._explanation import explanation
 from ._images import filters, neighbors
+from ._importances import importances
+from ._page import interactive
 from ._scatter import embedding
 
 __all__ = [
@@ -15,5 +17,6 @@ __all__ = [
     "filters",
     "history",
     "importances",
+    "interactive",
     "neighbors",
 ]

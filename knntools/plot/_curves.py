@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import metrics
-from ._style import COLOURS, MARKERS, axes_or_new, printable
+from .._utils.text import printable
+from ._style import COLOURS, MARKERS, axes_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

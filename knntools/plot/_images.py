@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, ceil_div
 from .._utils.checks import as_matrix, check_integer
-from ._style import axes_or_new, printable
+from .._utils.text import printable
+from ._style import axes_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._utils.arrays import Array, ceil_div, sample_rows
 from .._utils.checks import as_array, as_labels, as_matrix, looks_continuous
-from ._style import COLOURS, MARKERS, axes_or_new, printable
+from .._utils.text import printable
+from ._style import COLOURS, MARKERS, axes_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +48,7 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
     if codes.shape[1] != 2:
         raise ValueError(f"codes must have 2 columns, not {codes.shape[1]}. Use n_components=2.")
     values = np.zeros(len(codes)) if y is None else as_array(y, "y")
-    is_numeric = values.shape == (len(codes),) and _are_measurements(values)
+    is_numeric = values.shape == (len(codes),) and are_measurements(values)
     if not is_numeric:
         values = as_labels(values if y is None else y, len(codes))
     ax, size = axes_or_new(ax), float(np.clip(40_000 / len(codes), 1, 25))
@@ -64,7 +65,7 @@ def embedding(codes: ArrayLike, y: ArrayLike | None = None, *, ax: "Axes | None"
     return ax
 
 
-def _are_measurements(y: Array) -> bool:
+def are_measurements(y: Array) -> bool:
     return y.dtype.kind == "f" and bool((np.modf(y)[0] ** 2 > 0).any() or looks_continuous(y))
 
 

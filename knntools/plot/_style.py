@@ -1,6 +1,5 @@
 """What all the pictures share."""
 
-import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,7 +8,6 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette for colour-blind readers. Further classes change the marker.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 MARKERS = "o^sDvPX*"
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (7, 6)) -> "Axes":
@@ -18,8 +16,3 @@ def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (7, 6)) -> "Axes"
 
         _, ax = pyplot.subplots(figsize=size, layout="constrained")
     return ax
-
-
-def printable(label: object) -> str:
-    """A label as text. A control character has no glyph, and would make an SVG file invalid."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(label))

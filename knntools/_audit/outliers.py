@@ -1,0 +1,104 @@
+"""How strange each row is: as a whole, and in its strangest cell.
+
+As a whole, it is the mean distance to its nearest rows (Angiulli and Pizzuti, 2002).
+
+One cell in the wrong unit may hardly move a row, as when it is divided by 100. So each number is
+also compared, on a log scale, with what the row's other numbers predict.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import Array, Matrix, sample_rows
+from ..io._columns import Columns
+from ..neighbors._index import FixedIndex, without_self
+from .space import AuditSpace, with_likely_values
+
+STRANGE = 5.0  # the score from which a row is reported
+_LEAST_VALUES = 10  # different ones, in a column whose cells are judged
+_MOST_COLUMNS = 1000
+_TAIL = 0.02  # the share of a column's misses that are beyond its unit, on each side
+_RIDGE = 0.01
+_EVIDENCE = 5  # rows
+
+
+class Strangeness(NamedTuple):
+    scores: Array
+    columns: Array  # the name of the column whose cell gave most of the score, or ""
+    evidence: Array  # the nearest rows; for an outlier that has such a cell, but for that cell
+
+
+def judge_rows(X: Matrix, columns: Columns, space: AuditSpace, distances: Array, neighbors: Array) -> Strangeness:
+    """A usual row scores about 0, and nine rows in ten score less than about 1."""
+    apart = distances.mean(axis=1)
+    middle, high = np.quantile(apart, [0.5, 0.9])
+    # Where rows coincide or lie very close, a small gap would otherwise look vast.
+    least = np.ptp(np.quantile(space.rows[:, 0], [0.1, 0.9])) / 6
+    scores = (apart - middle) / (max(high - middle, least) or apart.max() / 100 or 1)
+
+    names, evidence = np.full(len(scores), "", object), neighbors[:, :_EVIDENCE].copy()
+    if space.is_one_block or not space.place or not (judged := _measured_columns(X, columns)):
+        return Strangeness(scores, names, evidence)
+
+    misses = _misses(X[:, columns.starts[judged]].astype(np.float64))
+    in_a_cell, worst = 2 * (misses.max(axis=1) - 1.2).clip(0), np.array(judged)[misses.argmax(axis=1)]
+    is_to_blame = in_a_cell > scores.clip(0, STRANGE / 2)
+    names[is_to_blame] = [columns.features[j].name for j in worst[is_to_blame]]
+    scores += in_a_cell
+    if len(rows := np.flatnonzero(is_to_blame & (scores >= STRANGE))):
+        without = X[rows].astype(np.float64)
+        without[np.arange(len(rows)), columns.starts[worst[rows]]] = np.nan
+        found = FixedIndex(space.rows).query(space.place(without), evidence.shape[1] + 1)
+        evidence[rows] = without_self(*found, rows)[1]
+    return Strangeness(scores, names, evidence)
+
+
+def _measured_columns(X: Array, columns: Columns) -> list[int]:
+    sample = X[sample_rows(len(X))]
+    return [
+        j
+        for j, (column, start) in enumerate(zip(columns.features, columns.starts, strict=True))
+        if column.kind in ("number", "mixed") and len(np.unique(sample[:, start])) > _LEAST_VALUES
+    ][:_MOST_COLUMNS]
+
+
+def _misses(X: Array) -> Array:
+    """How far each cell is from what the row's others predict, in its column's usual miss."""
+    is_judged, Z = ~np.isnan(X), np.empty_like(X)
+    for j, x in enumerate(X.T):
+        values, counts = np.unique(x[is_judged[:, j]], return_counts=True)
+        # A value that many rows share, such as 0, is no mistake, and says nothing of the spread.
+        common = values[counts > max(0.2 * counts.sum(), 2)]
+        is_judged[:, j] &= ~np.isin(x, common)
+        Z[:, j] = _scores_of_logs(x, x[is_judged[:, j]])
+
+    limited = Z.clip(-3, 3)
+    limited -= np.nanmean(limited, axis=0)
+    sample = np.nan_to_num(limited[sample_rows(len(X), 20_000)])
+    variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+    # With few rows for each column, a fit would be mostly chance.
+    ridge = _RIDGE + X.shape[1] / len(X)
+    limited = with_likely_values(limited, axes, variances.clip(0), ridge)
+    precision = (axes / (variances + ridge)) @ axes.T
+    # A far cell must not accuse the rest of its row, but it may excuse one that moves with it.
+    slopes, beyond = precision / np.diag(precision), np.nan_to_num(Z - Z.clip(-3, 3))
+    alone, together = limited @ slopes + beyond, (limited + beyond) @ slopes
+    misses = np.where(np.abs(alone) < np.abs(together), alone, together)
+    misses[~is_judged] = np.nan
+    misses -= np.nanmedian(misses, axis=0)
+    # Each side has its own unit, since a log stretches the low tail. The median limits the units,
+    # since the tail of a short column may be its mistakes.
+    low, high = np.nanquantile(misses, [_TAIL, 1 - _TAIL], axis=0)
+    units = np.minimum(np.where(misses < 0, -low, high), 12 * np.nanmedian(np.abs(misses), axis=0))
+    return np.nan_to_num(np.abs(misses) / (units + 0.05))
+
+
+def _scores_of_logs(x: Array, usual: Array) -> Array:
+    """asinh is a log that passes through zero. Only amounts need it to start so low."""
+    size = np.median(np.abs(usual[usual != 0]))
+    are_amounts = np.mean(usual >= 0) > 0.98
+    knee = max(size / 50, np.abs(usual[usual != 0]).min()) if are_amounts else size
+    logs, usual = np.arcsinh(x / knee), np.arcsinh(usual / knee)
+    middle = np.median(usual)
+    return (logs - middle) / (np.quantile(np.abs(usual - middle), 0.9) / 1.64 or 1)
