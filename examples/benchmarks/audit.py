@@ -7,6 +7,10 @@ figures by table, and then their mean, with its range over the seeds.
 """
 
 import argparse
+import resource
+import shutil
+import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +27,15 @@ import knntools
 from tables import filled_and_one_hot, read
 
 ROWS = 2000
+PANNING = """async () => {
+    const start = performance.now(), map = document.getElementById("map");
+    for (let frame = 0; frame < 100; frame++) {
+        const key = frame % 2 ? "ArrowLeft" : "ArrowRight";
+        map.dispatchEvent(new KeyboardEvent("keydown", { key }));
+        await new Promise(requestAnimationFrame);
+    }
+    return 1e5 / (performance.now() - start);
+}"""
 Scores = Iterator[tuple[str, dict[str, float]]]
 
 
@@ -136,8 +149,29 @@ def columns(data: Path, rng: np.random.Generator) -> Scores:
         yield name, {"first": is_first[is_asked[2000:]].mean()}
 
 
+def large(data: Path, rng: np.random.Generator) -> Scores:
+    """100,000 rows of 30 columns, with 1% of the labels flipped. It needs Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    y = rng.integers(5, size=100_000)
+    X = rng.normal(size=(len(y), 30)) + 0.8 * rng.normal(size=(5, 30))[y]
+    start = time.perf_counter()
+    found = knntools.audit(X, np.where(rng.random(len(y)) < 0.01, (y + 1) % 5, y), random_state=0)
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as tools:
+        found.save(path := Path(folder, "audit.html"))
+        figures = {"seconds": time.perf_counter() - start, "page MB": path.stat().st_size / 1e6}
+        figures["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        page = tools.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.perf_counter()
+        page.goto(path.as_uri())
+        page.wait_for_selector("body.ready")
+        figures["seconds to open"] = time.perf_counter() - start
+        figures["frames a second"] = page.evaluate(PANNING)
+    yield "synthetic", figures
+
+
 def main() -> None:
-    parts = {f.__name__: f for f in (labels, rare_class, wrong_unit, repeats, columns)}
+    parts = {f.__name__: f for f in (labels, rare_class, wrong_unit, repeats, columns, large)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

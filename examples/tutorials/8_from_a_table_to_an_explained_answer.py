@@ -34,18 +34,20 @@ print(f"R^2 on new flats: {model.score(flats[800:], rent[800:]):.3f}")
 
 # %% [markdown]
 # An answer is a weighted mean of the rents of similar flats. The same weights give an interval,
-# and `explain` lists the flats that count most. They agree on what matters, but not on the door.
+# and `explain` lists the flats that count most. It also says how much each column moved this
+# answer, where the importances are for the whole table.
 
 # %%
 flat = flats[800:801]
 low, high = model.predict_quantiles(flat, [0.05, 0.95])[0]
 print(flat, f"\nrent {model.predict(flat)[0]:.0f}, probably from {low:.0f} to {high:.0f}\n")
-why = model.explain(flat)
-print(flats.iloc[why.indices[0]].assign(rent=why.targets[0], weight=why.weights[0]).round(2))
+print(model.explain(flat))
 
 # %%
-figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-plot.explanation(model, flat, ax=left)
+figure, (left, right) = plt.subplots(
+    1, 2, figsize=(13, 5), width_ratios=[3, 1], layout="constrained"
+)
+plot.explanation(model, flat, X=flats[:800], ax=left)
 plot.importances(model, ax=right)
 figure.savefig("explained.png")
 plt.show()

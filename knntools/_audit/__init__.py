@@ -13,18 +13,17 @@ result.py has what the caller gets, and findings.py its lists and its summary.
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.learner import Seed, draw_seed
 from .._utils.checks import as_array, as_groups, as_matrix, quietly
-from .._utils.sparse import as_rows, is_mostly_zeros
+from .._utils.sparse import as_rows, is_mostly_zeros, is_sparse
 from ..io._data import Data
 from ..io._frames import advice_for, as_table
 from ..io._request import Request, Roles
 from ..io._sheet import Sheet
 from ..neighbors._index import FixedIndex
-from ..plot._cells import Shape
+from ..plot._cells import Shape, cells_of
 from .labels import as_labelled, judge_labels
 from .outliers import judge_rows
 from .repeats import find_repeats
@@ -66,6 +65,7 @@ def audit(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from knntools import datasets
     >>> wine = datasets.load("wine")
     >>> X, y = np.vstack([wine.X, wine.X[7]]), np.append(wine.y, wine.y[7])
@@ -85,8 +85,8 @@ def audit_as(
     """`task` is "classification", "regression", or None to tell from y."""
     seed = draw_seed(random_state)
     with advice_for(X):
-        data, own_shape = _as_data(X)
-        shape = shape or own_shape
+        data = _as_data(X)
+        cells = cells_of(X, shape, "X")
         if (n := data.n_rows) < _LEAST_ROWS:
             raise ValueError(f"An audit needs {_LEAST_ROWS} rows or more, but X has {n}.")
         labelled = None if y is None else as_labelled(y, n, task)
@@ -95,26 +95,23 @@ def audit_as(
 
     # Training would warn of wild values and small classes, which are the audit's to report.
     with quietly():
-        space = unlearned_space(numbers, columns, are_pixels=shape is not None)
+        space = unlearned_space(numbers, columns, are_pixels=cells.images is not None)
         index = FixedIndex(space.rows, method="auto", seed=seed)
         nearest = index.query(k=min(_NEIGHBORS, n - 1))
         rows = judge_rows(numbers, columns, space, *nearest)
         duplicate_of = find_repeats(data, columns, labelled, space, *nearest)
-        table = space.rows if space.is_one_block else data
-        labels = labelled and judge_labels(table, labelled, groups, seed)
-    return Audit(data, shape, labels, rows, duplicate_of, space.rows, seed)
+        table = (
+            space.rows[:, : max(n // 16, 8)] if space.is_one_block else data
+        )  # the rest is noise
+        labels = labelled and judge_labels(table, labelled, groups, nearest[1], seed)
+    return Audit(data.sheet.source, cells, labels, rows, duplicate_of, space.rows, seed)
 
 
-def _as_data(X: Any) -> tuple[Data, Shape | None]:
-    """An array becomes a table of numbers. Also returns the shape of any images."""
+def _as_data(X: Any) -> Data:
+    """An array becomes a table of numbers, and an image one row of it."""
     if (table := as_table(X)) is not None:
-        return table, None
-    shape = None
-    if is_mostly_zeros(X):
-        X = as_rows(X)
-    else:
-        if len(np.shape(X) if hasattr(X, "shape") else as_array(X, "X").shape) in (3, 4):
-            X = as_array(X, "X")
-            shape, X = X.shape[1:], X.reshape(len(X), -1)
-        X = as_matrix(X, gaps=True)
-    return Data(Sheet("X", X), None, Roles(None, set(), set(), {}), Request(sparse=True)), shape
+        return table
+    if not is_sparse(X) and (X := as_array(X, "X")).ndim > 2:
+        X = X.reshape(len(X), -1)
+    X = as_rows(X) if is_mostly_zeros(X) else as_matrix(X, gaps=True)
+    return Data(Sheet("X", X), None, Roles(None, set(), set(), {}), Request(sparse=True))

@@ -76,8 +76,10 @@ def are_amounts(y: Array) -> bool:
     return bool((y % 1).any() or are_many or checks.looks_continuous(y))
 
 
-def judge_labels(X: Any, labelled: Labelled, groups: Array | None, seed: int) -> Judged:
-    """A row without a label gets a suggestion, and a score of 0."""
+def judge_labels(
+    X: Any, labelled: Labelled, groups: Array | None, neighbors: Array, seed: int
+) -> Judged:
+    """A row without a label gets a suggestion, and a score of 0. `neighbors` are unlearned."""
     y, is_known, are_classes = labelled
     model: Any = (TabularKNNClassifier if are_classes else TabularKNNRegressor)(random_state=seed)
     model.fit(X, y, is_known.astype(float), groups=groups)
@@ -98,7 +100,9 @@ def judge_labels(X: Any, labelled: Labelled, groups: Array | None, seed: int) ->
                 answers[some] = weighted_quantiles(voters, weights, asked[1], _LEVELS)
 
     codes = model._codes_of(None, _BLEND if model._has_sketches else 0)
-    found = _of_classes(model, answers) if are_classes else _of_numbers(y, is_known, answers)
+    found = (
+        _of_classes(model, answers) if are_classes else _of_numbers(y, is_known, answers, neighbors)
+    )
     scores, suggested, is_suspect, *quality = found
     return Judged(
         labelled, scores * is_known, suggested, is_suspect & is_known, evidence, codes, *quality
@@ -135,12 +139,16 @@ def _of_classes(model: Any, answers: Array) -> tuple[Array, Array, Array, float,
     return 1 - own, model.classes_[winners], is_suspect, *quality
 
 
-def _of_numbers(y: Array, known: Array, answers: Array) -> tuple[Array, Array, Array, float, float]:
+def _of_numbers(
+    y: Array, known: Array, answers: Array, neighbors: Array
+) -> tuple[Array, Array, Array, float, float]:
     low, middle, high = answers.T
     misses = np.abs(y - middle)
-    # The neighbours may agree by luck, so their spread is mixed with the usual miss.
+    # The neighbours may agree by luck. And a column that sets only the size of the noise is
+    # ignored by the learned distance, but not by the unlearned one.
     usual = np.quantile(misses[known], 0.68) or np.mean(misses[known]) or 1
-    scores = misses / np.hypot((high - low) / 2.56, usual) * np.sqrt(2)
+    nearby = np.quantile(np.where(known, misses, usual)[neighbors], 0.68, axis=1)
+    scores = misses / np.maximum(np.hypot((high - low) / 2.56, usual) / np.sqrt(2), nearby)
     limits = np.quantile(y[known], [0.02, 0.98])  # or one wild number would decide R^2
     truth, guesses = y[known].clip(*limits), middle[known].clip(*limits)
     accuracy = 1 - np.mean((truth - guesses) ** 2) / (truth.var() or 1)

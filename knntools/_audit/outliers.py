@@ -29,20 +29,25 @@ class Strangeness(NamedTuple):
     evidence: Array  # the nearest rows; for an outlier that has such a cell, but for that cell
 
 
-def judge_rows(X: Matrix, columns: Columns, space: AuditSpace, distances: Array, neighbors: Array) -> Strangeness:
+def judge_rows(
+    X: Matrix, columns: Columns, space: AuditSpace, distances: Array, neighbors: Array
+) -> Strangeness:
     """A usual row scores about 0, and nine rows in ten score less than about 1."""
-    apart = distances.mean(axis=1)
-    middle, high = np.quantile(apart, [0.5, 0.9])
     # Where rows coincide or lie very close, a small gap would otherwise look vast.
     least = np.ptp(np.quantile(space.rows[:, 0], [0.1, 0.9])) / 6
-    scores = (apart - middle) / (max(high - middle, least) or apart.max() / 100 or 1)
+    scores = _standardised(distances.mean(axis=1), least)
+    if space.is_one_block:  # several images of noise are near each other, but far from the axes
+        scores = scores + (_standardised(space.rows[:, -1], least / 4) - 2).clip(0)
 
     names, evidence = np.full(len(scores), "", object), neighbors[:, :_EVIDENCE].copy()
     if space.is_one_block or not space.place or not (judged := _measured_columns(X, columns)):
         return Strangeness(scores, names, evidence)
 
     misses = _misses(X[:, columns.starts[judged]].astype(np.float64))
-    in_a_cell, worst = 2 * (misses.max(axis=1) - 1.2).clip(0), np.array(judged)[misses.argmax(axis=1)]
+    in_a_cell, worst = (
+        2 * (misses.max(axis=1) - 1.2).clip(0),
+        np.array(judged)[misses.argmax(axis=1)],
+    )
     is_to_blame = in_a_cell > scores.clip(0, STRANGE / 2)
     names[is_to_blame] = [columns.features[j].name for j in worst[is_to_blame]]
     scores += in_a_cell
@@ -52,6 +57,11 @@ def judge_rows(X: Matrix, columns: Columns, space: AuditSpace, distances: Array,
         found = FixedIndex(space.rows).query(space.place(without), evidence.shape[1] + 1)
         evidence[rows] = without_self(*found, rows)[1]
     return Strangeness(scores, names, evidence)
+
+
+def _standardised(values: Array, least_unit: float) -> Array:
+    middle, high = np.quantile(values, [0.5, 0.9])
+    return (values - middle) / (max(high - middle, least_unit) or np.ptp(values) / 100 or 1)
 
 
 def _measured_columns(X: Array, columns: Columns) -> list[int]:
@@ -95,10 +105,14 @@ def _misses(X: Array) -> Array:
 
 
 def _scores_of_logs(x: Array, usual: Array) -> Array:
-    """asinh is a log that passes through zero. Only amounts need it to start so low."""
-    size = np.median(np.abs(usual[usual != 0]))
-    are_amounts = np.mean(usual >= 0) > 0.98
-    knee = max(size / 50, np.abs(usual[usual != 0]).min()) if are_amounts else size
+    """asinh is a log that turns straight near zero.
+
+    Where honest values trail down to zero, a log would stretch them, so it is straight further out.
+    """
+    sizes = np.abs(usual[usual != 0])
+    low, middle, high = np.quantile(usual, [0.03, 0.5, 0.97])
+    suits_logs = low > 0 and np.log(middle / low) <= 1.6 * np.log(high / middle) + 0.2
+    knee = max(np.median(sizes) / 50, sizes.min()) if suits_logs else np.median(sizes)
     logs, usual = np.arcsinh(x / knee), np.arcsinh(usual / knee)
     middle = np.median(usual)
     return (logs - middle) / (np.quantile(np.abs(usual - middle), 0.9) / 1.64 or 1)

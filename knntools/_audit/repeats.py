@@ -3,8 +3,8 @@
 Two rows are candidates if they are neighbours, or agree in every column but one. They are near
 repeats if each cell in which they differ is a slip (slips.py), and chance does not explain that.
 In a list of games, many titles share a year, a genre and a publisher, so some will be alike by
-chance. The rivals of a pair show how many: they are the candidates that differ in the same column, or
-in as many, but by more than a slip. If p is the product of the pair's chances,
+chance. The rivals of a pair show how many. They are the candidates that differ in the same column,
+or in as many columns, by more than a slip. If p is the product of the pair's chances,
 
     expected by chance = rivals x p / (1 - p).
 
@@ -28,7 +28,7 @@ _FALSE_SHARE = 0.05  # of the near repeats, that chance may explain
 _CERTAIN = 0.999
 _CANDIDATES = 3  # of a row's neighbours
 
-Pairs = tuple[Array, Array]
+Pairs = Array  # of rows: (2, pairs)
 
 
 def find_repeats(
@@ -53,11 +53,11 @@ def find_repeats(
     if space.is_one_block:
         pairs = _far_nearer(distances, neighbors)
     else:
-        nearest = np.arange(n).repeat(_CANDIDATES), neighbors[:, :_CANDIDATES].ravel()
+        nearest = np.array([np.arange(n).repeat(_CANDIDATES), neighbors[:, :_CANDIDATES].ravel()])
         pairs = _only_slips(cells, codes, originals, nearest)
         if columns.are_numbers and not has_numbers:
-            pairs = tuple(map(np.append, pairs, _far_nearer(distances, neighbors)))
-    earlier, later = np.sort([originals[rows] for rows in pairs], axis=0)
+            pairs = np.hstack([pairs, _far_nearer(distances, neighbors)])
+    earlier, later = np.sort(originals[pairs], axis=0)
     found = originals.copy()
     np.minimum.at(found, later, earlier)
     return np.where(found < np.arange(n), found, -1)
@@ -90,18 +90,21 @@ def _only_slips(
     hashes = _mixed(codes[distinct].astype(np.uint64) + factors)
     totals, candidates = (
         hashes.sum(axis=1),
-        [np.sort([originals[rows] for rows in nearest], axis=0)],
+        [np.sort(originals[nearest], axis=0)],
     )
     for column, own in zip(cells, hashes.T, strict=True):
         rest = totals - own
         for ranks in column.orders():
             order = np.lexsort((ranks[distinct], rest))
-            agree = np.flatnonzero(rest[order[1:]] == rest[order[:-1]])
-            candidates.append(np.sort(distinct[order[[agree, agree + 1]]], axis=0))
+            for step in 1, 2:
+                agree = np.flatnonzero(rest[order[step:]] == rest[order[:-step]])
+                candidates.append(np.sort(distinct[order[[agree, agree + step]]], axis=0))
     rows, others = np.divmod(np.unique([n, 1] @ np.hstack(candidates)), n)
     rows, others = rows[rows < others], others[rows < others]
 
-    n_differing = sum(column.codes[rows] != column.codes[others] for column in cells)
+    n_differing = np.zeros(len(rows), np.intp)
+    for column in cells:
+        n_differing += column.codes[rows] != column.codes[others]
     chances, is_slip = np.ones(len(rows)), np.ones(len(rows), bool)
     patterns = width + n_differing  # or else the one column that differs
     for number, column in enumerate(cells):
@@ -112,7 +115,7 @@ def _only_slips(
             is_slip[asked] = chance < _CERTAIN
             chances[asked] *= chance
     is_repeat = _beyond_chance(np.where(is_slip, chances, 1), patterns)
-    return rows[is_repeat], others[is_repeat]
+    return np.array([rows, others])[:, is_repeat]
 
 
 def _beyond_chance(chances: Array, patterns: Array) -> Array:
@@ -144,4 +147,4 @@ def _far_nearer(distances: Array, neighbors: Array) -> Pairs:
     own = steps / np.maximum(logs.sum(axis=1), 1e-9)
     expected = n * k * ratios[:, :_CANDIDATES] ** np.minimum(own, dimension)[:, None]
     rows, rank = np.nonzero((expected <= _FALSE_SHARE) & (ratios[:, :_CANDIDATES] < 0.25))
-    return rows, neighbors[rows, rank]
+    return np.array([rows, neighbors[rows, rank]])

@@ -7,10 +7,9 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.checks import quietly
-from ..io._data import Data
 from ..io._model_file import FilePath
 from ..models import KTSNE
-from ..plot._cells import Shown, cells_of, shown
+from ..plot._cells import Cells, Shown, shown
 from ..plot._page import Listing, Page, as_target
 from .findings import Findings, list_findings, summary
 from .labels import Judged
@@ -46,8 +45,8 @@ class Audit:
 
     def __init__(
         self,
-        data: Data,
-        shape: tuple[int, ...] | None,
+        source: str,
+        cells: Cells,
         labels: Judged | None,
         rows: Strangeness,
         duplicate_of: Array,
@@ -61,7 +60,7 @@ class Audit:
         self.duplicate_of = duplicate_of
         self._findings = list_findings(labels, rows, duplicate_of)
         self.suspects, self.outliers = (self._findings[kind].rows for kind in ("label", "outlier"))
-        self._data, self._shape, self._labels, self._seed = data, shape, labels, seed
+        self._source, self._cells, self._labels, self._seed = source, cells, labels, seed
         self._codes = labels.codes if labels else unlearned
 
     @cached_property
@@ -98,22 +97,22 @@ class Audit:
         return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(repr(self))}</pre>'
 
     def _summary(self, names: Array | None = None) -> list[str]:
-        return summary(self._data.n_rows, self._findings, self._labels, names)
+        return summary(self._cells.n_rows, self._findings, self._labels, names)
 
     def _page(
         self, shape: tuple[int, ...] | None, names: Shown | None = None, label: str = "label"
     ) -> Page:
-        cells, labels = cells_of(self._data, shape or self._shape), self._labels
+        cells, labels = self._cells.as_images(shape), self._labels
         scores = [Shown("outlier score", self.outlier_scores.round(2))]
         target = None
         if labels:
             y, is_known, _ = labels.labelled
             target = as_target(
-                label, np.where(is_known, y.astype(object), None), labels.labelled.are_classes
+                label, np.where(is_known, y.astype(object), np.nan), labels.labelled.are_classes
             )
             suggested = as_target("suggested", labels.suggested, labels.labelled.are_classes)
             scores += [Shown("label score", labels.scores.round(3)), suggested]
-        source = self._data.sheet.source
+        source = self._source
         return Page(
             "Audit" if source == "X" else f"Audit of {source.rpartition('/')[2]}",
             self._summary()[0],

@@ -1,12 +1,11 @@
 """Whether two different cells may be one value, written twice: with a typo, or rounded.
 
 Each kind of column gives, for pairs of rows, the chance that two unrelated cells would look so
-alike. That is 1 if they do not. A gap, or a variant in common use, is weak evidence. It counts only
+alike. That is 1 if they do not. A gap, or another digit, is weak evidence. It counts only
 where it `is_alone`: where the two rows agree in all else.
 """
 
 import re
-from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from .._utils.arrays import Array
 from ..io._sheet import Text, key
 
 _TYPO = 0.002  # over the squared length: the chance of a rare spelling, one keystroke from another
-_WEAK = 0.04  # that of a gap, or of a variant such as "FIFA 14" and "FIFA 15"
+_WEAK = 0.04  # that of a gap, or of a variant such as "Vol. 8" and "Vol. 9"
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 
 
@@ -50,7 +49,9 @@ class NumberCells(NamedTuple):
         as_round = np.bincount(self.places - least, shares).cumsum()[self.places[coarse] - least]
         # Rows that differ in several cells were found as neighbours, so any cell of theirs is near.
         near = np.where(is_alone, (near - shares[fine]) / others_share, 1)
-        chances = near * np.minimum(as_round / others_share, 1)
+        chances = np.maximum(
+            near * np.minimum(as_round / others_share, 1), shares[coarse] / others_share
+        )
         of_a_gap = np.where(is_alone, _chance_of_the_pair(shares[a], shares[b], _WEAK), 1)
         return np.where(np.isnan(gap), of_a_gap, np.where(is_rounded, chances, 1))
 
@@ -106,7 +107,7 @@ def _of_texts(a: str, b: str, fewer: int, more: int) -> float:
         is_rare &= len(a) != len(b)
     if max(len(a), len(b)) < (2 if is_rare else 4) or not _is_one_edit(a, b):
         return 1
-    return typo if is_rare else _WEAK
+    return typo if is_rare else _WEAK if fewer <= 2 else 1
 
 
 def _is_rounded(coarse: str, fine: str) -> bool:
@@ -118,7 +119,8 @@ def _is_one_edit(a: str, b: str) -> bool:
     """One letter added, dropped or changed, or two swapped (Damerau, 1964)."""
     if abs(len(a) - len(b)) > 1:
         return False
-    start = len(commonprefix([a, b]))
+    start = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
+    start = min(start, len(b))
     a, b = a[start:], b[start:]
     is_swap = a[:2] == b[1::-1] and a[2:] == b[2:]
     return a[1:] == b[1:] or a[1:] == b or a == b[1:] or is_swap

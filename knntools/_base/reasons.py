@@ -18,7 +18,7 @@ class Reasons:
     def __init__(self, model: Any, queries: Matrix | None, chosen: slice) -> None:
         self._model, self._classifies = model, hasattr(model, "classes_")
         self._queries = None if queries is None else queries[chosen]
-        self._chosen = np.arange(len(model._weights))[chosen] if queries is None else None
+        self._chosen = np.arange(len(model._weights) if queries is None else 0)[chosen]
 
     def answer_texts(self) -> list[str]:
         model = self._model

@@ -50,7 +50,7 @@ class KeptRows(NamedTuple):
         """A sample stays as it is."""
         if len(self.numbers) < first:
             return self
-        return self._make(map(appended, self, self.of(X, first)))
+        return type(self)(*map(appended, self, self.of(X, first)))
 
     def rows(self, chosen: Array) -> Array:
         return np.where(self.gaps[chosen], np.nan, self.values[chosen])

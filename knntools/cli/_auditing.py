@@ -8,7 +8,6 @@ from .._audit.labels import are_amounts
 from .._utils.checks import check_integer
 from ..io._data import Data
 from ..io._model_file import to_json
-from ..plot._cells import cells_of
 from ..plot._page import is_page
 from . import _outputs
 from ._inputs import label_name, read_input, row_facts, row_ids
@@ -23,8 +22,6 @@ def audit(options: Namespace) -> None:
         )
     data, task = read_input(options), options.task
     ids, groups = row_ids(data, options.id), row_facts(data, options).get("groups")
-    if options.shape:
-        cells_of(data, options.shape)  # a wrong shape is found now
     y = data.y
     if y is not None and task != "classification":
         y = data.targets() if task or _are_amounts(data) else y
@@ -40,7 +37,7 @@ def audit(options: Namespace) -> None:
     else:
         print(summary)
     if wants_page:
-        found._page(options.shape, ids, label_name(data)).save(options.output)
+        found._page(None, ids, label_name(data)).save(options.output)
         _outputs.say(f"Saved {options.output}, which contains the data.")
         if options.json:
             print(to_json(report))

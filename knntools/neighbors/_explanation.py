@@ -67,7 +67,7 @@ class Explanation:
 
     def _tables(self) -> list[tuple[str, list[list[str]]]]:
         """For each of the first queries: a title, and its rows with its columns beside them."""
-        found, titles, effects = [], [], []
+        found, titles, effects = [], [], list[Any]()
         if self._model is not None:
             reasons = self._model._reasons(self._queries, slice(_SHOWN_QUERIES))
             titles = [f": {answer}" for answer in reasons.answer_texts()]

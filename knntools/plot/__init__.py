@@ -1,4 +1,4 @@
-"""Pictures. Each function but `interactive` draws on `ax`, or else on a new figure, and returns the axes.
+"""Pictures. All but `interactive` draw on `ax`, or else on a new figure, and return the axes.
 
 matplotlib is imported only to draw. Labels are always plain text, never mathtext.
 """

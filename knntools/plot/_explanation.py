@@ -104,7 +104,7 @@ def _by_input(X: Any, names: list[str], n_rows: int) -> dict[int, Shown]:
 def _bars(ax: "Axes", first: int, sizes: Any, are_for: Any, captions: list[str]) -> None:
     lines, lengths = first + np.arange(len(sizes)), sizes / (sizes.max() or 1)
     ax.barh(lines, lengths, color=np.where(are_for, *COLOURS[:2]))
-    for line, length, caption in zip(lines, lengths, captions, strict=True):
+    for line, length, caption in zip(lines.tolist(), lengths, captions, strict=True):
         _write(ax, length + 0.03, line, caption)
 
 

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils.arrays import Array, blocks
+from .._utils.arrays import Array, blocks, sample_rows
 from .._utils.checks import as_matrix, is_missing
 from ..io._atomic import atomic_write, check_destination
 from ..io._model_file import FilePath
@@ -141,12 +141,10 @@ class _Packer:
         elif values.dtype.kind == "f" and values.itemsize <= 4:
             values = values.astype("<f4")
         else:
-            is_huge = np.abs(np.nan_to_num(values)).max(initial=0) > 1e38
-            is_exact = self._widest is np.float64 or is_huge or not np.nansum(values % 1)
-            values, self._has_rounded = (
-                values.astype("<f8" if is_exact else "<f4"),
-                self._has_rounded or not is_exact,
-            )
+            largest = np.abs(np.nan_to_num(values)).max(initial=0)
+            rounds = self._widest is np.float32 and largest < 1e38 and np.nansum(values % 1) > 0
+            values = values.astype("<f4" if rounds else "<f8")
+            self._has_rounded |= bool(rounds)
         start, data = self._size, values.tobytes()
         self._parts.append(data + bytes(-len(data) % 8))
         self._size += len(self._parts[-1])
@@ -154,12 +152,6 @@ class _Packer:
 
     def column(self, column: Shown) -> dict[str, Any]:
         name, cells = column
-        if (
-            not isinstance(cells, Text)
-            and (np.abs(cells) >= 2**53).any()
-            and not np.nansum(cells % 1)
-        ):
-            cells = Text.of_array(cells)  # such as long ids, which JavaScript would round
         if isinstance(cells, Text):
             return {"name": name, "values": cells.values, "cells": self.array(cells.codes)}
         return {"name": name, "cells": self.array(cells)}
@@ -172,13 +164,18 @@ class _Packer:
 
 
 def _as_bytes(images: Array) -> Array:
-    """With the least value black, and the greatest white."""
-    low, high = float(np.nanmin(images)), float(np.nanmax(images))
+    """From black to white over the usual range, which a few wild pixels do not set."""
+    if images.dtype == np.uint8 and images.max() > 127:
+        return images
+    sample = images[sample_rows(len(images), 200)].astype(np.float64)
+    low, high = np.nanquantile(sample, [0.001, 0.999])
     scaled = np.empty(images.shape, np.uint8)
     for rows in blocks(len(images)):
-        scaled[rows] = np.nan_to_num(
-            (images[rows] - np.float64(low)) * (255 / (high - low or 1))
-        ).round()
+        scaled[rows] = (
+            np.nan_to_num((images[rows] - np.float64(low)) * (255 / (high - low or 1)))
+            .clip(0, 255)
+            .round()
+        )
     return scaled
 
 

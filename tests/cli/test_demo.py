@@ -1,30 +1,22 @@
 import re
-from functools import partial
+from pathlib import Path
 
 import pytest
 from matplotlib import image
-
-from knntools import DNetKNN, TabularKNNClassifier
-from knntools.cli import _demo
 
 from support import run_python
 
 
 @pytest.mark.jit
-def test_the_demo_reports_the_errors_and_draws(run, monkeypatch):
-    monkeypatch.setattr(_demo, "DNetKNN", partial(DNetKNN, pretrain_epochs=20, epochs=2))
-    monkeypatch.setattr(
-        _demo, "TabularKNNClassifier", partial(TabularKNNClassifier, n_estimators=1, max_iter=5)
-    )
-    folds = _demo._test_sets
-    monkeypatch.setattr(_demo, "_test_sets", lambda *args: folds(*args)[:2])
+def test_the_demo_shows_that_learning_matters_and_draws(run):
     printed = run("demo")
-    plain, deep, tabular = map(float, re.findall(r"([\d.]+)%", printed.out))
-    assert 0.5 < plain < 2
-    assert 0 < deep < 3
-    assert 0 < tabular < 5
+    plain, deep, flat = map(float, re.findall(r"([\d.]+)%", printed.out))
+    assert plain > 25
+    assert deep < 5
+    assert flat < 12
     assert len(printed.err.splitlines()) < 10
     assert image.imread("knntools-digits.png").std() > 0
+    assert Path("knntools-digits.html").stat().st_size > 50_000
 
 
 def test_help_does_not_wait_for_numpy():

@@ -75,11 +75,17 @@ def test_neighbors_shows_the_query_and_then_its_nearest_rows():
     ]
 
 
-def test_an_explanation_is_drawn_as_one_bar_for_each_row():
-    model = KNNClassifier(3, weights="distance").fit([[0], [4], [9]], ["$a^$", "b", "b"])
-    ax = plot.explanation(model, [3], 2)
-    ax.figure.canvas.draw()
-    assert [bar.get_width() for bar in ax.patches] == pytest.approx([2 / 3, 2 / 9, 1 / 9])
+def test_an_explanation_shows_its_columns_and_the_values_of_its_rows():
+    X = pd.DataFrame({"idle": "same", "$size^$": [0, 4, 9]})
+    model = KNNClassifier(3, weights="distance").fit(X, ["$a^$", "b", "b"])
+    ax = plot.explanation(model, X[:1].assign(**{"$size^$": 3}), 2, X=X, ax=Figure().subplots())
+    ax.figure.draw_without_rendering()
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    assert names == ["$size^$ = 3", "row 1: b", "row 0: $a^$"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([1, 1, 1 / 3])
+    assert [text.get_text() for text in ax.texts][-5:] == ["66.7%", "22.2%", "$size^$", "4", "0"]
+    with pytest.raises(ValueError, match="the 3 training rows"):
+        plot.explanation(model, X[:1], 2, X=X[:2])
 
 
 @pytest.mark.jit
