@@ -30,7 +30,7 @@ def test_the_code_on_each_page_runs_and_its_links_exist(page, tmp_path, monkeypa
 def test_the_shell_example_in_the_readme_runs_as_printed(tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)
     assert blocks[0].startswith("python3 -m venv .venv && .venv/bin/pip install . ")
-    (example,) = [block for block in blocks if "pip install" not in block]
+    example = "".join(block for block in blocks if "pip install" not in block)
 
     # What a clone has after that install: the package's files, and the command in .venv/bin only.
     shutil.copytree(ROOT / "knntools/datasets", tmp_path / "knntools/datasets")

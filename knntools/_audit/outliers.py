@@ -19,6 +19,7 @@ STRANGE = 5.0  # the score from which a row is reported
 _LEAST_VALUES = 10  # different ones, in a column whose cells are judged
 _MOST_COLUMNS = 1000
 _TAIL = 0.02  # the share of a column's misses that are beyond its unit, on each side
+_USUAL_MISS = 1.5  # in those units
 _RIDGE = 0.01
 _EVIDENCE = 5  # rows
 
@@ -45,7 +46,7 @@ def judge_rows(
 
     misses = _misses(X[:, columns.starts[judged]].astype(np.float64))
     in_a_cell, worst = (
-        2 * (misses.max(axis=1) - 1.2).clip(0),
+        2 * (misses.max(axis=1) - _USUAL_MISS).clip(0),
         np.array(judged)[misses.argmax(axis=1)],
     )
     is_to_blame = in_a_cell > scores.clip(0, STRANGE / 2)
