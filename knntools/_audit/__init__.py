@@ -24,11 +24,12 @@ from ..io._request import Request, Roles
 from ..io._sheet import Sheet
 from ..neighbors._index import FixedIndex
 from ..plot._cells import Shape, cells_of
-from .labels import as_labelled, judge_labels
+from .labels import judge_labels
 from .outliers import judge_rows
 from .repeats import find_repeats
 from .result import Audit
 from .space import unlearned_space
+from .target import as_labelled, without_the_label
 
 _NEIGHBORS, _LEAST_ROWS = 10, 5
 
@@ -42,7 +43,7 @@ def audit(
 ) -> Audit:
     """Find suspect labels, outliers and repeated rows, each with the rows that are its evidence.
 
-    It takes about as long as one fit of a tabular estimator.
+    It takes as long as a few fits of a tabular estimator.
 
     Parameters
     ----------
@@ -91,6 +92,7 @@ def audit_as(
             raise ValueError(f"An audit needs {_LEAST_ROWS} rows or more, but X has {n}.")
         labelled = None if y is None else as_labelled(y, n, task)
         groups = None if groups is None else as_groups(groups, n)
+        data = without_the_label(data, labelled) if labelled else data
         numbers, columns = data.learn(is_tabular=True)
 
     # Training would warn of wild values and small classes, which are the audit's to report.
@@ -100,10 +102,9 @@ def audit_as(
         nearest = index.query(k=min(_NEIGHBORS, n - 1))
         rows = judge_rows(numbers, columns, space, *nearest)
         duplicate_of = find_repeats(data, columns, labelled, space, *nearest)
-        table = (
-            space.rows[:, : max(n // 16, 8)] if space.is_one_block else data
-        )  # the rest is noise
-        labels = labelled and judge_labels(table, labelled, groups, nearest[1], seed)
+        # On few rows, the lesser axes of a block are noise.
+        table = space.rows[:, : max(n // 16, 8)] if space.is_one_block else data
+        labels = labelled and judge_labels(table, labelled, groups, duplicate_of, nearest[1], seed)
     return Audit(data.sheet.source, cells, labels, rows, duplicate_of, space.rows, seed)
 
 

@@ -9,6 +9,7 @@ from .._utils.text import short
 from .labels import Judged
 from .outliers import STRANGE, Strangeness
 
+_UNCHECKED = 0.03  # of the labels, if the columns explain less
 _NAMED = 3  # rows of each kind, in a summary
 
 
@@ -99,7 +100,8 @@ def summary(
     phrases = [f"{n:,} {nouns[kind]}{'s' * (n != 1)}" for kind, n in counts.items()]
     lines = [f"{n_rows:,} rows: {', '.join(phrases)}."]
     if not any(counts.values()):
-        checked = "suspect labels, outliers or repeats" if labels else "outliers or repeats"
+        has_labels = labels and labels.explained >= _UNCHECKED
+        checked = "suspect labels, outliers or repeats" if has_labels else "outliers or repeats"
         lines = [f"{n_rows:,} rows. The data look clean: no {checked}."]
     if labels:
         lines[0] += _caveat(labels)
@@ -112,9 +114,8 @@ def summary(
 
 def _caveat(labels: Judged) -> str:
     """Where the columns leave much unexplained, a wrong label looks just like a hard row."""
-    explained = (labels.accuracy - labels.baseline) / (1 - labels.baseline)
-    if explained < 0.05:
-        return " The columns hardly predict the labels, so they cannot show which are wrong."
-    if explained < 0.7 and labels.is_suspect.any():
+    if labels.explained < _UNCHECKED:
+        return " The columns hardly predict the labels, so those could not be checked."
+    if labels.explained < 0.5 and labels.is_suspect.any():
         return " The columns predict the labels only in part, so a suspect may be just a hard row."
     return ""

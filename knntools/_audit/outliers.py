@@ -6,6 +6,7 @@ One cell in the wrong unit may hardly move a row, as when it is divided by 100. 
 also compared, on a log scale, with what the row's other numbers predict.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _MOST_COLUMNS = 1000
 _TAIL = 0.02  # the share of a column's misses that are beyond its unit, on each side
 _USUAL_MISS = 1.5  # in those units
 _RIDGE = 0.01
+_MOST_TRIED = 100_000  # cells, in looking for the one that makes each outlier strange
 _EVIDENCE = 5  # rows
 
 
@@ -38,26 +40,39 @@ def judge_rows(
     least = np.ptp(np.quantile(space.rows[:, 0], [0.1, 0.9])) / 6
     scores = _standardised(distances.mean(axis=1), least)
     if space.is_one_block:  # several images of noise are near each other, but far from the axes
-        scores = scores + (_standardised(space.rows[:, -1], least / 4) - 2).clip(0)
+        scores += (_standardised(space.rows[:, -1], least / 4) - 2).clip(0)
+    blamed, evidence = np.full(len(scores), -1), neighbors[:, :_EVIDENCE].copy()
 
-    names, evidence = np.full(len(scores), "", object), neighbors[:, :_EVIDENCE].copy()
-    if space.is_one_block or not space.place or not (judged := _measured_columns(X, columns)):
-        return Strangeness(scores, names, evidence)
+    if space.has_cells and (judged := _measured_columns(X, columns)):
+        misses = _misses(X[:, columns.starts[judged]].astype(np.float64))
+        in_a_cell = 2 * (misses.max(axis=1) - _USUAL_MISS).clip(0)
+        worst = np.array(judged)[misses.argmax(axis=1)]
+        blamed = np.where(in_a_cell > scores.clip(0, STRANGE / 2), worst, -1)
+        scores += in_a_cell
+    if space.has_cells:
+        most = _MOST_TRIED // len(columns.features)
+        rows = np.argsort(-scores)[: min(np.sum(scores >= STRANGE), most)]
+        for row, (apart, found) in zip(rows, _without_each(X, rows, columns, space), strict=False):
+            if blamed[row] < 0 and 2 * apart.min() < distances[row, :_EVIDENCE].mean():
+                blamed[row] = apart.argmin()
+            if blamed[row] >= 0:
+                evidence[row] = found[blamed[row]]
+    names = np.array([column.name for column in columns.features] + [""], object)
+    return Strangeness(scores, names[blamed], evidence)
 
-    misses = _misses(X[:, columns.starts[judged]].astype(np.float64))
-    in_a_cell, worst = (
-        2 * (misses.max(axis=1) - _USUAL_MISS).clip(0),
-        np.array(judged)[misses.argmax(axis=1)],
-    )
-    is_to_blame = in_a_cell > scores.clip(0, STRANGE / 2)
-    names[is_to_blame] = [columns.features[j].name for j in worst[is_to_blame]]
-    scores += in_a_cell
-    if len(rows := np.flatnonzero(is_to_blame & (scores >= STRANGE))):
-        without = X[rows].astype(np.float64)
-        without[np.arange(len(rows)), columns.starts[worst[rows]]] = np.nan
-        found = FixedIndex(space.rows).query(space.place(without), evidence.shape[1] + 1)
-        evidence[rows] = without_self(*found, rows)[1]
-    return Strangeness(scores, names, evidence)
+
+def _without_each(
+    X: Array, rows: Array, columns: Columns, space: AuditSpace
+) -> Iterator[tuple[Array, Array]]:
+    """For each row, with each column in turn as a gap: the mean distance, and the nearest rows."""
+    assert space.place is not None
+    index, count = FixedIndex(space.rows), min(_EVIDENCE, len(X) - 1)
+    owners = np.arange(len(columns.features)).repeat([column.width for column in columns.features])
+    for row in rows if len(columns.features) ** 2 <= _MOST_TRIED else ():
+        changed = np.where(owners == np.unique(owners)[:, None], np.nan, X[row])
+        found = index.query(space.place(changed), count + 1)
+        distances, nearest = without_self(*found, np.full(len(changed), row))
+        yield distances.mean(axis=1), nearest
 
 
 def _standardised(values: Array, least_unit: float) -> Array:
@@ -99,9 +114,10 @@ def _misses(X: Array) -> Array:
     misses[~is_judged] = np.nan
     misses -= np.nanmedian(misses, axis=0)
     # Each side has its own unit, since a log stretches the low tail. The median limits the units,
-    # since the tail of a short column may be its mistakes.
+    # since the tail of a short column may be its mistakes, or be short by luck.
     low, high = np.nanquantile(misses, [_TAIL, 1 - _TAIL], axis=0)
-    units = np.minimum(np.where(misses < 0, -low, high), 12 * np.nanmedian(np.abs(misses), axis=0))
+    median = np.nanmedian(np.abs(misses), axis=0)
+    units = np.where(misses < 0, -low, high).clip(3.2 * median, 12 * median)
     return np.nan_to_num(np.abs(misses) / (units + 0.05))
 
 

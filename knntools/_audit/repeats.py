@@ -20,9 +20,9 @@ from .._utils.arrays import Array
 from ..io._columns import Columns
 from ..io._data import Data
 from ..io._encoding.cells import as_numbers, as_vectors
-from .labels import Labelled
 from .slips import NumberCells, TextCells
 from .space import AuditSpace
+from .target import Labelled
 
 _FALSE_SHARE = 0.05  # of the near repeats, that chance may explain
 _CERTAIN = 0.999
@@ -50,12 +50,12 @@ def find_repeats(
     codes = np.column_stack([column.codes for column in cells])
     originals, n = first_repeats(codes), len(codes)
 
-    if space.is_one_block:
+    if not space.has_cells:
         pairs = _far_nearer(distances, neighbors)
     else:
         nearest = np.array([np.arange(n).repeat(_CANDIDATES), neighbors[:, :_CANDIDATES].ravel()])
         pairs = _only_slips(cells, codes, originals, nearest)
-        if columns.are_numbers and not has_numbers:
+        if space.is_one_block or (columns.are_numbers and not has_numbers):
             pairs = np.hstack([pairs, _far_nearer(distances, neighbors)])
     earlier, later = np.sort(originals[pairs], axis=0)
     found = originals.copy()
@@ -67,7 +67,7 @@ def _cells(data: Data, columns: Columns, space: AuditSpace) -> list[NumberCells 
     """Of the columns that are in use. So two records that differ only in their ids are repeats."""
     sheet, found = data.sheet, list[NumberCells | TextCells]()
     positions = [i for i, column in enumerate(columns.columns) if column.width]
-    if space.is_one_block:
+    if not space.has_cells:
         return [NumberCells.of(first_repeats(data.encode(columns)))]
     for column, position in zip(columns.features, positions, strict=True):
         if column.kind == "number":
@@ -88,10 +88,7 @@ def _only_slips(
     factors = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
     distinct = np.flatnonzero(originals == np.arange(n))
     hashes = _mixed(codes[distinct].astype(np.uint64) + factors)
-    totals, candidates = (
-        hashes.sum(axis=1),
-        [np.sort(originals[nearest], axis=0)],
-    )
+    totals, candidates = hashes.sum(axis=1), [np.sort(originals[nearest], axis=0)]
     for column, own in zip(cells, hashes.T, strict=True):
         rest = totals - own
         for ranks in column.orders():
@@ -106,6 +103,7 @@ def _only_slips(
     for column in cells:
         n_differing += column.codes[rows] != column.codes[others]
     chances, is_slip = np.ones(len(rows)), np.ones(len(rows), bool)
+    rounded = np.zeros(len(rows), np.intp)
     patterns = width + n_differing  # or else the one column that differs
     for number, column in enumerate(cells):
         differs = column.codes[rows] != column.codes[others]
@@ -113,6 +111,12 @@ def _only_slips(
         if len(asked := np.flatnonzero(differs & is_slip)):
             chance = column.chances(rows[asked], others[asked], n_differing[asked] == 1)
             is_slip[asked] = chance < _CERTAIN
+            if isinstance(column, NumberCells):  # only one of the two rows can be the rounded copy
+                side = np.sign(
+                    np.subtract(*column.places[column.codes[np.array([rows, others])[:, asked]]])
+                )
+                is_slip[asked] &= side * rounded[asked] >= 0
+                rounded[asked] = side
             chances[asked] *= chance
     is_repeat = _beyond_chance(np.where(is_slip, chances, 1), patterns)
     return np.array([rows, others])[:, is_repeat]

@@ -122,10 +122,17 @@ class Audit:
             target,
             names,
             scores,
-            [_listing(k, found) for k, found in self._findings.items() if labels or k != "label"],
+            [
+                _listing(k, found, names)
+                for k, found in self._findings.items()
+                if labels or k != "label"
+            ],
         )
 
 
-def _listing(kind: str, found: Findings) -> Listing:
+def _listing(kind: str, found: Findings, names: Shown | None) -> Listing:
     facts = [shown(name, values) for name, values in found.facts.items()]
+    if kind == "repeat":
+        earlier = found.evidence[:, 0]
+        facts.insert(0, shown("repeats", names.all()[earlier] if names else earlier))
     return Listing(_TITLES[kind], found.rows, found.evidence, facts)

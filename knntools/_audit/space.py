@@ -19,6 +19,7 @@ from .._utils.sparse import entry_rows, is_sparse, with_values
 from ..io._columns import Columns
 
 _LEAST_BLOCK = 64  # columns. A few of like ranges are still a table.
+_MOST_CELLS = 300  # in a block whose cells are judged
 _MOST_AXES = 128
 _RIDGE = 0.1  # on the variances, which stops the whitening from magnifying mere rounding
 
@@ -26,6 +27,7 @@ _RIDGE = 0.1  # on the variances, which stops the whitening from magnifying mere
 class AuditSpace(NamedTuple):
     rows: Array
     is_one_block: bool
+    has_cells: bool = False  # that are worth judging one by one
     place: Callable[[Array], Array] | None = None  # gives such rows for any dense ones
 
 
@@ -63,7 +65,8 @@ def unlearned_space(X: Matrix, columns: Columns, are_pixels: bool) -> AuditSpace
         return np.column_stack([along * factors, left_out * factors[-1]]).astype(np.float32)
 
     rows = np.vstack([place(X[part]) for part in blocks(len(X), 2**20 // X.shape[1])])
-    return AuditSpace(rows, is_one_block, place)
+    has_cells = not is_one_block or (not are_pixels and X.shape[1] <= _MOST_CELLS)
+    return AuditSpace(rows, is_one_block, has_cells, place)
 
 
 def with_likely_values(Z: Array, axes: Array, variances: Array, ridge: float) -> Array:

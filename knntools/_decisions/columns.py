@@ -52,7 +52,7 @@ class KeptRows(NamedTuple):
             return self
         return type(self)(*map(appended, self, self.of(X, first)))
 
-    def rows(self, chosen: Array) -> Array:
+    def rows(self, chosen: Array | slice) -> Array:
         return np.where(self.gaps[chosen], np.nan, self.values[chosen])
 
     def check(self, n_rows: int, n_columns: int) -> None:

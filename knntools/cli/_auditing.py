@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from .._audit import audit_as
 from .._audit.findings import as_columns
-from .._audit.labels import are_amounts
+from .._audit.target import are_amounts
 from .._utils.checks import check_integer
 from ..io._data import Data
 from ..io._model_file import to_json

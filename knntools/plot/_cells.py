@@ -98,7 +98,10 @@ def shown(name: str, values: Array) -> Shown:
 
 def _shaped(X: Array, shape: Shape) -> Array:
     if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)) or min(shape) < 1:
-        raise ValueError(f"shape must be (height, width) or (height, width, 3), not {shape}.")
+        raise ValueError(
+            f"An image must be of shape (height, width), or (height, width, 3) with its colours "
+            f"last, not {shape}."
+        )
     if math.prod(shape) != X.shape[1]:
         raise ValueError(
             f"Images of shape {shape} have {math.prod(shape):,} numbers, but the rows have "

@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._decisions.columns import KeptRows
+from .._utils.sparse import dense
 from .._utils.text import short
+from ..io._sheet import Text
 from ._cells import Shown, cells_of
 from ._style import COLOURS, axes_or_new
 
@@ -48,6 +51,7 @@ def explanation(
     >>> explanation(model, [0.4], 3, ax=Figure().subplots()).get_title()
     'Predicted: cat (67%)'
     """
+    query = query.to_frame().T if hasattr(query, "iloc") and query.ndim == 1 else query
     query = query if len(np.shape(query)) == 2 else [query]
     if (count := np.shape(query)[0]) != 1:
         raise ValueError(f"query must be one row, not {count}.")
@@ -55,6 +59,7 @@ def explanation(
     reasons, names = model._reasons(why._queries, slice(1)), model._input_names
     effects = [] if reasons.obstacle else reasons.largest_effects(_COLUMNS)[0]
     own, training = _by_input(query, names, 1), _by_input(X, names, len(model._weights))
+    _check_order(model, training)
     tabled = [j for j, _, _ in effects if j in training][:_TABLED] or list(training)[:_TABLED]
 
     rows, targets, weights = why.indices[0], why.targets[0], why.weights[0]
@@ -99,6 +104,24 @@ def _by_input(X: Any, names: list[str], n_rows: int) -> dict[int, Shown]:
     named = {column.name: column for column in cells.columns}
     found = {j: named[name] for j, name in enumerate(names) if name in named}
     return found or (dict(enumerate(cells.columns)) if len(cells.columns) == len(names) else {})
+
+
+def _check_order(model: Any, training: dict[int, Shown]) -> None:
+    """Its columns of plain numbers must hold what the model kept of them."""
+    if model._kept:
+        kept = KeptRows(**model._kept)
+        rows, known = kept.numbers[:100], kept.rows(slice(100))
+    elif not model._transforms:
+        rows, known = np.arange(len(model._weights))[:100], dense(model._codes[:100])
+    else:
+        return
+    for j, (_, cells) in training.items():
+        if len(features := np.flatnonzero(model._sources == j)) == 1 and not isinstance(
+            cells, Text
+        ):
+            differs = ~np.isclose(cells[rows], known[:, features[0]]) & ~np.isnan(cells[rows])
+            if (differs & (model._weights[rows] > 0)).any():
+                raise ValueError("X must be the training rows, in the order that fit was given.")
 
 
 def _bars(ax: "Axes", first: int, sizes: Any, are_for: Any, captions: list[str]) -> None:

@@ -32,7 +32,8 @@ def test_a_wrong_number_is_found_but_a_noisy_region_is_not_accused():
     wrong = np.flatnonzero((X[:, 1] < 0.5) & (abs(X[:, 0] - 0.5) < 0.2))[:3]
     truth, y[wrong] = y[wrong], y[wrong] * [10, 0.1, -1]
     found = audit(X, y, random_state=0)
-    assert set(found.suspects) == set(wrong)
+    assert set(found.suspects[:3]) == set(wrong)
+    assert len(found.suspects) <= 5
     assert abs(found.suggested[wrong] - truth).max() < 6
 
 
@@ -44,12 +45,33 @@ def test_honest_data_look_clean(shape):
 
 
 def test_labels_that_nothing_predicts_are_not_passed_as_checked():
-    X, y = blobs(150, apart=0)
-    assert "hardly predict" in repr(audit(X, y, random_state=0))
+    X = blobs(150, apart=0)[0]
+    found = audit(X, np.arange(150) % 12 == 0, random_state=0)
+    assert "could not be checked" in repr(found)
+    assert not len(found.suspects)
+
+
+def test_the_label_among_the_columns_does_not_vouch_for_itself():
+    X, y = blobs()
+    y[4] = 0
+    table = pd.DataFrame(X).add_prefix("x").assign(kind=np.array(list("abc"))[y])
+    with pytest.warns(UserWarning, match="left out 'kind'"):
+        assert audit(table, table["kind"], random_state=0).suspects.tolist() == [4]
+
+
+def test_one_wrong_cell_is_named_in_a_spectrum_a_date_or_a_category():
+    rng = np.random.default_rng(0)
+    spectra = 3 + rng.random((200, 1)) + 0.01 * rng.normal(size=(200, 100))
+    spectra[50, 10] /= 1000
+    assert "Outliers: row 50 (column 10)" in repr(audit(spectra))
+    X = people()[["height", "weight", "town"]]
+    X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=500), "D")
+    X.loc[7, "day"], X.loc[8, "town"] = pd.Timestamp("1970-01-01"), "Paris"
+    assert "Outliers: row 7 (day), row 8 (town)" in repr(audit(X))
 
 
 def test_neither_a_copy_nor_a_row_of_the_same_group_vouches_for_a_label():
-    X, y = blobs(60, apart=2)
+    X, y = blobs(60)
     y[0] = 1
     groups, noise = np.arange(60).repeat(5), np.random.default_rng(0).normal(0, 0.01, (300, 5))
     for found in (

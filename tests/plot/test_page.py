@@ -104,7 +104,8 @@ def test_text_stays_text_on_the_page_and_in_the_download(show):
 
 def test_search_legend_and_area_narrow_the_list_and_its_download(show):
     page = show(small())
-    page.fill("#search", "BOB")
+    page.click("#search")
+    page.keyboard.type("BOB")
     assert listed(page) == [4, 5]
     page.get_by_role("button", name="=1+1").click()
     assert [line[0] for line in downloaded(page)] == ["row", "5"]
@@ -128,6 +129,8 @@ def test_a_list_sorts_with_its_gaps_last(show):
 def test_the_keyboard_pans_zooms_and_opens_rows(show):
     page = show(small())
     page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.get_attribute("#theme", "aria-pressed") == "true"
     page.focus("#map")
     whole = picture(page)
     for key in ["ArrowRight", "ArrowUp"] * 4 + ["+", "Enter"]:

@@ -86,6 +86,8 @@ def test_an_explanation_shows_its_columns_and_the_values_of_its_rows():
     assert [text.get_text() for text in ax.texts][-5:] == ["66.7%", "22.2%", "$size^$", "4", "0"]
     with pytest.raises(ValueError, match="the 3 training rows"):
         plot.explanation(model, X[:1], 2, X=X[:2])
+    with pytest.raises(ValueError, match="in the order"):
+        plot.explanation(model, X.iloc[0], 2, X=X[::-1])
 
 
 @pytest.mark.jit

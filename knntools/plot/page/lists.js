@@ -53,7 +53,7 @@ class ListView {
       tab.setAttribute("aria-selected", each === listing);
       tab.firstChild.textContent = counted(this.kept ? this.places(each).length : each.rows.length);
     });
-    byId("count").textContent = `${counted(this.order.length)}${this.kept ? ` of ${counted(listing.rows.length)}` : ""} rows`;
+    byId("count").textContent = `${counted(this.order.length)}${this.kept ? ` of ${counted(listing.rows.length)}` : ""} row${listing.rows.length === 1 ? "" : "s"}`;
     byId("download").disabled = !this.order.length;
     this.render();
     this.on.change();
@@ -106,7 +106,8 @@ class ListView {
     const columns = [table.names, table.target, ...table.columns, ...table.scores].filter(Boolean);
     const header = ["row", ...columns.map((column) => column.name), ...(listing.evidence ? ["evidence"] : [])];
     const lines = this.order.map((i) => {
-      const row = listing.rows[i], evidence = listing.evidence ? [rowOf(listing.evidence, i).join(" ")] : [];
+      const row = listing.rows[i], named = (other) => table.names?.exact(other) ?? other;
+      const evidence = listing.evidence ? [JSON.stringify(Array.from(rowOf(listing.evidence, i), named))] : [];
       return [String(row), ...columns.map((column) => column.exact(row)), ...evidence];
     });
     const parts = [header, ...lines].map((cells) => `${cells.map(csvCell).join(",")}\n`);

@@ -81,7 +81,7 @@ function start(table) {
     chooseClass(-1);
   };
   byId("search").oninput = (event) => filter({ search: table.search(event.target.value) });
-  byId("search").onkeydown = (event) => event.key === "Enter" && open(lists.rows[0] ?? -1);
+  byId("search").addEventListener("keydown", (event) => event.key === "Enter" && open(lists.rows[0] ?? -1));
   byId("select").onclick = () => {
     byId("select").setAttribute("aria-pressed", (map.selects = !map.selects));
     byId("map").classList.toggle("selects", map.selects);
@@ -92,7 +92,7 @@ function start(table) {
   byId("clear").onclick = clear;
   byId("download").onclick = () => lists.download();
   byId("theme").onclick = () => setTheme(!document.documentElement.classList.contains("dark"));
-  document.onkeydown = (event) => event.key === "Escape" && clear();
+  document.addEventListener("keydown", (event) => event.key === "Escape" && clear());
 
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   prefersDark.onchange = () => setTheme(prefersDark.matches);

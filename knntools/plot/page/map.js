@@ -155,8 +155,8 @@ class MapView {
     this.drawDots(1, ratio, radius);
     context.putImageData(this.pixels, 0, 0);
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
-    this.drawMarks(radius, paper, ink);
     this.drawNames(paper, ink);
+    this.drawMarks(radius, paper, ink);
   }
 
   // Those that are kept (1), or those that are not (0).
@@ -186,7 +186,7 @@ class MapView {
     Object.assign(context, { font: "600 13px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
     Object.assign(context, { fillStyle: ink, strokeStyle: paper, lineWidth: 4, lineJoin: "round" });
     for (const [name, row] of colouring.homes) {
-      const x = xOf(row), y = yOf(row), half = context.measureText(name).width / 2;
+      const x = xOf(row), y = yOf(row) - 14, half = context.measureText(name).width / 2;
       if (taken.some(([left, top, other]) => Math.abs(left - x) < half + other && Math.abs(top - y) < 16)) continue;
       taken.push([x, y, half]);
       context.strokeText(name, x, y);
@@ -261,8 +261,12 @@ function homesOf(places, { names = [], styleOf }) {
     totals[squareOf(row)]++;
     if (style < names.length) counts[style][squareOf(row)]++;
   });
+  const offsets = [-side, 0, side].flatMap((offset) => [offset - 1, offset, offset + 1]);
+  const around = (table, cell) => offsets.reduce((sum, offset) => sum + (table[cell + offset] ?? 0), 0);
   return names.flatMap((name, style) => {
-    const own = counts[style].map((count, cell) => (count > 0.6 * totals[cell] ? count : 0));
+    const isOwn = (cell) => around(counts[style], cell) > Math.max(0.7 * around(totals, cell), 0.05 * size);
+    const size = counts[style].reduce((a, b) => a + b);
+    const own = counts[style].map((count, cell) => (isOwn(cell) ? count : 0));
     const cell = own.indexOf(Math.max(...own));
     return own[cell] > 1 ? [[name.slice(0, 24), styleOf.findIndex((each, row) => each === style && squareOf(row) === cell)]] : [];
   });
