@@ -6,10 +6,9 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.text import short
-from .labels import Judged
+from .labels import UNCHECKED, Judged
 from .outliers import STRANGE, Strangeness
 
-_UNCHECKED = 0.03  # of the labels, if the columns explain less
 _NAMED = 3  # rows of each kind, in a summary
 
 
@@ -100,7 +99,7 @@ def summary(
     phrases = [f"{n:,} {nouns[kind]}{'s' * (n != 1)}" for kind, n in counts.items()]
     lines = [f"{n_rows:,} rows: {', '.join(phrases)}."]
     if not any(counts.values()):
-        has_labels = labels and labels.explained >= _UNCHECKED
+        has_labels = labels and labels.explained >= UNCHECKED
         checked = "suspect labels, outliers or repeats" if has_labels else "outliers or repeats"
         lines = [f"{n_rows:,} rows. The data look clean: no {checked}."]
     if labels:
@@ -114,7 +113,7 @@ def summary(
 
 def _caveat(labels: Judged) -> str:
     """Where the columns leave much unexplained, a wrong label looks just like a hard row."""
-    if labels.explained < _UNCHECKED:
+    if labels.explained < UNCHECKED:
         return " The columns hardly predict the labels, so those could not be checked."
     if labels.explained < 0.5 and labels.is_suspect.any():
         return " The columns predict the labels only in part, so a suspect may be just a hard row."

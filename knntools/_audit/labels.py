@@ -23,6 +23,7 @@ from .._utils.arrays import Array, blocks
 from ..models import TabularKNNClassifier, TabularKNNRegressor
 from .target import Labelled
 
+UNCHECKED = 0.03  # labels are not checked, if the columns explain less
 _EVIDENCE = 5  # rows
 _FOLDS = 5
 _MOST_MEMORISED = 20_000  # rows. The encoders are too small to learn more by heart.
@@ -74,6 +75,8 @@ def judge_labels(
         partial(_of_classes, model) if are_classes else partial(_of_numbers, y, is_known, neighbors)
     )
     (scores, suggested, is_suspect, _), explained = judge(answers), judge(unseen)[-1]
+    if are_classes and explained < UNCHECKED:  # then only a class of one row stands out
+        is_suspect &= np.bincount(model._labels[is_known])[model._labels] == 1
     codes = model._codes_of(None, _BLEND if model._has_sketches else 0)
     found = scores * is_known, suggested, is_suspect & is_known
     return Judged(labelled, *found, explained, evidence, codes)

@@ -44,7 +44,7 @@ def judge_rows(
     blamed, evidence = np.full(len(scores), -1), neighbors[:, :_EVIDENCE].copy()
 
     if space.has_cells and (judged := _measured_columns(X, columns)):
-        misses = _misses(X[:, columns.starts[judged]].astype(np.float64))
+        misses = _misses(X[:, columns.starts[judged]].astype(np.float64), not space.is_one_block)
         in_a_cell = 2 * (misses.max(axis=1) - _USUAL_MISS).clip(0)
         worst = np.array(judged)[misses.argmax(axis=1)]
         blamed = np.where(in_a_cell > scores.clip(0, STRANGE / 2), worst, -1)
@@ -89,7 +89,7 @@ def _measured_columns(X: Array, columns: Columns) -> list[int]:
     ][:_MOST_COLUMNS]
 
 
-def _misses(X: Array) -> Array:
+def _misses(X: Array, may_be_amounts: bool) -> Array:
     """How far each cell is from what the row's others predict, in its column's usual miss."""
     is_judged, Z = ~np.isnan(X), np.empty_like(X)
     for j, x in enumerate(X.T):
@@ -97,7 +97,7 @@ def _misses(X: Array) -> Array:
         # A value that many rows share, such as 0, is no mistake, and says nothing of the spread.
         common = values[counts > max(0.2 * counts.sum(), 2)]
         is_judged[:, j] &= ~np.isin(x, common)
-        Z[:, j] = _scores_of_logs(x, x[is_judged[:, j]])
+        Z[:, j] = _scores_of_logs(x, x[is_judged[:, j]], may_be_amounts)
 
     limited = Z.clip(-3, 3)
     limited -= np.nanmean(limited, axis=0)
@@ -121,14 +121,16 @@ def _misses(X: Array) -> Array:
     return np.nan_to_num(np.abs(misses) / (units + 0.05))
 
 
-def _scores_of_logs(x: Array, usual: Array) -> Array:
+def _scores_of_logs(x: Array, usual: Array, may_be_amounts: bool) -> Array:
     """asinh is a log that turns straight near zero.
 
     Where honest values trail down to zero, a log would stretch them, so it is straight further out.
     """
     sizes = np.abs(usual[usual != 0])
     low, middle, high = np.quantile(usual, [0.03, 0.5, 0.97])
-    suits_logs = low > 0 and np.log(middle / low) <= 1.6 * np.log(high / middle) + 0.2
+    suits_logs = (
+        may_be_amounts and low > 0 and np.log(middle / low) <= 1.6 * np.log(high / middle) + 0.2
+    )
     knee = max(np.median(sizes) / 50, sizes.min()) if suits_logs else np.median(sizes)
     logs, usual = np.arcsinh(x / knee), np.arcsinh(usual / knee)
     middle = np.median(usual)
