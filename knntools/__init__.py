@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         DNetKNN,
         KNNClassifier,
         KNNRegressor,
+        PairNCA,
         TabularKNNClassifier,
         TabularKNNRegressor,
     )
@@ -46,6 +47,7 @@ __all__ = [
     "DeepAutoencoder",
     "KNNClassifier",
     "KNNRegressor",
+    "PairNCA",
     "TabularKNNClassifier",
     "TabularKNNRegressor",
     "affinities",

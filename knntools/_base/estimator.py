@@ -109,6 +109,7 @@ class Estimator:
     _predicts_as: str | None = None  # "classifier" or "regressor"
     _transforms = False
     _takes_gaps = False  # whether X may hold NaN
+    _keeps_text = False  # whether it reads free text itself, so that no encoding of it is needed
     device: str
     n_jobs: int | None
 
@@ -340,7 +341,7 @@ class Estimator:
             lesson = teach(table.n_rows) if teach else None
             rows = np.flatnonzero(lesson.weights) if lesson else None
             with kernels.serial_blas():  # so that a checkpoint finds the same numbers again
-                X, self.columns_ = table.learn(rows, self._takes_gaps, lesson)
+                X, self.columns_ = table.learn(rows, self._takes_gaps, lesson, self._keeps_text)
         self.n_features_in_, self._encoded_width = len(self.columns_.inputs), X.shape[1]
         return self._as_rows(X, "X", self._takes_sparse)
 

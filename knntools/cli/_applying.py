@@ -136,6 +136,8 @@ def describe(model: Any) -> dict[str, Any]:
 
 def prepare(options: Namespace) -> tuple[Any, Data]:
     model, given = load(options.model), parameters(options)
+    if hasattr(model, "match"):
+        raise ValueError(f"{options.model} holds a PairNCA. Use knntools match --model.")
     if not hasattr(model, options.command):
         other = "predict" if options.command == "transform" else "transform"
         raise ValueError(

@@ -76,6 +76,23 @@ def parser() -> argparse.ArgumentParser:
     option("--task", choices=_TASKS, help="whether the label is a class or a number")
     option("--seed", type=int, default=0, metavar="N", help="(default: 0)")
 
+    match = command("match", "._matching", "find the records of two lists that are the same thing")
+    option = match.add_argument
+    option("data", metavar="LEFT", help="a data file, or - for standard input")
+    option("right", metavar="RIGHT", nargs="?", help="(default: find the duplicates in LEFT)")
+    option("--pairs", **_FILE, help="known matches: two columns of ids, or of row numbers from 0")
+    option("--id", metavar="COL", help="the column that names the records, or LEFT_COL=RIGHT_COL")
+    about = "compare two columns whose names differ"
+    option("--on", metavar="LEFT_COL=RIGHT_COL", action="append", default=[], help=about)
+    option("-k", type=int, default=1, help="candidates for each record (default: 1)")
+    about = "the probability from which duplicates share a group (default: 0.5)"
+    option("--threshold", type=float, default=0.5, metavar="P", help=about)
+    option("--save", type=Path, metavar="MODEL", help="keep the model")
+    option("--model", type=Path, metavar="MODEL", help="use one that was kept, and learn nothing")
+    option("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    option("--json", action="store_true", help="print a report as JSON")
+    _add_reading(match, has_labels=False)
+
     compare = command("compare", "._comparing", "cross-validate each method, and time it", "data")
     option, methods = compare.add_argument, [*_METHODS, "knn-standardised"]
     option("--method", choices=methods, action="append", help="(default: all but dnet-improved)")
@@ -110,7 +127,7 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument("--shape", type=_shape, metavar="HxW", help=about)
     for sub in fit, embed:
         sub.add_argument("--checkpoint", **_FILE, help="keep the progress here, and resume from it")
-    for sub in predict, transform, embed, compare:
+    for sub in predict, transform, embed, compare, match:
         sub.add_argument(
             "-o", "--output", **_FILE, help="CSV, or NAME.parquet (default: standard output)"
         )
@@ -123,12 +140,13 @@ def _shape(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.split("[x,]", text)))
 
 
-def _add_reading(command: argparse.ArgumentParser) -> None:
+def _add_reading(command: argparse.ArgumentParser, has_labels: bool = True) -> None:
     add = command.add_argument_group(
         "reading", "COL is a name or a position: 0 is the first column, and -1 the last."
     ).add_argument
-    add("--label", metavar="COL", help="the column of the labels")
-    add("--label-file", metavar="FILE", help="a second file that holds the labels")
+    if has_labels:
+        add("--label", metavar="COL", help="the column of the labels")
+        add("--label-file", metavar="FILE", help="a second file that holds the labels")
     add("--drop", metavar="COL", action="append", default=[], help="leave a column out")
     add("--text", metavar="COL", action="append", default=[], help="treat a column as categories")
     add("--delimiter", metavar="CHAR", help="one character, tab or space")

@@ -4,7 +4,7 @@ import ast
 import inspect
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -80,12 +80,16 @@ def _value(name: str, text: str) -> object:
 
 
 def read_input(options: Namespace, columns: Columns | None = None) -> Data:
+    return read_data(options.data, replace(as_request(options), columns=columns))
+
+
+def as_request(options: Namespace) -> Request:
     """Each option for reading has the name of its field in `Request`."""
     given = {f.name: getattr(options, f.name) for f in fields(Request) if f.name in options}
     for name in ("header", "day_first"):
         given[name] = {"yes": True, "no": False}.get(given[name])
     given["aside"] = [c for name in ("id", "group", "weight") if (c := getattr(options, name, ""))]
-    return read_data(options.data, Request(**given, columns=columns, sparse=True))
+    return Request(**given, sparse=True)
 
 
 def position_of(data: Data, column: str) -> int:

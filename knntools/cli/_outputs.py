@@ -29,7 +29,9 @@ def say(message: str) -> None:
 
 def check_outputs(options: Namespace) -> None:
     """Before any work: each file can be written, and none would replace another that is in use."""
-    taken = [getattr(options, name, None) for name in ("data", "label_file", "model")]
+    taken = [
+        getattr(options, name, None) for name in ("data", "label_file", "model", "right", "pairs")
+    ]
     is_table = options.command not in ("fit", "add")
     for name in ("output", "plot", "save", "checkpoint"):
         path = getattr(options, name, None)

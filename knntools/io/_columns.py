@@ -46,6 +46,7 @@ class Column:
     words: tuple[str, ...] = ()  # that a mixed column is known to have, such as "#bhp"
     n_block: int = 0  # the width of its vectors, or of its spelling
     n_answers: int = 0  # what its spelling says of the target
+    is_kept_as_text: bool = False  # for a model that spells it itself. Its one feature is always 0.
     places_unseen: bool = False  # whether a new category lies near those that are spelt like it
     added: tuple[str, ...] = ()  # categories that came with `add`
     is_numeric_label: bool = False  # or else a label is text
@@ -53,7 +54,7 @@ class Column:
 
     @property
     def feature_names(self) -> list[str]:
-        suffixes = [""] * (self.kind in MEASURED) + [f" ({part})" for part in self.parts]
+        suffixes = [""] * self._has_own_feature + [f" ({part})" for part in self.parts]
         suffixes += [f"={category}" for category in self.categories]
         suffixes += [f"[{i}]" for i in range(self.n_block)]
         suffixes += [f" (answer {i})" for i in range(self.n_answers)]
@@ -62,7 +63,11 @@ class Column:
     @property
     def width(self) -> int:
         counts = len(self.parts), len(self.categories), self.n_block, self.n_answers
-        return (self.kind in MEASURED) + sum(counts)
+        return self._has_own_feature + sum(counts)
+
+    @property
+    def _has_own_feature(self) -> bool:
+        return self.kind in MEASURED or self.is_kept_as_text
 
     @property
     def is_spelt(self) -> bool:
@@ -73,7 +78,9 @@ class Column:
         if self.kind not in _FEATURES:
             return "the target" if self.kind == "label" else f"left out: {self.reason or 'unused'}"
         steps = [MEASURED[self.kind]] if self.kind in MEASURED else []
-        steps += self.parts
+        steps += (
+            ["blocks of its letters, words and numbers"] if self.is_kept_as_text else self.parts
+        )
         if self.categories:
             steps.append(f"a flag for each of {listed(self.categories)} ({len(self.categories):,})")
         if self.n_block:
@@ -96,7 +103,12 @@ class Column:
             and all(isinstance(n, int) and 0 <= n < 2**20 for n in (self.n_block, self.n_answers))
             and len(self.parts) == len(self.part_fills)
             and 0 <= self.gaps <= 1
-            and (self.kind != "text" or self.is_spelt or self.fill in self.categories)
+            and (
+                self.kind != "text"
+                or self.is_spelt
+                or self.is_kept_as_text
+                or self.fill in self.categories
+            )
             and (self.kind in ("text", "mixed") or not self.categories)
         )
 

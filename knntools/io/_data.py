@@ -48,12 +48,16 @@ class Data:
         )
 
     def learn(
-        self, rows: Array | None = None, is_tabular: bool = False, lesson: Lesson | None = None
+        self,
+        rows: Array | None = None,
+        is_tabular: bool = False,
+        lesson: Lesson | None = None,
+        keeps_text: bool = False,
     ) -> tuple[Matrix, Columns]:
         """Every row as numbers, by columns that are learned from those rows, or else from all."""
         sheet, day_first = self.sheet, self.request.day_first
         rows = np.arange(self.n_rows) if rows is None else rows
-        purpose = Purpose(is_tabular, lesson.n_outputs if lesson else 0)
+        purpose = Purpose(is_tabular, lesson.n_outputs if lesson else 0, keeps_text)
         columns = learn_columns(sheet, rows, self.roles, day_first, purpose)
         if self.y is not None and self.y.dtype.kind == "f":
             columns = columns.with_numeric_label()
@@ -78,6 +82,9 @@ class Data:
 
     def with_added_values(self, columns: Columns) -> Columns:
         return with_added_values(self.sheet, columns, self._positions())
+
+    def text_of(self, name: str) -> Text:
+        return self.sheet.as_text(self._positions()[name])
 
     def _positions(self) -> dict[str, int]:
         if self.request.columns is not None:

@@ -9,7 +9,17 @@ from ._knca import knca
 from ._ktsne import ktsne
 from ._lmnn import lmnn
 from ._mcml import mcml
+from ._pair_nca import pair_nca
 from ._soft_neighbors import soft_neighbors
 from ._triple_hinge import triple_hinge
 
-__all__ = ["cross_entropy", "knca", "ktsne", "lmnn", "mcml", "soft_neighbors", "triple_hinge"]
+__all__ = [
+    "cross_entropy",
+    "knca",
+    "ktsne",
+    "lmnn",
+    "mcml",
+    "pair_nca",
+    "soft_neighbors",
+    "triple_hinge",
+]

@@ -10,6 +10,7 @@ from ._knn import KNNClassifier
 from ._knn_regressor import KNNRegressor
 from ._ktsne import KTSNE
 from ._lmnn import LMNN
+from ._pair_nca import PairNCA
 from ._rbm import RBM
 from ._tabular_classifier import TabularKNNClassifier
 from ._tabular_regressor import TabularKNNRegressor
@@ -23,6 +24,7 @@ __all__ = [
     "DeepAutoencoder",
     "KNNClassifier",
     "KNNRegressor",
+    "PairNCA",
     "TabularKNNClassifier",
     "TabularKNNRegressor",
 ]

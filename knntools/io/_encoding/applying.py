@@ -82,7 +82,7 @@ def _encode_column(
         out[:] = cells.as_vectors(sheet, position, column.n_block)
     elif column.kind == "mixed":
         _numbers_and_words(sheet, position, column, out)
-    elif not column.is_spelt:
+    elif not (column.is_spelt or column.is_kept_as_text):
         _one_hot(sheet, position, column, out)
     if column.is_spelt:
         values, codes = text_to_spell(sheet, position)

@@ -70,25 +70,29 @@ def _mostly_start_with_numbers(sheet: Sheet, position: int) -> bool:
     return bool(is_most and len(numbers) > 1)
 
 
-def is_identifier(sheet: Sheet, position: int, kind: str, rows: Array) -> bool:
+def is_identifier(
+    sheet: Sheet, position: int, kind: str, rows: Array, may_be_joined: bool = False
+) -> bool:
     """Whether it only names the rows. In a file sorted by class, it would give the label away.
 
     Its values must be distinct, but for a few repeated rows. Numbers also need a name that says
-    so. Text may instead be a serial number behind a fixed prefix, or a hash.
+    so. Text may instead be a serial number behind a fixed prefix, or a hash. In two lists that
+    `may_be_joined`, each may number its rows from the start.
     """
     name = sheet.names[position] if sheet.names else None
     if name and _SAVED_INDEX.fullmatch(key(name)) and kind == "number":
         return True
     is_named = name is not None and (_is_id_name(name) or (position == 0 and not name))
+    share = 0.45 if may_be_joined and is_named else 0.95
     if kind == "number" and position not in sheet.texts:
         numbers = sheet.column(position)[rows] if is_named else np.empty(0)
         numbers = numbers[~np.isnan(numbers)]
-        return _are_distinct(numbers) and not (numbers % 1).any()
+        return _are_distinct(numbers, share) and not (numbers % 1).any()
     if kind not in ("number", "mixed", "text"):
         return False
     values, codes, _ = sheet.texts[position].with_gaps()
     codes = codes[rows][np.array(list(map(bool, values)))[codes[rows]]]
-    if not _are_distinct(codes):
+    if not _are_distinct(codes, share):
         return False
     values = [values[code] for code in codes[:1000]]
     if kind == "number":
@@ -107,8 +111,8 @@ def _are_serial_numbers(values: list[str]) -> bool:
     return max(numbers) - min(numbers) < 2 * len(values)
 
 
-def _are_distinct(values: Array) -> bool:
-    return len(values) > 1 and len(np.unique(values)) >= 0.95 * len(values)
+def _are_distinct(values: Array, share: float) -> bool:
+    return len(values) > 1 and len(np.unique(values)) >= share * len(values)
 
 
 def _is_id_name(name: str) -> bool:

@@ -30,6 +30,7 @@ class Purpose(NamedTuple):
 
     is_tabular: bool = False  # it learns from gaps, and from the parts of a date
     n_outputs: int = 0  # of a `Lesson`, if it learns from one
+    keeps_text: bool = False  # it spells free text itself, and its rows may be two lists, joined
 
 
 def learn_columns(
@@ -48,7 +49,7 @@ def learn_columns(
             column = Column(name, "unused", reason="it was dropped")  # unread: it may hold anything
         elif is_forced or (kind := find_kind(sheet, position)) == "text":
             column = _learn_text(sheet, position, name, rows, purpose, is_forced)
-        elif is_identifier(sheet, position, kind, rows):
+        elif is_identifier(sheet, position, kind, rows, purpose.keeps_text):
             column = Column(name, "unused", reason=_IDENTIFIER)
         elif position not in sheet.texts:
             column = Column(name, "number", decimal=decimal, **measures[sheet.slot(position)])
@@ -65,6 +66,8 @@ def learn_columns(
             column = Column(name, kind, n_block=_vector_width(sheet, position))
         else:
             column = _learn_mixed(sheet, position, name, rows, purpose)
+        if column.is_spelt and purpose.keeps_text:
+            column = Column(name, "text", gaps=column.gaps, is_kept_as_text=True)
         is_empty = column.kind in ("number", "date", "time", "mixed") and column.fill is None
         columns.append(Column(name, "unused", reason=_EMPTY) if is_empty else column)
 
@@ -158,11 +161,12 @@ def _learn_text(
     is_declared = is_forced or position in sheet.categorical
     if not (counts := _counts(sheet.as_text(position).with_gaps(), rows)):
         return Column(name, "unused", reason=_EMPTY)
-    if not is_forced and is_identifier(sheet, position, "text", rows):
+    if not is_forced and is_identifier(sheet, position, "text", rows, purpose.keeps_text):
         return Column(name, "unused", reason=_IDENTIFIER)
     total = sum(counts.values())
     column = Column(name, "text", gaps=_chance(len(rows) - total, len(rows)))
-    repeats = is_declared or len(counts) <= max(total / 2, 3)
+    # Names that are to be matched come about twice each, and so are no categories.
+    repeats = is_declared or len(counts) <= (total / 4 if purpose.keeps_text else max(total / 2, 3))
     if not repeats or len(counts) > (_MOST_CATEGORIES if purpose.n_outputs else _WIDE):
         return replace(column, n_block=_block_width(len(counts), purpose))
     cells.warn_of_look_alikes(sheet.source, f"values of {name!r}", counts)

@@ -17,7 +17,7 @@ from .._sheet import key
 _LENGTHS = 2, 3, 4  # of the runs
 _SPELT = 300  # characters of a text give runs. The rest give only words.
 _KIND_WEIGHTS = np.array([0.75, 0.53, 0.39])  # whose squares sum to 1
-_TOKEN_BITS = 34
+TOKEN_BITS = 34
 _WORD = re.compile(r"\w+")
 
 
@@ -76,18 +76,18 @@ def _counted_tokens(values: list[str], words: bool) -> tuple[Array, Array, Array
     parts = []
     for some in blocks(len(values), 4096):
         texts = [key(value) for value in values[some]]
-        found = np.concatenate(_runs(texts) + ([_words(texts)] if words else []))
+        found = np.concatenate(letter_runs(texts) + ([_words(texts)] if words else []))
         pairs, counts = np.unique(found, return_counts=True)
-        parts.append((some.start + (pairs >> _TOKEN_BITS), pairs % 2**_TOKEN_BITS, counts))
+        parts.append((some.start + (pairs >> TOKEN_BITS), pairs % 2**TOKEN_BITS, counts))
     owners, tokens, counts = map(np.concatenate, zip(*parts, strict=True))
     return owners, tokens, counts
 
 
-def _runs(texts: list[str]) -> list[Array]:
-    """Here and in `_words`, a token has the number of its text in its high bits."""
+def letter_runs(texts: list[str]) -> list[Array]:
+    """Those of each length. Here and in `_words`, a token has the number of its text in its high bits."""
     padded = [f" {text[:_SPELT]} " for text in texts]
     letters = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), "<u4")
-    owners = np.repeat(np.arange(len(texts)) << _TOKEN_BITS, list(map(len, padded)))
+    owners = np.repeat(np.arange(len(texts)) << TOKEN_BITS, list(map(len, padded)))
     hashes, found = letters.astype(np.uint64), []
     for length in _LENGTHS:  # each hash goes on from that of the run one letter shorter
         hashes = (hashes[:-1] * np.uint64(0x100000001B3) ^ letters[length - 1 :]) * np.uint64(
@@ -103,7 +103,7 @@ def _words(texts: list[str]) -> Array:
     """Words and pairs of words are of kind 1, and the whole text of kind 2."""
     found = []
     for number, text in enumerate(texts):
-        words, first = _WORD.findall(text), (number << _TOKEN_BITS) + 2**32
+        words, first = _WORD.findall(text), (number << TOKEN_BITS) + 2**32
         found += [
             first + crc32(word.encode()) for word in [*words, *map(" ".join, pairwise(words))]
         ]
