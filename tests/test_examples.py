@@ -43,3 +43,9 @@ def test_the_intents_example():
     assert known > 85
     assert unknown > 3 * refused
     assert added > 50
+
+
+def test_the_matching_example(capsys):
+    runpy.run_path(str(ROOT / "examples/match_products.py"))
+    before, after = map(int, re.findall(r"(\d+)%", capsys.readouterr().out))
+    assert before + 3 < after > 97

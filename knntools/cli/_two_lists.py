@@ -78,6 +78,8 @@ def joined(lists: list[RecordList], on: list[str]) -> Data:
     table = np.array(numbers, float).reshape(len(numbers), left.n_rows + right.n_rows).T
     source = f"{left.sheet.source} with {right.sheet.source}"
     sheet = Sheet(source, table, texts, [names[i] for i, _ in shared], notation=left.sheet.notation)
+    lines = [np.arange(d.n_rows) if d.sheet.lines is None else d.sheet.lines for d in (left, right)]
+    sheet.lines = np.concatenate(lines)
     return Data(
         sheet, None, Roles(None, set(), forced, {}), Request(day_first=left.request.day_first)
     )

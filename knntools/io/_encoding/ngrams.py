@@ -84,7 +84,7 @@ def _counted_tokens(values: list[str], words: bool) -> tuple[Array, Array, Array
 
 
 def letter_runs(texts: list[str]) -> list[Array]:
-    """Those of each length. Here and in `_words`, a token has the number of its text in its high bits."""
+    """By length. Here and in `_words`, a token has the number of its text in its high bits."""
     padded = [f" {text[:_SPELT]} " for text in texts]
     letters = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), "<u4")
     owners = np.repeat(np.arange(len(texts)) << TOKEN_BITS, list(map(len, padded)))

@@ -275,15 +275,14 @@ class PairNCA(Learner):
 
     def _learn_scaling(self, numbers: Array) -> Array:
         """Returns the training rows, scaled, with any wild values limited."""
-        medians = np.ma.median(np.ma.masked_invalid(numbers[sample_rows(len(numbers))]), 0).filled(
-            0
-        )
-        filled, scale = np.where(np.isnan(numbers), medians, numbers), self.scale
+        known: Any = np.ma.masked_invalid(numbers[sample_rows(len(numbers))])
+        medians = np.ma.filled(np.ma.median(known, axis=0), 0)  # type: ignore[no-untyped-call]
+        filled = np.where(np.isnan(numbers), medians, numbers)
         if self._has_text:  # whose numbers are clipped, so that a wild one needs no warning
             with checks.quietly():
                 data = prepare(filled, scale="columns", form="spread", columns=self.columns_)
         else:
-            data = prepare(filled, scale=scale, form="spread", columns=self.columns_)
+            data = prepare(filled, scale=self.scale, form="spread", columns=self.columns_)
         sample = data.scaling.apply(data.X[sample_rows(len(filled))], np.float64, limit=np.inf)
         spread = math.sqrt(sample.var(axis=0).sum()) or 1
         self._scaling = data.scaling._replace(
@@ -337,7 +336,7 @@ class PairNCA(Learner):
             if not ((slots >= 0) & (slots < N_SLOTS) & (counts > 0)).all():
                 raise ValueError("the frequencies of the tokens make no sense")
         shapes = len(self._block_weights), self._slopes.shape, self._score_scales.shape[1]
-        if shapes != (reading.count_blocks(self.columns_), (2, len(chances.PRIOR)), 2):
+        if shapes != (reading.count_blocks(self.columns_), (2, 4), 2):
             raise ValueError("the weights do not match the columns")
         checks.check_number("unit", self._unit, 1e-300, math.inf)
         checks.check_flag("one_to_one", self.settings_["one_to_one"])
