@@ -14,11 +14,11 @@ brands = rng.choice(["Arden", "Bellwether", "Corvid", "Dunlin", "Ember"], n)
 kinds = rng.choice(["kettle", "toaster", "blender", "radio"], n)
 series, numbers = rng.choice(["AX", "BT", "CR"], n), rng.integers(100, 400, n)
 prices = rng.lognormal(4, 0.5, n)
-words = ["".join(rng.choice(list("abcdefghiklmnoprstu"), 7)) for _ in range(40)]
+words = ["".join(rng.choice(list("abcdefghiklmnoprstu"), 7)) for _ in range(15)]
 
 
 def notes() -> list[str]:
-    return [" ".join(rng.choice(words, 4)) for _ in range(n)]
+    return [" ".join(rng.choice(words, 6)) for _ in range(n)]
 
 
 products = list(zip(brands, kinds, series, numbers, strict=True))

@@ -54,6 +54,9 @@ def lists(data: Path, rng: np.random.Generator) -> Scores:
             is_right, is_sure = kept[first] == truth, chances > 0.9
             found[f"{name}: sure and right"] = is_right[is_sure].mean()
             found[f"{name}: partners found"] = is_right[is_sure].sum() / np.isin(truth, kept).sum()
+        found["half, asking for every record"] = np.mean(
+            model.match(left, right)[1][test[:, 0], 0] == truth
+        )
         yield folder.name, found
 
 

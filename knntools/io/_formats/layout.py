@@ -155,6 +155,10 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
         return len(even) / len(rows) * (numbers + 0.2) * (0.6 if delimiter == SPACES else 1)
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    if max(map(merits.__getitem__, "\t;|")) > 0.19 and not re.search(r"\D,|,\D", "\n".join(lines)):
+        merits[","] = (
+            0  # every comma is a decimal one, though cutting there would give more numbers
+        )
     return max(merits, key=merits.__getitem__) if any(merits.values()) else "\t"
 
 

@@ -14,6 +14,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ from .lists import measured, nearest_lists, random_lists
 from .pairs import as_examples, study
 from .records import Records
 from .tokens import N_SLOTS, VIEWS
-from .training import Fitted, packed, train, unpacked
+from .training import MOST_AXES, Fitted, Parameters, train
 
 _WIDEST = 512  # linear encoder, unless the caller asks for more
 _SPARSE_WIDTH = 2**18
@@ -149,12 +150,12 @@ class PairNCA(Learner):
             scores = reading.scores_of(numbers, self.columns_, self._score_scales)
             records = Records(scaled, texts, scores)
             weights = starting_weights(texts, scores.shape[1])
-            start = Distance(weights, self._starting_encoder(scaled))
-            parameters, fitted = packed(start), Fitted(start, math.inf, [])
+            parameters = self._parameters(weights, scaled, len(known.examples))
+            start, codes = parameters.start, partial(self._codes, records)
+            fitted = Fitted(start, math.inf, [])
 
             checked = numbers, known.examples, *(each.counts for each in records.tokens)
             with self._training(checkpoint, numbers, *checked) as run:
-                run.codes = lambda: self._codes(records, unpacked(parameters, start))
                 if len(known.examples) and self.max_iter:
                     # Steps 3 and 4.
                     if texts and not known.are_triplets:
@@ -162,7 +163,7 @@ class PairNCA(Learner):
                     else:
                         rows, examples = random_lists(known, run.rng("rivals"))
                     lists = measured(records, known, rows)
-                    fitted = train(run, parameters, lists, examples, start, self.max_iter)
+                    fitted = train(run, parameters, lists, examples, self.max_iter, codes)
 
             # Step 5.
             self._unit, self._slopes = chances.calibrate(records, known, fitted)
@@ -299,7 +300,8 @@ class PairNCA(Learner):
             return scaled.clip(-2, 2)
         return scaled
 
-    def _starting_encoder(self, scaled: Array) -> Array:
+    def _parameters(self, weights: Array, scaled: Array, n_examples: int) -> Parameters:
+        """The encoder starts as the principal axes, which keep the distances as they are."""
         d, has_text = scaled.shape[1], self._has_text
         size = min(d, _WIDEST) if has_text or self.n_components is None else int(self.n_components)
         if size > d:
@@ -308,8 +310,14 @@ class PairNCA(Learner):
         checks.check_memory(8 * 60 * d * size, job, "Lower n_components, or use fewer columns.")
         self.n_components_ = int(self.n_components or (_SPARSE_WIDTH if has_text else size))
         sample = scaled[sample_rows(len(scaled))]
-        A = np.eye(d) if size == d else principal_axes(sample - sample.mean(axis=0), size)
-        return A * np.ptp(scaled, axis=0).astype(bool)[:, None] * (_BESIDE_TEXT if has_text else 1)
+        axes = principal_axes(sample - sample.mean(axis=0), max(size, min(d, MOST_AXES)))
+        axes[np.ptp(scaled, axis=0) == 0] = (
+            0  # a constant column tells nothing, whatever comes later
+        )
+        start = Distance(weights, axes[:, :size] * (_BESIDE_TEXT if has_text else 1))
+        return Parameters(
+            start, axes[:, :MOST_AXES], (sample @ axes[:, :MOST_AXES]).var(axis=0), n_examples
+        )
 
     def _records(self, X: Any, name: str) -> Records:
         table = reading.as_records_table(X, self.columns_, self._column_names, name)

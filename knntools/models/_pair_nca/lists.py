@@ -13,14 +13,16 @@ from .records import Records, block_distances
 _RANDOM_RIVALS = 8
 
 
-class Lists(NamedTuple):
+class RivalLists(NamedTuple):
     rows: Array  # positions in `numbers`
     numbers: Array
     blocks: Array  # the squared distances of each block: (lists, 1 + rivals, blocks)
     is_absent: Any  # for each rival, whether it is known to be no rival at all
 
-    def take(self, chosen: Array) -> "Lists":
-        return Lists(self.rows[chosen], self.numbers, self.blocks[chosen], self.is_absent[chosen])
+    def take(self, chosen: Array) -> "RivalLists":
+        return RivalLists(
+            self.rows[chosen], self.numbers, self.blocks[chosen], self.is_absent[chosen]
+        )
 
     def squared(self, distance: Distance) -> Array:
         found = squared_distances(distance.codes(self.numbers), self.rows)
@@ -50,7 +52,7 @@ def nearest_lists(records: Records, known: Known, distance: Distance) -> tuple[A
     return np.hstack([known.examples, others]), np.arange(len(firsts))
 
 
-def measured(records: Records, known: Known, rows: Array) -> Lists:
+def measured(records: Records, known: Known, rows: Array) -> RivalLists:
     squared = np.empty((len(rows), rows.shape[1] - 1, records.n_blocks), np.float32)
     for number, found in block_distances(records, records, rows[:, 0], rows[:, 1:]):
         squared[..., number] = found
@@ -62,4 +64,4 @@ def measured(records: Records, known: Known, rows: Array) -> Lists:
     is_absent |= (others == rows[:, :1]) | (others == rows[:, 1:2])
     is_absent[:, 0] = False
     used, positions = np.unique(rows, return_inverse=True)
-    return Lists(positions, records.numbers[used], squared, is_absent)
+    return RivalLists(positions, records.numbers[used], squared, is_absent)

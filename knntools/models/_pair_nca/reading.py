@@ -25,7 +25,7 @@ def as_records_table(X: Any, columns: Columns | None, names: list[str], source: 
         text = Text.of((None if is_missing(cell) else str(cell) for cell in X), is_typed=True)
         name = [columns.features[0].name] if columns else None
         sheet = Sheet(source, np.empty((len(text.codes), 0)), {0: text}, name)
-        return Data(sheet, None, Roles(None, set(), {0}, {}), Request())
+        return Data(sheet, None, Roles(None, set(), set(), {}), Request())
     with advice_for(X):
         return as_table_for(X, columns, names, source) if columns else as_table(X)
 

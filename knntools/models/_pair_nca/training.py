@@ -1,13 +1,18 @@
 """Fit a distance to lists, under a penalty on leaving the start whose strength is validated.
 
-    the sum of the lists' losses + strength (|sqrt(w) - sqrt(w0)|^2 + |A - A0|^2)
+    the sum of the lists' losses + strength (|sqrt(w) - sqrt(w0)|^2 + |B - B0|^2)
+
+B is the linear encoder, as it acts on the whitened main axes of the numbers. So a quiet direction
+is as free to move as a loud one. The lesser axes stay as they start.
 
 Pairs say nothing of what else makes rows near, and a weak penalty throws that away. So the chosen
-strength is the greatest whose held-out loss is close to the least. It may be infinite.
+strength is the greatest whose held-out loss is close to the least. It is infinite, which keeps the
+start, unless that loss is clearly below the start's.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,40 +20,57 @@ from ..._training.folds import held_out_folds
 from ..._training.line_search import train_by_lbfgs
 from ..._training.run import Run
 from ..._utils.arrays import Array
-from ...losses._pair_nca import code_gradient, picking_losses
+from ...losses._pair_nca import code_gradient, picking_losses, squared_distances
 from ...optimize import Objective, lbfgs
 from .distance import Distance
-from .lists import Lists
+from .lists import RivalLists
 
-_STRENGTHS = math.inf, 100, 30, 10, 3, 1, 0.3, 0.1
-_TEXT_STRENGTHS = math.inf, 3  # which suited every list and number of pairs that was tried
+MOST_AXES = 100
+_STRENGTHS = math.inf, 300, 100, 30, 10, 3, 1, 0.3
+_TEXT_STRENGTHS = math.inf, 3, 0.3  # there are so few weights that a finer choice is only noise
 _SEARCHES = 12  # for each of those
 _SHARE_OF_GAIN, _SHARE_OF_LOSS = 0.25, 0.08  # a loss within both of the least is close to it
 _FACTORS = np.geomspace(0.1, 100, 22)
 
 
-def packed(distance: Distance) -> Array:
-    """The parameters have the roots of the weights, which are free to change sign."""
-    return np.append(np.sqrt(distance.weights), distance.A)
+class Parameters:
+    """What is fitted, as one vector: the roots of the weights, which may change sign, and B.
 
+    The start's encoder must be a multiple of the first `axes`, which have those `variances`.
+    """
 
-def unpacked(parameters: Array, like: Distance) -> Distance:
-    roots, A = np.split(parameters, [len(like.weights)])
-    return Distance(roots**2, A.reshape(like.A.shape))
+    def __init__(self, start: Distance, axes: Array, variances: Array, n_examples: int) -> None:
+        self.start = start
+        # With few examples for each weight, whitening would only magnify their noise.
+        floor = (axes.shape[1] ** 2 / max(n_examples, 1)) ** 2 / 20 + 0.01
+        relative = variances / (variances.mean() or 1)
+        self._whitening = axes * np.sqrt((1 + floor) / (relative + floor))
+        self._width = min(axes.shape[1], start.A.shape[1])
+        B = np.linalg.pinv(self._whitening) @ start.A[:, : self._width]
+        self.origin = np.append(np.sqrt(start.weights), B)
 
+    def distance(self, x: Array) -> Distance:
+        roots, B = self._split(x)
+        return Distance(roots**2, np.hstack([self._whitening @ B, self.start.A[:, self._width :]]))
 
-def objective(lists: Lists, start: Distance, strength: float) -> Objective:
-    origin = packed(start)
+    def objective(self, lists: RivalLists, strength: float) -> Objective:
+        whitened, origin = lists.numbers @ self._whitening, self.origin
+        fixed = lists.squared(Distance(0 * self.start.weights, self.start.A[:, self._width :]))
 
-    def value_and_gradient(parameters: Array) -> tuple[float, Array]:
-        distance, moved = unpacked(parameters, start), parameters - origin
-        losses, slopes = picking_losses(lists.squared(distance))
-        of_weights = np.tensordot(slopes.astype(lists.blocks.dtype), lists.blocks, 2)
-        of_A = lists.numbers.T @ code_gradient(distance.codes(lists.numbers), lists.rows, slopes)
-        gradient = np.append(2 * parameters[: len(of_weights)] * of_weights, of_A)
-        return float(losses.sum() + strength * moved @ moved), gradient + 2 * strength * moved
+        def value_and_gradient(x: Array) -> tuple[float, Array]:
+            (roots, B), moved, dtype = self._split(x), x - origin, lists.blocks.dtype
+            codes = (whitened @ B).astype(dtype)
+            squared = squared_distances(codes, lists.rows) + lists.blocks @ (roots**2).astype(dtype)
+            losses, slopes = picking_losses(fixed + squared)
+            of_roots = 2 * roots * np.tensordot(slopes.astype(dtype), lists.blocks, 2)
+            gradient = np.append(of_roots, whitened.T @ code_gradient(codes, lists.rows, slopes))
+            return float(losses.sum() + strength * moved @ moved), gradient + 2 * strength * moved
 
-    return value_and_gradient
+        return value_and_gradient
+
+    def _split(self, x: Array) -> tuple[Array, Array]:
+        roots, B = np.split(x, [len(self.start.weights)])
+        return roots, B.reshape(-1, self._width)
 
 
 class Fitted(NamedTuple):
@@ -58,44 +80,53 @@ class Fitted(NamedTuple):
 
 
 def train(
-    run: Run, parameters: Array, lists: Lists, examples: Array, start: Distance, max_iter: int
+    run: Run,
+    parameters: Parameters,
+    lists: RivalLists,
+    examples: Array,
+    max_iter: int,
+    codes: Callable[[Distance], Any],
 ) -> Fitted:
-    """From `parameters` at the start, in place. `examples` has the one that each list came from."""
-    count = int(examples.max()) + 1
-    n_folds = 4 if len(start.weights) else min(max(400 // count, 1), 4)
-    folds = held_out_folds(np.zeros(count), n_folds, 4, run.rng("folds")) if count >= 4 else []
-    if not folds:
+    """`examples` has the one that each list came from. `codes` is for a callback."""
+    start, x, count = parameters.start, parameters.origin.copy(), int(examples.max()) + 1
+    if count < 4:
         return Fitted(start, math.inf, [(np.arange(count), start)])
-    splits = [(lists.take(~np.isin(examples, f)), lists.take(np.isin(examples, f))) for f in folds]
-
+    run.codes = lambda: codes(parameters.distance(x))
     strengths = _TEXT_STRENGTHS if len(start.weights) else _STRENGTHS
-    path = np.tile(parameters, (len(strengths), len(folds), 1)).astype(np.float32)
-    losses = run.notes.setdefault("losses", [])
+    n_folds = 4 if len(x) < 2000 else min(max(400 // count, 1), 4)
+    folds = held_out_folds(np.zeros(count), n_folds, 4, run.rng("folds"))
+    are_held = [np.isin(examples, fold) for fold in folds]
+    path, losses = np.tile(x, (len(strengths), len(folds), 1)), run.notes.setdefault("losses", [])
+
+    def held_out_losses(step: int) -> Array:
+        fits = zip(are_held, map(parameters.distance, path[step]), strict=True)
+        return _least_losses(np.vstack([lists.take(held).squared(fit) for held, fit in fits]))
+
     for step in run.steps("validation", len(strengths), path):
-        for fold, (seen, _) in enumerate(splits if step else []):
-            f, latest = objective(seen, start, strengths[step]), path[step - 1, fold]
-            path[step, fold] = lbfgs(f, latest.astype(np.float64), _SEARCHES, tol=1e-4).x
-        found = [
-            held.squared(unpacked(x, start))
-            for (_, held), x in zip(splits, path[step], strict=True)
-        ]
-        losses.append(_least_loss(np.vstack(found)))
-        parameters[...] = path[step, 0]
+        for fold, is_held in enumerate(are_held if step else []):
+            f = parameters.objective(lists.take(~is_held), strengths[step])
+            path[step, fold] = lbfgs(f, path[step - 1, fold], _SEARCHES, tol=3e-4).x
+        losses.append(float(held_out_losses(step).mean()))
+        x[...] = path[step, 0]
         run.report("validation", losses[-1])
-        if np.argmin(losses) <= step - 2 and step > 2:
+        if np.argmin(losses) <= step - 2 and step > 3:
             run.finish_stage()
 
     least = min(losses)
     close = min(_SHARE_OF_GAIN * (losses[0] - least), _SHARE_OF_LOSS * least)
     best = int(np.argmax(np.less_equal(losses, least + close)))
-    parameters[...] = path[best].mean(axis=0) if best else packed(start)
+    gains = held_out_losses(0) - held_out_losses(int(np.argmin(losses)))
+    # The more strengths are tried, the likelier one is to gain by luck.
+    if gains.mean() <= math.log(len(strengths) - 1) * gains.std() / math.sqrt(len(gains)):
+        best = 0
+    x[...] = path[best].mean(axis=0)
     if best:
-        train_by_lbfgs(run, parameters, objective(lists, start, strengths[best]), max_iter, 1e-5)
-    held_out = [(fold, unpacked(x, start)) for fold, x in zip(folds, path[best], strict=True)]
-    return Fitted(unpacked(parameters, start), strengths[best], held_out)
+        train_by_lbfgs(run, x, parameters.objective(lists, strengths[best]), max_iter, 1e-4)
+    held_out = list(zip(folds, map(parameters.distance, path[best]), strict=True))
+    return Fitted(parameters.distance(x), strengths[best], held_out)
 
 
-def _least_loss(squared: Array) -> float:
+def _least_losses(squared: Array) -> Array:
     """At the best temperature, since a common factor on all distances changes no neighbour."""
     unit = squared[np.isfinite(squared)].std() or 1
-    return min(float(picking_losses(factor / unit * squared)[0].mean()) for factor in _FACTORS)
+    return min((picking_losses(factor / unit * squared)[0] for factor in _FACTORS), key=np.sum)

@@ -250,3 +250,9 @@ def test_a_named_encoding_is_used(read):
 @pytest.mark.parametrize("word", ["°C", "µg/m³", "€", "½±¼"])
 def test_a_small_file_whose_only_odd_letters_are_symbols(read, encoding, word):
     assert read(f"x,unit\n1,{word}\n2,g\n".encode(encoding), "unit").y.tolist() == [word, "g"]
+
+
+@pytest.mark.parametrize("header", ["price;name;town\n", ""])
+def test_decimal_commas_in_the_first_column_are_no_delimiters(header, tmp_path):
+    (path := tmp_path / "table.csv").write_text(header + "12,5;ann;York\n3,25;bob;Hull\n" * 9)
+    assert read_table(path).X[:2, 0].tolist() == [12.5, 3.25]
