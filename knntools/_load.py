@@ -8,12 +8,13 @@ from ._base.saving import as_attributes, from_a_file
 from .io import _model_file
 from .io._encoding.spelling import check_arrays
 from .io._model_file import FilePath, with_tuples
+from .neighbors import Index
 
 _ESTIMATORS = {name: getattr(models, name) for name in models.__all__}
 
 
 def load(path: FilePath) -> Any:
-    """Read a model that `save` or `knntools fit` wrote. No code in the file is run.
+    """Read a model or an index that `save` or `knntools fit` wrote. No code in the file is run.
 
     Parameters
     ----------
@@ -22,7 +23,7 @@ def load(path: FilePath) -> Any:
 
     Returns
     -------
-    estimator
+    estimator or Index
         The fitted model. One that was saved with device="cuda" gets device="auto".
 
     Raises
@@ -46,6 +47,8 @@ def load(path: FilePath) -> Any:
             "parameters, and with this file as checkpoint=."
         )
     try:
+        if header["estimator"] == "Index":
+            return _index(header | {"arrays": arrays})
         cls = _ESTIMATORS[header["estimator"]]
         state = migrate(header | {"fitted": header["fitted"] | arrays}, cls)
         of_columns = [name for name in arrays if name.startswith("columns.")]
@@ -71,3 +74,11 @@ def load(path: FilePath) -> Any:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged, or needs a newer knntools: {cause}") from error
     return model
+
+
+def _index(state: _model_file.Header) -> Index:
+    index = Index.__new__(Index)
+    index.__setstate__(state)
+    if index._live.can_scan:  # so that the first query of a service is as quick as the rest
+        index._live.build()
+    return index

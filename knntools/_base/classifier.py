@@ -20,6 +20,7 @@ from .._utils.growing import appended
 from .._utils.sparse import is_sparse
 from ..neighbors._index import FixedIndex
 from .estimator import uses_fitted_model
+from .lazy import lazy_over_dask
 from .neighbors import NeighborsMixin
 from .saving import Saved
 from .scikit_learn import flattened
@@ -35,11 +36,13 @@ class ClassifierMixin(NeighborsMixin):
 
     classes_: Annotated[Array, "biufUSO classes"]
     _labels: Annotated[Array, "i rows"]  # positions in classes_; -1 for a row of weight zero
+    _are_new: Annotated[Array, "b classes"]  # whether each came only from `add`
     _peers: Annotated[Array, "i kept peers"]  # for the energy, if n_neighbors is still _peers_k
     _peer_distances: Annotated[Array, "f kept peers"]
     _peers_k: Saved[int]
     _margin: Saved[float]  # of the energy. 0 means that it follows the scale of the codes.
 
+    @lazy_over_dask
     @uses_fitted_model
     def predict(self, X: ArrayLike | None = None) -> Array:
         """Predict each row's class, which is the argmax of `predict_proba`.
@@ -63,6 +66,7 @@ class ClassifierMixin(NeighborsMixin):
         """
         return self.classes_[self._decide(*self._queries(X))]
 
+    @lazy_over_dask
     @uses_fitted_model
     def predict_proba(self, X: ArrayLike | None = None) -> Array:
         """Estimate the probability of each class.
@@ -161,7 +165,7 @@ class ClassifierMixin(NeighborsMixin):
         >>> model.score([[1.5], [-3]], ["a", "b"])
         0.5
         """
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         if X is None and y is None:
             y = self.classes_[self._labels]
         if X is None and sample_weight is None:
@@ -247,9 +251,7 @@ class ClassifierMixin(NeighborsMixin):
 
     @property
     def _new_classes(self) -> Array:
-        """Whether each class came only from `add`."""
-        numbers, trained = np.arange(len(self.classes_)), self._labels[: self._n_trained]
-        return self._cached("new classes", lambda: ~np.isin(numbers, trained))
+        return self._are_new
 
     def _blend_without_training(self) -> float:
         """One under which the reference rows are as good as held out, since nothing was learned."""
@@ -276,7 +278,8 @@ class ClassifierMixin(NeighborsMixin):
         if not self.class_weight:
             return np.ones(len(self.classes_))
         classes = self.classes_.tolist()
-        if unknown := list(self.class_weight.keys() - set(classes)):
+        unknown = list(self.class_weight.keys() - set(classes))
+        if unknown and not len(self._removed):  # which may have taken a class with them
             raise ValueError(
                 f"class_weight has {unknown[0]!r}, but the classes are {checks.listed(classes)}."
             )
@@ -328,7 +331,7 @@ class ClassifierMixin(NeighborsMixin):
         kept = self._weights > 0
         self._labels = np.full(n_rows, -1, dtype=np.int64)
         self.classes_, self._labels[kept] = np.unique(y[kept], return_inverse=True)
-        self._margin = 0.0
+        self._margin, self._are_new = 0.0, np.zeros(len(self.classes_), bool)
         if isinstance(self.class_weight, dict):
             self._class_weights()  # so that an unknown class is found before training
 
@@ -339,6 +342,20 @@ class ClassifierMixin(NeighborsMixin):
         if places[-1] >= len(places):  # a new class sorts before an old one
             self._labels = np.append(places, -1)[self._labels]
         self.classes_, self._labels = classes, appended(self._labels, classes.searchsorted(y))
+        self._are_new = ~np.isin(np.arange(len(classes)), places[~self._are_new])
+        self._keep_no_peers()
+
+    def _class_sizes(self, positions: Array) -> Array:
+        return np.bincount(self._labels[positions] + 1, minlength=len(self.classes_) + 1)[1:]
+
+    def _keep_classes(self, stays: Array) -> None:
+        if not stays.all():
+            self._labels = np.append(np.where(stays, stays.cumsum() - 1, -1), -1)[self._labels]
+            self.classes_, self._are_new = self.classes_[stays], self._are_new[stays]
+
+    def _take_rows(self, kept: Array) -> None:
+        super()._take_rows(kept)
+        self._labels = self._labels[kept]
         self._keep_no_peers()
 
     def _keep_peers(self) -> None:

@@ -78,7 +78,7 @@ def uses_fitted_model(method: Method) -> Method:
 
     @wraps(method)
     def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
-        snapshot = copy.copy(self)
+        snapshot = self._snapshot()
         snapshot._between_calls = self._shared()
         snapshot._check_fitted()
         snapshot._check_parameters()
@@ -203,7 +203,7 @@ class Estimator:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     KNNClassifier(1).fit([[0], [5]], ["a", "b"]).save(f"{folder}/model.npz")
         """
-        model = copy.copy(self)  # another thread may be adding rows
+        model = self._snapshot()  # another thread may be adding rows
         model._check_fitted()
         model._check_parameters()
         if model.columns_ is not None:
@@ -230,7 +230,7 @@ class Estimator:
         return twin
 
     def __getstate__(self) -> Header:
-        return as_state(self._our_class(), vars(self))
+        return as_state(self._our_class(), vars(self._snapshot()))
 
     def __setstate__(self, state: Header) -> None:
         state = migrate(state, ours := self._our_class())
@@ -260,6 +260,10 @@ class Estimator:
     def _our_class(cls) -> Any:
         """A user's subclass is saved as the class of ours that it extends."""
         return next(c for c in cls.__mro__ if c.__module__.startswith("knntools.models."))
+
+    def _snapshot(self) -> Self:
+        """The model as it is now, which later changes leave alone."""
+        return copy.copy(self)
 
     def _describe(self) -> dict[str, Any]:
         """The class and its parameters, as a file can hold them."""
@@ -351,13 +355,7 @@ class Estimator:
         If they `are_added`, the model keeps any new categories that they have.
         """
         names, columns = column_names(X), self.columns_
-        if names and self._column_names and names != self._column_names:
-            # What is not used may come and go. Arrow makes a column of a pandas index.
-            unused = {c.name for c in columns.columns if not c.width} if columns else set()
-            unused.add("__index_level_0__")
-            used = [[n for n in each if n not in unused] for each in (self._column_names, names)]
-            if used[0] != used[1]:
-                raise ValueError(describe_mismatch(*used))
+        self._check_names(names)
         with advice_for(X):
             if columns and (table := as_table_for(X, columns, self._column_names, name)):
                 if are_added:
@@ -372,6 +370,15 @@ class Estimator:
                 f"{self._width} features as input.{hint}"
             )
         return matrix
+
+    def _check_names(self, names: list[str] | None) -> None:
+        if names and self._column_names and names != self._column_names:
+            # What is not used may come and go. Arrow makes a column of a pandas index.
+            columns = self.columns_.columns if self.columns_ else ()
+            unused = {c.name for c in columns if not c.width} | {"__index_level_0__"}
+            used = [[n for n in each if n not in unused] for each in (self._column_names, names)]
+            if used[0] != used[1]:
+                raise ValueError(describe_mismatch(*used))
 
     @property
     def _takes_sparse(self) -> bool:

@@ -15,6 +15,7 @@ from .._utils.arrays import Array, Matrix
 from .._utils.checks import check_choice, check_integer, is_integer
 from ..io._model_file import FilePath
 from .estimator import Estimator, uses_fitted_model
+from .lazy import lazy_over_dask
 from .migrate import migrate
 from .saving import Saved
 from .scikit_learn import as_output
@@ -39,6 +40,7 @@ class Learner(Estimator):
     _sklearn_output_config: dict[str, str]  # under this name, scikit-learn's clone keeps it
     fit: Callable[..., Self]
 
+    @lazy_over_dask
     @uses_fitted_model
     def transform(self, X: ArrayLike) -> Any:
         """Encode rows.

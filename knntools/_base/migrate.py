@@ -1,7 +1,7 @@
 """Bring what an earlier release stored up to today's format. Nothing else knows of those releases.
 
 Releases a3facfa and 4880590 both wrote format version 1, and pickled a model's attributes as they
-were.
+were. Version 2 has gained fields, and a model that lacks them gets those that mean "none".
 """
 
 import re
@@ -25,16 +25,16 @@ _LATER_FIELDS = {
     "conformal": np.empty(0),
     "encoded_width": 0,
     "groups": np.empty(0, np.int64),
-    "kept": {},
     "margin": 1.0,
     "noisy_labels": False,
-    "row_names": np.empty(0, np.int64),
     "settings": {},
     "sketch_factors": np.empty(0),
     "sketch_slots": np.empty(0, np.int64),
     "unlearned": {},
     "validation_scores": (),
 }
+# Those that one of version 2 may lack too.
+_LATEST_FIELDS = {"kept": {}, "row_names": np.empty(0, np.int64), "removed": np.empty(0, np.int64)}
 # The defaults of a3facfa that have since become "auto", here or in `improved()`.
 _NOW_AUTO: dict[str, dict[str, float]] = {
     "KNCA": {"max_iter": 100},
@@ -70,7 +70,12 @@ def migrate(
     if state["format_version"] == 1 and "checkpoint" in state:
         return _checkpoint_from_version_1(state, data, prepared, is_encoded)
     if state["format_version"] == 1:
-        return _model_from_version_1(state, cls._defaults())
+        state = _model_from_version_1(state, cls._defaults())
+    if "checkpoint" not in state and (fitted := state.get("fitted")):
+        state["fitted"] = _LATEST_FIELDS | fitted
+        if "labels" in fitted and "are_new" not in fitted:
+            trained = fitted["labels"][: fitted["n_trained"]]
+            state["fitted"]["are_new"] = ~np.isin(np.arange(len(fitted["classes"])), trained)
     return state
 
 

@@ -1,4 +1,4 @@
-"""What classifiers and regressors both do with their reference rows: list, explain, score, add."""
+"""What classifiers and regressors do with their reference rows: list, explain, score, change."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
@@ -10,11 +10,14 @@ from .._decisions.explanation import heaviest_rows
 from .._decisions.vote import Voters
 from .._decisions.weights import Weights, neighbor_weights, soft_weights
 from .._utils.arrays import Array, Matrix
-from .._utils.checks import check_integer, float_type
+from .._utils.checks import as_row_numbers, check_integer, float_type
+from .._utils.growing import appended
 from ..neighbors._explanation import Explanation
 from .estimator import all_or_nothing, uses_fitted_model
+from .lazy import lazy_over_dask
 from .reasons import Reasons
 from .references import References
+from .removal import Pending, positions_of
 from .scikit_learn import request_setter
 
 
@@ -59,6 +62,7 @@ class NeighborsMixin(References):
         blend, k = self._blend, int(n_neighbors or self.n_neighbors)
         queries = None if X is None else self._codes_of(self._match_columns(X), blend)
         distances, indices = self._index(blend).query(queries, k)
+        indices = self._numbered(indices)
         dtype = float_type(self._codes if queries is None else queries)
         return (distances.astype(dtype, copy=False), indices) if return_distance else indices
 
@@ -101,6 +105,7 @@ class NeighborsMixin(References):
         found = self._heaviest(self._voters(self._blend), queries, left_out, blocks, n_neighbors)
         return Explanation(*found, self, rows)
 
+    @lazy_over_dask
     @uses_fitted_model
     def score_samples(self, X: ArrayLike | None = None) -> Array:
         """Score how much each row is like the reference rows, so as to turn away the unknown.
@@ -173,6 +178,50 @@ class NeighborsMixin(References):
         self._add_rows(rows)
         return self
 
+    @all_or_nothing
+    def remove(self, indices: ArrayLike) -> Self:
+        """Forget some reference rows. The others keep their numbers.
+
+        They count in no later answer, and are in no later file or pickle. A class goes with its
+        last row. But a trained encoder has still seen them: to undo that, fit again.
+
+        On average, it takes time in proportion to those rows. The next search rebuilds the index.
+
+        Parameters
+        ----------
+        indices : int or array-like of int
+            The rows' numbers, as `kneighbors` and `explain` give them.
+
+        Returns
+        -------
+        self
+            The estimator. If it lacks any of the rows, that is an error, and none is removed.
+
+        Examples
+        --------
+        >>> from knntools import KNNClassifier
+        >>> model = KNNClassifier(1).fit([[0], [1], [9]], ["cat", "dog", "cow"]).remove([1])
+        >>> model.classes_.tolist(), model.kneighbors([[8]], return_distance=False).tolist()
+        (['cat', 'cow'], [[2]])
+        """
+        self._check_fitted()
+        if not len(numbers := as_row_numbers(indices)):
+            return self
+        earlier, sizes = self._pending or (numbers[:0], numbers[:0])
+        positions = positions_of(numbers, self._removed, earlier, len(self._weights))
+        gone = appended(earlier, positions)
+        if len(sizes) == len(taken := self._class_sizes(positions)) and (sizes > taken).all():
+            sizes = sizes - taken
+        else:  # a class may have lost its last row, so count them all
+            sizes = self._class_sizes(np.delete(np.arange(len(self._weights)), gone))
+            if not sizes.any():
+                raise ValueError("That would remove every row, and leave nothing to answer with.")
+            self._keep_classes(sizes > 0)
+        self._pending = Pending(gone, sizes[sizes > 0])
+        if 8 * len(gone) > len(self._weights):
+            self._drop_pending()
+        return self
+
     set_score_request = request_setter("score")
 
     def _queries(self, X: ArrayLike | None) -> tuple[Array, Array]:
@@ -195,7 +244,7 @@ class NeighborsMixin(References):
         (targets, factors), rows = self._row_targets(), np.flatnonzero(self._weights)
         settings = int(count), self._prior_share(), factors[rows]
         found, distances, weights = heaviest_rows(voters, queries, left_out, blocks, *settings)
-        return rows[found], targets[rows[found]], distances, weights
+        return self._numbered(rows[found]), targets[rows[found]], distances, weights
 
     def _reasons(self, X: Matrix | None, chosen: slice) -> Reasons:
         return Reasons(self, X, chosen)
@@ -224,6 +273,13 @@ class NeighborsMixin(References):
 
     def _add_targets(self, y: Any, n_rows: int) -> None:
         raise NotImplementedError
+
+    def _class_sizes(self, positions: Array) -> Array:
+        """Among those rows, if they have any weight. A regressor's rows are all of one class."""
+        return np.array([np.count_nonzero(self._weights[positions])])
+
+    def _keep_classes(self, stays: Array) -> None:
+        """A regressor has none to drop."""
 
     def _check_enough_rows(self, count: float) -> None:
         if self.n_neighbors > count * (1 + 1e-9):

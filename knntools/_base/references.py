@@ -7,7 +7,7 @@ learned distance alone, and infinity the unlearned alone.
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 
@@ -27,8 +27,10 @@ from .._utils.checks import as_groups, as_weights, check_memory, check_number, e
 from .._utils.growing import appended
 from .._utils.sparse import is_sparse
 from ..io._encoding.answers import Lesson
+from ..io._encoding.forgetting import forgetting
 from ..neighbors._index import FixedIndex
 from .estimator import Estimator
+from .removal import Pending, numbers_at
 from .saving import Arrays, Saved
 
 T = TypeVar("T")
@@ -43,7 +45,9 @@ class References(Estimator):
     _groups: Annotated[Array, "i grouped"]  # of the rows that `fit` was given, or empty
     _unlearned: Saved[Arrays]  # of an `Unlearned`, or empty without an encoder
     _kept: Saved[Arrays]  # of a `KeptRows`, or empty without an encoder
-    _row_names: Annotated[Array, "iO named"]  # as a command's file numbers or names the first rows
+    _row_names: Annotated[Array, "iO named"]  # as a command's file has the first rows, by number
+    _removed: Annotated[Array, "i removed"]  # the numbers of the rows that have gone, in order
+    _pending: Pending | None = None  # no snapshot has any, and so no answer, file or pickle does
     _n_trained: Saved[int]  # the later rows came from `add`
     # These two are empty, unless `fit` held rows out.
     _calibration: Saved[tuple[float, ...]]
@@ -78,7 +82,8 @@ class References(Estimator):
     def _learn_rows(self, n_rows: int, sample_weight: Any, groups: Any) -> None:
         self._weights, self._groups = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
         self._unlearned, self._kept, self._n_trained = {}, {}, n_rows
-        self._row_names = np.empty(0, np.int64)
+        self._row_names, self._removed = np.empty((2, 0), np.int64)
+        self._pending = None
         self._calibration, self._conformal = (), np.empty(0)
 
     @property
@@ -124,6 +129,57 @@ class References(Estimator):
             self._kept = KeptRows(**self._kept).with_added(X, len(self._weights))._asdict()
         self._codes = appended(self._codes, codes)
         self._weights = appended(self._weights, np.ones(X.shape[0]))
+
+    def _snapshot(self) -> Self:
+        twin = super()._snapshot()
+        if twin._pending:
+            with self._shared().turn():
+                twin = super()._snapshot()
+                twin._drop_pending()
+                vars(self).update(vars(twin))
+                self._shared().cache.clear()
+        vars(twin).pop("_pending", None)
+        return twin
+
+    def _drop_pending(self) -> None:
+        if self._pending is None:
+            return
+        gone, self._pending = self._pending.positions, None
+        numbers, has_added = numbers_at(gone, self._removed), gone.max() >= self._n_trained
+        self._take_rows(np.delete(np.arange(len(self._weights)), gone))
+        self._removed = np.sort(np.append(self._removed, numbers))
+        if self._row_names.dtype == object:
+            self._row_names = self._row_names.copy()
+            self._row_names[numbers[numbers < len(self._row_names)]] = ""
+        if self.columns_ is not None:
+            self.columns_ = forgetting(self.columns_, self._all_rows(), has_added)
+
+    def _take_rows(self, kept: Array) -> None:
+        """Keep only those positions, in everything that has an entry for each row."""
+        if self._has_sketches:
+            self._unlearned = self._unlearned | {"sketches": self._unlearned["sketches"][kept]}
+        if self._kept:
+            self._kept = KeptRows(**self._kept).among(kept)._asdict()
+        self._codes, self._weights = self._codes[kept], self._weights[kept]
+        self._n_trained = int(kept.searchsorted(self._n_trained))
+        if len(self._groups):
+            self._groups = np.unique(self._groups[kept[: self._n_trained]], return_inverse=True)[1]
+
+    def _all_rows(self) -> Matrix | None:
+        """As they were before encoding, if the model has them."""
+        if not self._transforms:
+            return self._codes
+        has_all = len(self._kept.get("numbers", ())) == len(self._weights)
+        return KeptRows(**self._kept).rows(slice(None)) if has_all else None
+
+    def _numbered(self, positions: Array) -> Array:
+        """The numbers by which callers know those rows."""
+        return numbers_at(positions, self._removed) if len(self._removed) else positions
+
+    @property
+    def _n_numbered(self) -> int:
+        """The rows that the model has ever had."""
+        return len(self._weights) + len(self._removed)
 
     @property
     def _has_sketches(self) -> bool:
@@ -251,11 +307,13 @@ class References(Estimator):
             Unlearned(**self._unlearned).check(n_rows, self._width)
         if self._kept:
             KeptRows(**self._kept).check(n_rows, self._width)
-        if len(self._row_names) > n_rows:
+        if np.diff(self._removed, prepend=-1, append=self._n_numbered).min() < 1:
+            raise ValueError("the numbers of the removed rows make no sense")
+        if len(self._row_names) > self._n_numbered:
             raise ValueError("there are more names than rows")
         if width != (self._width if self._falls_back else self._code_width):
             raise ValueError("codes have the wrong number of columns")
-        if not 0 < self._n_trained <= n_rows or len(self._groups) not in (0, self._n_trained):
+        if not 0 <= self._n_trained <= n_rows or len(self._groups) not in (0, self._n_trained):
             raise ValueError("the training rows do not match the codes")
         if len(self._conformal) not in (0, len(LEVELS)):
             raise ValueError("conformal has the wrong length")

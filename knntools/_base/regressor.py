@@ -14,6 +14,7 @@ from .._utils.arrays import Array
 from .._utils.checks import as_targets, as_weights
 from .._utils.growing import appended
 from .estimator import uses_fitted_model
+from .lazy import lazy_over_dask
 from .neighbors import NeighborsMixin
 from .scikit_learn import flattened
 
@@ -23,6 +24,7 @@ class RegressorMixin(NeighborsMixin):
     _AVERAGES_SOFTLY = False  # or else over the k nearest
     _targets: Annotated[Array, "f rows"]
 
+    @lazy_over_dask
     @uses_fitted_model
     def predict(self, X: ArrayLike | None = None) -> Array:
         """Predict the weighted mean of the neighbours' targets.
@@ -114,7 +116,7 @@ class RegressorMixin(NeighborsMixin):
         >>> model.score([[1.5], [1.5]], [20, 40])
         0.0
         """
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         if X is None:
             y = self._targets if y is None else y
             sample_weight = self._weights if sample_weight is None else sample_weight
@@ -135,6 +137,10 @@ class RegressorMixin(NeighborsMixin):
 
     def _add_targets(self, y: Any, n_rows: int) -> None:
         self._targets = appended(self._targets, as_targets(flattened(y, n_rows), n_rows))
+
+    def _take_rows(self, kept: Array) -> None:
+        super()._take_rows(kept)
+        self._targets = self._targets[kept]
 
     def _targets_to_vote(self) -> Array:
         return self._targets

@@ -52,6 +52,13 @@ class KeptRows(NamedTuple):
             return self
         return type(self)(*map(appended, self, self.of(X, first)))
 
+    def among(self, kept: Array) -> Self:
+        """Once the model has only those rows."""
+        stays = np.isin(self.numbers, kept)
+        return type(self)(
+            kept.searchsorted(self.numbers[stays]), self.values[stays], self.gaps[stays]
+        )
+
     def rows(self, chosen: Array | slice) -> Array:
         return np.where(self.gaps[chosen], np.nan, self.values[chosen])
 

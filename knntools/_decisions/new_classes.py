@@ -25,7 +25,8 @@ def head_start(sizes: Array, is_new: Array) -> Array:
 
     A few examples of a class do not mean that it is rare, but the soft vote would take them so.
     """
-    return np.where(is_new, np.maximum(np.median(sizes[~is_new]) / sizes, 1), 1)
+    usual = np.median(sizes if is_new.all() else sizes[~is_new])
+    return np.where(is_new, np.maximum(usual / sizes, 1), 1)
 
 
 def best_blend(

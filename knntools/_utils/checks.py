@@ -7,7 +7,7 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -318,3 +318,23 @@ def check_memory(n_bytes: int, job: str, advice: str) -> None:
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory. This process may use "
             f"{limit / 1e9:,.1f} GB, and already holds {used / 1e9:,.1f} GB. {advice}"
         )
+
+
+def check_rows_remain(absent: Array, next_number: int) -> None:
+    """Say why any numbers that a caller gave are `absent`."""
+    if len(unknown := absent[(absent < 0) | (absent >= next_number)]):
+        shown = listed(unknown.tolist())
+        raise ValueError(f"There is no row {shown}: rows are numbered from 0 to {next_number - 1}.")
+    if len(absent):
+        raise ValueError(f"Row {listed(absent.tolist())} has already been removed.")
+
+
+def as_row_numbers(indices: Any) -> Array:
+    """One whole number or several, each once."""
+    numbers = as_array(list(indices) if isinstance(indices, Set) else indices, "indices").ravel()
+    if len(numbers) and numbers.dtype.kind not in "iu":
+        advice = " For a mask, give np.flatnonzero(mask)." * (numbers.dtype == bool)
+        raise ValueError(
+            f"indices must be row numbers, not such as {numbers.tolist()[0]!r}.{advice}"
+        )
+    return np.unique(numbers).astype(np.intp)

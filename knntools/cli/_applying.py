@@ -13,6 +13,7 @@ from ..io._columns import Column, Columns
 from ..io._data import Data
 from ..io._encoding.cells import places_among
 from ..io._model_file import to_json
+from ..neighbors import Index
 from . import _outputs
 from ._inputs import parameters, read_input, row_ids
 from ._row_names import id_column, row_names
@@ -103,18 +104,21 @@ def info(options: Namespace) -> None:
     if options.json:
         print(to_json(report))
         return
-    del report["columns"]
+    report.pop("columns", None)
     for name, value in report.items():
         if isinstance(value, dict):
             value = ", ".join(f"{parameter}={setting!r}" for parameter, setting in value.items())
         elif isinstance(value, list):
             value = f"{len(value):,} ({listed(value, 30)})"
         print(f"{name}: {value}")
-    if model.columns_ is not None:
+    if getattr(model, "columns_", None) is not None:
         print(f"columns:\n{textwrap.indent(repr(model.columns_), '  ')}")
 
 
 def describe(model: Any) -> dict[str, Any]:
+    if isinstance(model, Index):
+        given = {"method": model._live.method, "metric": model._live.metric}
+        return {"estimator": "Index", "parameters": given, "rows": len(model)}
     columns = _columns(model)
     report = model._describe() | {"features": columns.feature_names}
     report["columns"] = [
@@ -136,6 +140,10 @@ def describe(model: Any) -> dict[str, Any]:
 
 def prepare(options: Namespace) -> tuple[Any, Data]:
     model, given = load(options.model), parameters(options)
+    if isinstance(model, Index):
+        raise ValueError(
+            f"{options.model} holds an Index. Search it from Python, after knntools.load."
+        )
     if hasattr(model, "match"):
         raise ValueError(f"{options.model} holds a PairNCA. Use knntools match --model.")
     if not hasattr(model, options.command):

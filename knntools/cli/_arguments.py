@@ -61,6 +61,11 @@ def parser() -> argparse.ArgumentParser:
     add = command("add", "._fitting", about, "model", "data")
     add.add_argument("-o", "--output", **_FILE, required=True, help="the new model")
 
+    remove = command("remove", "._removing", "make a model or an index forget some rows", "model")
+    about = "its number from 0, or its id if fit was given --id"
+    remove.add_argument("rows", metavar="ROW", nargs="+", help=about)
+    remove.add_argument("-o", "--output", **_FILE, help="the new model (default: replace MODEL)")
+
     transform = command("transform", "._applying", "give each row's codes", "model", "data")
 
     embed = command("embed", "._fitting", "make a kt-SNE embedding of the rows", "data")

@@ -45,7 +45,7 @@ def id_column(model: Any) -> str | None:
 
 def row_names(model: Any) -> Array:
     """Rows that were added from Python have only their numbers."""
-    names, n = model._row_names, len(model._weights)
+    names, n = model._row_names, model._n_numbered
     if names.dtype == object:
         return np.append(names, np.arange(len(names), n).astype(str).astype(object))
     return np.append(names, names.max(initial=-1) + 1 + np.arange(n - len(names)))

@@ -12,7 +12,7 @@ from .._utils.arrays import Array
 from .._utils.checks import listed, warn
 from ..io._data import Data, read_data
 from ..io._encoding.cells import as_numbers, places_among
-from ..io._encoding.kinds import find_kind
+from ..io._encoding.kinds import find_kind, is_identifier
 from ..io._matching import unique_names
 from ..io._request import Request, Roles
 from ..io._sheet import Sheet, Text, key
@@ -67,9 +67,15 @@ def joined(lists: list[RecordList], on: list[str]) -> Data:
     left, right = (each.data for each in lists)
     names, texts, numbers, forced = unique_names(left.sheet.names, left.sheet.width), {}, [], set()
     shared = _shared_columns(left, right, on)
+    asked = [position_of(left, setting.partition("=")[0]) for setting in on]
     for place, positions in enumerate(shared):
         sides = list(zip((left.sheet, right.sheet), positions, strict=True))
-        if positions[0] in left.roles.text or positions[1] in right.roles.text:
+        # A key that --on names is wanted, and is compared as it is spelt.
+        is_key = positions[0] in asked and any(
+            is_identifier(*side, find_kind(*side), np.arange(len(side[0].numbers)))
+            for side in sides
+        )
+        if is_key or positions[0] in left.roles.text or positions[1] in right.roles.text:
             forced.add(place)
         if place not in forced and all(find_kind(*side) == "number" for side in sides):
             numbers.append(np.concatenate([as_numbers(*side) for side in sides]))
@@ -152,4 +158,6 @@ def read_pairs(path: Path, lists: list[RecordList]) -> Array:
         raise ValueError(
             f"{sheet.source}, row {lines[row]}: {cells[0][row]!r} is paired with itself."
         )
+    if is_header and len(pairs) == 1:
+        raise ValueError(f"{sheet.source} has no pairs: {cells[0][0]!r} is not among the ids.")
     return pairs[int(is_header) :]

@@ -24,6 +24,10 @@ RECALL = 0.975  # the share of their true neighbours that a search must find
 FIRST_RECALL = 0.84  # the same, for the short search from which a graph is made
 LEAST_REACH = 0.1  # a shorter reach would save next to nothing
 
+# The scan of an `Index`, which takes its queries one at a time
+SCAN_MOST_K = 1024
+SCAN_RECALL, SCAN_SAMPLE, SCAN_K = 0.97, 300, 10
+
 # k-means
 ROUNDS = 5
 SAMPLE_PER_CELL = 32
@@ -32,6 +36,20 @@ SAMPLE_PER_CELL = 32
 def partition_pays(n: int, d: int, k: int) -> bool:
     """Against a scan, which is quick only if it keeps few of the points."""
     return n <= min(48 * k, 2**14) and d <= 128
+
+
+def scan_pays(n: int, m: int, d: int, approximate: bool, has_product: bool) -> bool:
+    """Against a matrix product, which may have to be built first.
+
+    An approximate answer must not depend on what happens to have been built.
+    """
+    most = max(4 * LEAST_SAMPLE - 1, n // 100) if approximate else 4 if has_product else 32
+    return n * d > PLAIN_CELLS and m <= most
+
+
+def measuring_all_pays(m: int, n_searches: int) -> bool:
+    """Building anything costs as much as measuring every point for a few queries."""
+    return m == 1 and n_searches < 3
 
 
 def sweep_pays(n: int, m: int, d: int) -> bool:

@@ -35,12 +35,12 @@ class KMeansCells:
         count = search_sizes.cell_count(len(points))
         size = points.nbytes + 40 * count**2
         check_memory(size, f"Indexing {len(points):,} rows", "Use fewer rows or columns.")
-        self._centres = _chained(_k_means(points, count, rng))
+        self._centres = _chained(k_means(points, count, rng))
 
         gaps, lock = np.full((len(self._centres),) * 2, np.inf, np.float32), threading.Lock()
 
         def place(rows: slice) -> Array:
-            scores, homes = _assign(points[rows], self._centres)
+            scores, homes = assign(points[rows], self._centres)
             with lock:  # the gaps are least values, so the order of the parts does not matter
                 host.narrow_gaps(gaps, scores, homes)
             return homes
@@ -150,20 +150,20 @@ class CellSearch(Lister):
         return kernels.host().in_parts(search, len(queries), size, most)
 
 
-def _assign(points: Array, centres: Array) -> tuple[Array, Array]:
+def assign(points: Array, centres: Array) -> tuple[Array, Array]:
     """s_j(x) for each point and centre, and each point's home. Both end in their squared length."""
     scores = as_queries(points) @ centres.T
     return scores, scores.argmin(axis=1)
 
 
-def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
+def k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
     """At most `count` centres, from a few rounds of Lloyd's algorithm on a sample."""
     size = min(count * search_sizes.SAMPLE_PER_CELL, len(points))
     sample = points[rng.choice(len(points), size, replace=False)]
     parts = [sample[rows] for rows in blocks(size, 2**18 // count)]
     centres = sample[:count].copy()
     for _ in range(search_sizes.ROUNDS):
-        found = kernels.host().in_order(lambda part, old=centres: _assign(part, old)[1], parts)
+        found = kernels.host().in_order(lambda part, old=centres: assign(part, old)[1], parts)
         homes = np.concatenate(list(found))
         sizes = np.bincount(homes)
         sizes = sizes[sizes > 0]
@@ -175,7 +175,7 @@ def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
 
 def _chained(centres: Array) -> Array:
     """Each centre is followed by the nearest that is left, so like queries can come together."""
-    scores, order, taken = _assign(centres, centres)[0], [0], np.zeros(len(centres), np.float32)
+    scores, order, taken = assign(centres, centres)[0], [0], np.zeros(len(centres), np.float32)
     while len(order) < len(centres):
         taken[order[-1]] = np.inf
         order.append(int((scores[order[-1]] + taken).argmin()))

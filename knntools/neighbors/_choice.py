@@ -17,7 +17,7 @@ from ..kernels import search_sizes
 from ._bounds import largest_value, scale_for
 from ._cells import CellSearch, KMeansCells
 from ._graph import build_graph
-from ._listing import Lister
+from ._listing import EveryPoint, Lister
 from ._space import Space
 from ._sweep import SweepSearch
 from ._tree import TreeSearch
@@ -31,6 +31,7 @@ class Listers:
 
     def __init__(self, space: Space, method: str, seed: int) -> None:
         self._space, self._method, self._seed = space, method, seed
+        self._n_searches = 0
         self._tree: TreeSearch | None = None
         self._cells: KMeansCells | None = None
 
@@ -39,6 +40,10 @@ class Listers:
         space, sizes = self._space, self._sizes(queries)
         if space.are_out_of_range(queries):
             return space.bounds(largest_value(queries))
+        self._n_searches += 1
+        is_on_host = kernels.active() is kernels.host()
+        if is_on_host and search_sizes.measuring_all_pays(sizes[1], self._n_searches - 1):
+            return EveryPoint(sizes[0], scale_for(space.largest))
         if not self._can_skip():
             return self._bounds
         if not space.cosine and search_sizes.tree_pays(*sizes, self._tree is not None):

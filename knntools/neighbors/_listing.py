@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from .._utils.arrays import Array, Matrix
 from ..kernels import Candidates
 
@@ -29,3 +31,15 @@ class Lister(ABC):
         None means that there are more than about `most`, so the queries must come in smaller
         blocks. A lone query always gets its pairs.
         """
+
+
+class EveryPoint(Lister):
+    """It builds nothing, which suits a lone query of rows that may soon change again."""
+
+    block_size = 1
+
+    def __init__(self, n_points: int, scale: float) -> None:
+        self._n_points, self.scale = n_points, scale
+
+    def candidates(self, queries: Matrix, own: Array | None, k: int, most: int) -> Candidates:
+        return np.zeros(self._n_points, np.intp), np.arange(self._n_points)

@@ -55,10 +55,11 @@ def explanation(
     query = query if len(np.shape(query)) == 2 else [query]
     if (count := np.shape(query)[0]) != 1:
         raise ValueError(f"query must be one row, not {count}.")
-    why, answer = model.explain(query, n_neighbors), model.predict(query)[0]
+    why = model.explain(query, n_neighbors)
+    answer = (model := why._model).predict(query)[0]
     reasons, names = model._reasons(why._queries, slice(1)), model._input_names
     effects = [] if reasons.obstacle else reasons.largest_effects(_COLUMNS)[0]
-    own, training = _by_input(query, names, 1), _by_input(X, names, len(model._weights))
+    own, training = _by_input(query, names, 1), _by_input(X, names, model._n_numbered)
     _check_order(model, training)
     tabled = [j for j, _, _ in effects if j in training][:_TABLED] or list(training)[:_TABLED]
 
@@ -119,7 +120,8 @@ def _check_order(model: Any, training: dict[int, Shown]) -> None:
         if len(features := np.flatnonzero(model._sources == j)) == 1 and not isinstance(
             cells, Text
         ):
-            differs = ~np.isclose(cells[rows], known[:, features[0]]) & ~np.isnan(cells[rows])
+            given = cells[model._numbered(rows)]
+            differs = ~np.isclose(given, known[:, features[0]]) & ~np.isnan(given)
             if (differs & (model._weights[rows] > 0)).any():
                 raise ValueError("X must be the training rows, in the order that fit was given.")
 

@@ -102,14 +102,12 @@ def neighbors(
     """
     X, query = as_matrix(X), as_matrix(np.reshape(np.asarray(query), (1, -1)), "query")
     (distances,), (rows,) = model.kneighbors(query)
-    if X.shape != (len(model._weights), query.shape[1]):
-        raise ValueError(
-            f"X must be the {len(model._weights)} training rows, not of shape {X.shape}."
-        )
+    if X.shape != (count := model._n_numbered, query.shape[1]):
+        raise ValueError(f"X must be the {count} training rows, not of shape {X.shape}.")
     image = _mosaic(np.vstack([query, X[rows]]), shape, len(rows) + 1)
     ax = axes_or_new(ax, (9, 2.5))
     ax.imshow(image, cmap="gray", interpolation="nearest")
-    classes = model.classes_[model._labels[rows]]
+    classes = model.classes_[model._labels[rows - model._removed.searchsorted(rows)]]
     words = [f"query\npredicted {model.predict(query)[0]}"]
     words += [f"{c}\nat {distance:.3g}" for c, distance in zip(classes, distances, strict=True)]
     words = list(map(printable, words))

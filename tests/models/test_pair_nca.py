@@ -150,7 +150,7 @@ def test_the_gradient_of_the_penalised_loss(matcher):
         pairs.study(np.array([[0, 20], [1, 21]]), 40),
     )
     some = lists.measured(own, known, lists.nearest_lists(own, known, matcher._distance)[0])
-    parameters = matcher._parameters(matcher._block_weights, own.numbers, 2)
+    parameters = matcher._parameters(matcher._block_weights, own, 2)
     f = parameters.objective(some._replace(blocks=some.blocks.astype(float)), 0.3)
     x = 0.3 * parameters.origin + np.random.default_rng(0).normal(0, 0.05, len(parameters.origin))
     assert check_gradient(f, x) < 1e-5

@@ -77,13 +77,13 @@ def is_identifier(
 
     Its values must be distinct, but for a few repeated rows. Numbers also need a name that says
     so. Text may instead be a serial number behind a fixed prefix, or a hash. In two lists that
-    `may_be_joined`, each may number its rows from the start.
+    `may_be_joined`, each may count its rows from the start. Other repeats are a shared key.
     """
     name = sheet.names[position] if sheet.names else None
     if name and _SAVED_INDEX.fullmatch(key(name)) and kind == "number":
         return True
     is_named = name is not None and (_is_id_name(name) or (position == 0 and not name))
-    share = 0.45 if may_be_joined and is_named else 0.95
+    share = 0.45 if may_be_joined and is_named and _count_up(sheet, position) else 0.95
     if kind == "number" and position not in sheet.texts:
         numbers = sheet.column(position)[rows] if is_named else np.empty(0)
         numbers = numbers[~np.isnan(numbers)]
@@ -100,6 +100,12 @@ def is_identifier(
     is_serial = kind == "text" and _are_serial_numbers(values)
     is_code = is_named and (bool(name) or kind == "text")
     return is_code or (len(codes) > 3 and (is_serial or all(map(_HEXADECIMAL.fullmatch, values))))
+
+
+def _count_up(sheet: Sheet, position: int) -> bool:
+    values = sheet.as_text(position).values
+    numbers = [int(runs[-1]) for value in values if (runs := re.findall("[0-9]{1,18}", value))]
+    return len(numbers) > 0 and max(numbers) - min(numbers) < 3 * len(values)
 
 
 def _are_serial_numbers(values: list[str]) -> bool:

@@ -9,12 +9,20 @@ from numpy import matmul
 from .._threads import in_order
 from ._attraction import Attraction
 from ._boosting import add_trees, grow_trees
+from ._bytes import BytePanels, compile_for, put_rows, scan_bytes
 from ._cells import Panels, narrow_gaps, take_visits, to_cell_distances
-from ._distances import cosine_distances, euclidean_distances, sparse_bounds, sparse_distances
+from ._distances import (
+    cosine_distances,
+    euclidean_distances,
+    largest_in,
+    nearest_among,
+    sparse_bounds,
+    sparse_distances,
+)
 from ._energy import class_energies
 from ._gated import silu_units, through_gates
 from ._hinge import triple_hinge
-from ._launch import BLOCK_FACTOR, holds, to_device, to_host
+from ._launch import BLOCK_FACTOR, call, holds, to_device, to_host
 from ._links import follow_links, link
 from ._pairs import gaussian_log_weights, pair_gradient, student_weights
 from ._repulsion import FAST_DIMENSIONS, repulsion

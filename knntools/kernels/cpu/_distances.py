@@ -180,3 +180,38 @@ def _sparse_bounds(
         for j in range(len(dots)):
             row[j] = length + lengths[j] - 2 * dots[j]
             dots[j] = 0
+
+
+@jit()
+def largest_in(row: Array) -> float:
+    """NaN if any value is."""
+    largest = 0.0
+    for value in row:
+        if not abs(value) <= largest and largest == largest:
+            largest = abs(value)
+    return largest
+
+
+@jit()
+def nearest_among(
+    query: Array, X: Array, rows: Array, numbers: Array, k: int, cosine: bool, largest: float
+) -> tuple[Array, Array]:
+    """The distances and the `numbers` of the k nearest of those rows of X, as arrays (1, k).
+
+    No value of X is above `largest`. Ties go to the lower number.
+    """
+    scale = 2.0 ** -max(math.frexp(max(largest, largest_in(query)))[1], -1000)
+    distances, found = np.full((1, k), np.inf), np.full((1, k), -1, np.intp)
+    for place, row in enumerate(rows):
+        prefetch(X, rows[min(place + 2, len(rows) - 1)])
+        if cosine:
+            distance = _cosine(query, X[row])
+        else:
+            distance = np.sqrt(_squared_distance(query, X[row], scale)) * (1 / scale)
+        i, entry = k, (distance, numbers[row])
+        while i and entry < (distances[0, i - 1], found[0, i - 1]):
+            i -= 1
+            if i + 1 < k:
+                distances[0, i + 1], found[0, i + 1] = distances[0, i], found[0, i]
+            distances[0, i], found[0, i] = entry
+    return distances, found

@@ -9,7 +9,7 @@
 4. Minimise NCA's loss, under a penalty on leaving the start.
        training.py. The loss is in losses/_pair_nca.py.
 5. Fit, on held-out pairs, the probability that a candidate is the same thing.
-       chances.py
+       calibration.py fits the rule that is in chances.py.
 """
 
 import math
@@ -21,7 +21,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import kernels
-from ..._base import Learner, Saved, Seed, all_or_nothing, uses_fitted_model, with_shared_entries
+from ..._base import (
+    Learner,
+    Saved,
+    Seed,
+    all_or_nothing,
+    lazy_over_dask,
+    uses_fitted_model,
+    with_shared_entries,
+)
 from ..._base.saving import Arrays
 from ..._prepare import prepare
 from ..._training.projections import principal_axes
@@ -31,8 +39,9 @@ from ..._utils.arrays import Array, sample_rows
 from ...io._formats.frames import column_names
 from ...io._model_file import FilePath
 from . import chances, reading
-from .distance import CANDIDATES, Distance, starting_weights
-from .lists import measured, nearest_lists, random_lists
+from .calibration import calibrate
+from .distance import CANDIDATES, Distance, starting_weights, with_telling_numbers
+from .lists import look_random, measured, nearest_lists, random_lists
 from .pairs import as_examples, study
 from .records import Records
 from .tokens import N_SLOTS, VIEWS
@@ -41,6 +50,10 @@ from .training import MOST_AXES, Fitted, Parameters, train
 _WIDEST = 512  # linear encoder, unless the caller asks for more
 _SPARSE_WIDTH = 2**18
 _BESIDE_TEXT = 0.3  # the spread of the numbers' codes at the start
+_RANDOM_PAIRS = (
+    "The pairs were not used, since their records are no more alike than any two. Do they name the "
+    "right records? Positions count from 0, and those of a second list follow the first's."
+)
 
 
 @with_shared_entries
@@ -150,7 +163,7 @@ class PairNCA(Learner):
             scores = reading.scores_of(numbers, self.columns_, self._score_scales)
             records = Records(scaled, texts, scores)
             weights = starting_weights(texts, scores.shape[1])
-            parameters = self._parameters(weights, scaled, len(known.examples))
+            parameters = self._parameters(weights, records, len(known.examples))
             start, codes = parameters.start, partial(self._codes, records)
             fitted = Fitted(start, math.inf, [])
 
@@ -166,7 +179,10 @@ class PairNCA(Learner):
                     fitted = train(run, parameters, lists, examples, self.max_iter, codes)
 
             # Step 5.
-            self._unit, self._slopes = chances.calibrate(records, known, fitted)
+            if texts and look_random(records, known, fitted.held_out):
+                checks.warn(_RANDOM_PAIRS)
+                fitted = Fitted(start, math.inf, [])
+            self._unit, self._slopes, is_one_to_one = calibrate(records, known, fitted)
 
         self._block_weights, self._frequencies = fitted.distance.weights, records.frequencies
         self.components_ = fitted.distance.A.T / self._span
@@ -175,10 +191,11 @@ class PairNCA(Learner):
         self.settings_ = {
             "distance": "learned" if is_learned else "unlearned",
             "penalty": fitted.strength if is_learned else None,
-            "one_to_one": known.is_one_to_one,
+            "one_to_one": is_one_to_one,
         }
         return self
 
+    @lazy_over_dask
     @uses_fitted_model
     def transform(self, X: Any) -> Any:
         """Encode rows, so that the learned distance is the Euclidean one between their codes.
@@ -263,7 +280,11 @@ class PairNCA(Learner):
         with kernels.on_host():
             squared, others = self._distance.nearest(ours, theirs, rows, pool, max(k, CANDIDATES))
         compete = right is not None and self.settings_["one_to_one"]
-        found, others = chances.best_first(squared, others, self._unit, self._slopes, compete)
+        found, others = chances.best_first(
+            squared, others, self._unit, self._slopes, compete, ours.are_telling
+        )
+        found[ours.are_blank[:, None] | theirs.are_blank[others]] = 0
+        found = np.minimum.accumulate(found, axis=1)
         return found[:, :k], others[:, :k]
 
     @property
@@ -300,8 +321,9 @@ class PairNCA(Learner):
             return scaled.clip(-2, 2)
         return scaled
 
-    def _parameters(self, weights: Array, scaled: Array, n_examples: int) -> Parameters:
+    def _parameters(self, weights: Array, records: Records, n_examples: int) -> Parameters:
         """The encoder starts as the principal axes, which keep the distances as they are."""
+        scaled = records.numbers
         d, has_text = scaled.shape[1], self._has_text
         size = min(d, _WIDEST) if has_text or self.n_components is None else int(self.n_components)
         if size > d:
@@ -311,13 +333,11 @@ class PairNCA(Learner):
         self.n_components_ = int(self.n_components or (_SPARSE_WIDTH if has_text else size))
         sample = scaled[sample_rows(len(scaled))]
         axes = principal_axes(sample - sample.mean(axis=0), max(size, min(d, MOST_AXES)))
-        axes[np.ptp(scaled, axis=0) == 0] = (
-            0  # a constant column tells nothing, whatever comes later
-        )
+        axes[np.ptp(scaled, axis=0) == 0] = 0  # a constant tells nothing, whatever comes later
         start = Distance(weights, axes[:, :size] * (_BESIDE_TEXT if has_text else 1))
-        return Parameters(
-            start, axes[:, :MOST_AXES], (sample @ axes[:, :MOST_AXES]).var(axis=0), n_examples
-        )
+        start = with_telling_numbers(start, records, len(self._score_scales))
+        axes = axes[:, :MOST_AXES]
+        return Parameters(start, axes, (sample @ axes).var(axis=0), n_examples)
 
     def _records(self, X: Any, name: str) -> Records:
         table = reading.as_records_table(X, self.columns_, self._column_names, name)

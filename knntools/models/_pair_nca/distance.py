@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.arrays import Array, Matrix, blocks
+from ..._utils.arrays import Array, Matrix, blocks, sample_rows
 from ..._utils.checks import check_memory
 from ..._utils.sparse import as_rows
 from ...io._sheet import Text
@@ -127,6 +127,21 @@ def _search_codes(
         tie_breakers = np.random.default_rng(0).uniform(1e-4, 1e-3, (codes.shape[0], 1))
         found.append(as_rows(hstack([codes, type(codes)(tie_breakers.astype("f"))], format="csr")))
     return found[0], found[1]
+
+
+def with_telling_numbers(start: Distance, records: Records, n_scored: int) -> Distance:
+    """A number or a date counts like a name, as far as the nearest records agree on it exactly."""
+    if not n_scored or len(records) < 3:
+        return start
+    rows, exact = sample_rows(len(records), 500), np.zeros(len(start.weights))
+    others = start.nearest(records, records, rows, np.arange(len(records)), CANDIDATES)[1]
+    exact[-n_scored * len(PRECISIONS) :: len(PRECISIONS)] = 1
+    weights, tokens = start.weights.copy(), {each.first: each.counts for each in records.tokens}
+    for number, squared in block_distances(records, records, rows, others[:, [0, -1]], exact):
+        is_filled = np.diff(tokens[number].indptr)[rows, None] > 0
+        nearest, furthest = np.mean(is_filled & (squared < 1), axis=0)
+        weights[number] += _START_TOTAL / (1 + n_scored) * max(nearest - furthest, 0)
+    return Distance(weights * _START_TOTAL / weights.sum(), start.A)
 
 
 def starting_weights(texts: list[Text], n_scored: int) -> Array:

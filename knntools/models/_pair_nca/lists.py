@@ -65,3 +65,14 @@ def measured(records: Records, known: Known, rows: Array) -> RivalLists:
     is_absent[:, 0] = False
     used, positions = np.unique(rows, return_inverse=True)
     return RivalLists(positions, records.numbers[used], squared, is_absent)
+
+
+def look_random(records: Records, known: Known, held_out: list[tuple[Array, Distance]]) -> bool:
+    """Whether held-out partners are no nearer than those of other pairs, with enough to tell."""
+    wins, rng = [], np.random.default_rng(0)
+    for held, distance in [] if known.are_triplets else held_out:
+        firsts, partners = known.examples[held].T
+        others = np.column_stack([partners, rng.choice(known.examples[:, 1], (len(held), 8))])
+        squared = distance.squared(records, records, firsts, others)
+        wins += np.sign(squared[:, 1:] - squared[:, :1]).mean(axis=1).tolist()
+    return len(wins) >= 10 and np.mean(wins) < 2 * np.std(wins) / np.sqrt(len(wins))

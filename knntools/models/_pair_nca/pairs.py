@@ -34,6 +34,11 @@ def as_examples(pairs: Any, n_rows: int) -> Array:
         )
     if examples.dtype.kind not in "iuf":
         raise ValueError(f"pairs must hold row numbers, not values such as {examples[0].tolist()}.")
+    if examples.shape[1] == 3 and len(examples) > 4 and np.isin(examples[:, 2], (-1, 0, 1)).all():
+        raise ValueError(
+            "The third column of pairs looks like labels, but three columns are taken for "
+            "triplets. Give only the pairs that are alike, in two columns."
+        )
     ordered = np.sort(examples, axis=1)
     problems = {
         f"is not of row numbers from 0 to {n_rows - 1}": ~np.isin(examples, np.arange(n_rows)),

@@ -44,7 +44,7 @@ class Records:
     ) -> None:
         self.numbers, self.frequencies = numbers, dict(frequencies or {})
         self.tokens: list[Tokens] = []
-        self.n_blocks = 0
+        self.n_blocks, self._words = 0, None
         size = sum(np.minimum(list(map(len, v)), 300)[codes].sum() for v, codes, _ in texts)
         check_memory(80 * int(size), f"Spelling {len(numbers):,} records", "Use fewer of them.")
 
@@ -57,6 +57,8 @@ class Records:
                 common = np.flatnonzero(found > 1)
                 self.frequencies[view] = np.array([common, found[common]], np.int32)
                 self.frequencies["records"] = np.array(len(numbers))
+            if view == "words":
+                self._words = counts[-1]
             idf = self._idf(view)
             weightings = [idf**power for power in POWERS]
             for each in counts:
@@ -68,6 +70,20 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def are_blank(self) -> Array:
+        """Those that have no token, where there is text. They could be anything."""
+        counts = [np.diff(tokens.counts.indptr) for tokens in self.tokens]
+        return np.sum(counts, axis=0) == 0 if counts else np.zeros(len(self), bool)
+
+    @property
+    def are_telling(self) -> Array:
+        """Those whose words are so rare that an equal record is no namesake, but a copy."""
+        if self._words is None:
+            return np.ones(len(self), bool)
+        surprise = with_values(self._words, np.ones(self._words.nnz)) @ (self._idf("words") - 1)
+        return surprise > np.log(10 * float(self.frequencies["records"]))
 
     def _keep(self, counts: Matrix, weightings: list[Array]) -> None:
         self.tokens.append(Tokens(counts, weightings, self.n_blocks))

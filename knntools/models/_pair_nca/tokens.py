@@ -17,18 +17,20 @@ from ...io._encoding.ngrams import TOKEN_BITS, letter_runs
 N_SLOTS = 2**20
 _LONGEST = 300  # characters of a cell that count
 _GRIDS = 8
-_MARKS, _ACCENTS = re.compile(r"[^\w\s]|_"), re.compile("[\u0300-\u036f]")
-_PIECES, _NUMBERS = re.compile(r"[^\W\d_]+|\d+"), re.compile(r"\d+")
+# Those that writers often leave out: Latin, Hebrew and Arabic. An Indian vowel sign is a letter.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
+_NO_LETTER = re.compile(r"[^\w\s]|_")
+_PIECES, _NUMBERS = re.compile(r"[^\s\d-]+|\d+"), re.compile(r"\d+")
 _CODES = re.compile(r"(?<!\S)[^\s\d]*\d\S*")
 
 
 def _words(text: str) -> list[str]:
-    return _MARKS.sub("", text).split()
+    return text.replace("-", "").split()
 
 
 def _codes(text: str) -> list[str]:
     """The words that have a digit, such as a model number."""
-    return _CODES.findall(_MARKS.sub("", text))
+    return _CODES.findall(text.replace("-", ""))
 
 
 # Each gives words, or one string whose runs of letters are the tokens. For "Sony PS-LX350 deck":
@@ -44,8 +46,9 @@ PRECISIONS = 0.0, 0.05, 0.3, 1.5  # in the column's spread. 0 is the exact value
 
 
 def plain(text: str) -> str:
-    """Without capitals or accents."""
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text[:_LONGEST]).casefold())
+    """Without capitals or accents, and with a hyphen for any punctuation."""
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text[:_LONGEST]).casefold())
+    return _NO_LETTER.sub(lambda m: m[0] if unicodedata.category(m[0])[0] == "M" else "-", text)
 
 
 def count_tokens(texts: list[str], view: str) -> Matrix:

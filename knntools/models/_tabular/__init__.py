@@ -204,6 +204,10 @@ class TabularKNN(Learner, NeighborsMixin):
         super()._add_rows(X)
         self._arrays = self._arrays | {"codes": appended(self._arrays["codes"], new)}
 
+    def _take_rows(self, kept: Array) -> None:
+        super()._take_rows(kept)
+        self._arrays = self._arrays | {"codes": self._arrays["codes"][kept]}
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("n_components", self.n_components, 1, "auto")
