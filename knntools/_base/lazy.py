@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from .._utils.checks import float_type
-from .._utils.sparse import is_sparse
 from ..io._formats.frames import column_names
 from ..neighbors._dask import is_dask_array
 from .estimator import Method
@@ -52,6 +51,8 @@ def _is_dask_frame(X: object) -> bool:
 
 def _answer_of(model: Any, method: str, X: Any) -> Answer:
     if method == "transform":
+        if getattr(model, "_has_sparse_codes", False):
+            raise ValueError("Sparse codes cannot go in a Dask collection. Set n_components.")
         dtype = float_type(X) if is_dask_array(X) else np.float64
         return Answer(method, dtype, model.get_feature_names_out().tolist())
     if method == "predict_proba":
@@ -87,9 +88,7 @@ def _over_frame(model: Any, X: Any, answer: Answer) -> Any:
 def _for_chunk(rows: Any, model: Any, answer: Answer) -> Any:
     if not rows.shape[0]:
         return np.empty(0 if answer.columns is None else (0, len(answer.columns)), answer.dtype)
-    if is_sparse(found := getattr(model, answer.method)(rows)):
-        raise ValueError("Sparse codes cannot go in a Dask collection. Set n_components.")
-    return np.asarray(found, answer.dtype)
+    return np.asarray(getattr(model, answer.method)(rows), answer.dtype)
 
 
 def _for_partition(rows: Any, model: Any, answer: Answer) -> Any:

@@ -175,7 +175,7 @@ class FixedIndex:
 def check_request(n_rows: int, n_queries: int | None, k: int) -> None:
     """Refuse a search that has no answer, or too large an answer. None means leave-one-out."""
     if k > (n := n_rows - (n_queries is None)):
-        raise ValueError(f"Cannot find {k} neighbours: there are {n} rows to choose from.")
+        raise ValueError(f"Cannot find {k} neighbours: there are {max(n, 0)} rows to choose from.")
     n = n_rows if n_queries is None else n_queries
     check_memory(
         24 * n * k,

@@ -74,6 +74,7 @@ def test_duplicates_in_one_file_share_a_group(run):
     ("lines", "message"),
     [
         ("a,b\n005,=r5\n006,=r99\n", "row 3: '=r99' is not an id in right.csv"),
+        ("a,b\n", "has no pairs"),
         ("777,888\n005,=r5\n", "row 1: '777' is not an id in left.csv"),
         ("005,=r5,1\n006,=r6,0\n", "row 1: a pair has two cells"),
         ("005,=r5\n006,=r6\n007,=r7,x\n008,=r8\n", "row 3"),
@@ -84,6 +85,12 @@ def test_duplicates_in_one_file_share_a_group(run):
 def test_a_bad_pair_is_named_by_its_line(run, lines, message):
     Path("pairs.csv").write_text(lines)
     assert message in run(f"{COMMAND} --pairs pairs.csv", 2).err
+
+
+def test_a_key_that_on_names_is_compared(run):
+    Path("a.csv").write_text("id,town\n" + "".join(f"{i},York\n" for i in range(100, 130)))
+    Path("b.csv").write_text("ref,town\n" + "".join(f"{i},York\n" for i in range(129, 99, -1)))
+    assert read(run("match a.csv b.csv --on id=ref").out)["right"].tolist() == [*range(29, -1, -1)]
 
 
 def test_an_id_must_name_one_record(run):

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from sklearn.base import clone
 
 from knntools import PairNCA, load, metrics
 from knntools.losses._pair_nca import picking_losses
-from knntools.models._pair_nca import chances, distance, lists, pairs, records
+from knntools.models._pair_nca import calibration, chances, distance, lists, pairs, records
 from knntools.optimize import check_gradient
 
 from support import blobs, hidden_classes
@@ -50,7 +51,8 @@ def test_on_text_it_learns_which_columns_count(matcher):
     new = two_lists(seed=1)
     assert accuracy(PairNCA().fit(pd.concat(new)), *new) < 0.7
     assert accuracy(matcher, *new) > 0.88
-    assert matcher.feature_importances_[1] < 0.1 < matcher.feature_importances_[2]
+    changes = matcher.feature_importances_ / PairNCA().fit(pd.concat(new)).feature_importances_
+    assert changes[1] < 0.5 < 1 < changes[2]
 
 
 def test_a_record_with_no_partner_gets_a_low_probability(matcher):
@@ -73,6 +75,49 @@ def test_copies_do_not_share_out_their_probability(matcher):
         assert found.min() > 0.9
     found, indices = matcher.match(left.iloc[[*range(150), 0, 0]], k=3)
     assert (set(indices[0, :2]), (found[0] > 0.9).tolist()) == ({150, 151}, [True, True, False])
+
+
+def test_namesakes_share_their_probability_and_blanks_have_none():
+    left, right = ["John Smith", "", "---", None], ["John Smith"] * 3 + ["", "Bob Ray"]
+    model = PairNCA().fit(left + right)
+    assert_allclose(model.match(left, right, k=3)[0][0], 1 / 3, atol=0.01)
+    assert not model.match(left, right)[0][1:].any()
+    assert not model.match(left)[0].any()
+
+
+@pytest.mark.parametrize("count", [20, 60])
+def test_copies_that_no_pair_lists_are_still_likely(count):
+    rng = np.random.default_rng(0)
+    names = [" ".join(words(rng, 4)) for _ in range(100)]
+    texts = [name[:i] + name[i + 1 :] for i in (1, 8, 15, 22) for name in names]
+    known = [(i, 100 * rng.integers(1, 4) + i) for i in range(count)]
+    model = PairNCA(random_state=0).fit(texts, known)
+    for found, indices in model.match(texts, k=4), model.match(texts[:100], texts[100:], k=4):
+        assert np.mean(found[:, :3] > 0.5) > 0.95
+        assert found[:, 3].max() < 0.5
+        assert_array_equal(indices[:100, 2] % 100, range(100))
+
+
+def test_vowel_signs_are_letters_but_accents_are_not():
+    left, right = ["रीमा कुमारी", "José Muñoz"], ["राम कुमार", "कुमारी रीमा", "jose munoz"]
+    assert PairNCA().fit(left + right).match(left, right)[1].ravel().tolist() == [1, 2]
+
+
+def test_without_pairs_a_number_counts_if_near_records_agree_on_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"name": rng.choice(words(rng, 250), 400), "born": 1 + rng.random(400)})
+    both = pd.concat([table[:250], table[100:]])
+    model = PairNCA().fit(both.assign(noise=rng.random(550)))
+    name, born, noise = model.feature_importances_
+    assert born > 3 * noise
+    assert born > name / 5
+
+
+def test_wrong_pairs_are_not_used():
+    both = pd.concat(lists := two_lists())
+    with pytest.warns(UserWarning, match="pairs were not used"):
+        model = PairNCA(random_state=0).fit(both, [(i, 151 + i) for i in range(100)])
+    assert_allclose(model.match(*lists), PairNCA().fit(both).match(*lists))
 
 
 def test_a_candidate_goes_to_the_record_with_the_better_claim():
@@ -144,6 +189,13 @@ def test_a_block_is_the_cosine_of_weighted_tokens():
     assert words[3, 4] == 0
 
 
+def test_the_gradients_of_the_calibration():
+    rng = np.random.default_rng(0)
+    x, is_partner, slopes = rng.normal(size=(9, 5, 4)), rng.random((9, 5)) < 0.2, rng.normal(size=4)
+    assert check_gradient(partial(calibration.alone_loss, x, is_partner, 0.7), slopes) < 1e-6
+    assert check_gradient(partial(calibration.competing_loss, x, is_partner), slopes) < 1e-6
+
+
 def test_the_gradient_of_the_penalised_loss(matcher):
     own, known = (
         matcher._records(pd.concat(two_lists(20)), "X"),
@@ -193,6 +245,13 @@ def test_ids_that_start_again_in_the_second_list_are_left_out():
         assert PairNCA().fit(both).feature_importances_[-1] == 0
 
 
+def test_a_key_that_both_lists_share_is_kept():
+    keys = np.random.default_rng(0).integers(10**7, size=150)
+    lists = [each[["noise"]].assign(tax_id=keys) for each in two_lists()]
+    model = PairNCA(random_state=0).fit(pd.concat(lists), [(i, 150 + i) for i in range(50)])
+    assert accuracy(model, *lists) > 0.9
+
+
 @pytest.mark.parametrize(
     ("known", "message"),
     [
@@ -200,6 +259,7 @@ def test_ids_that_start_again_in_the_second_list_are_left_out():
         ([[0, 1], [-1, 2]], r"pairs\[1\]"),
         ([[0, 1.5]], r"pairs\[0\]"),
         ([[0, 1, 2], [3, 4, 3]], r"pairs\[1\].*twice"),
+        ([[2, 3, 1], [3, 4, 0]] * 3, "like labels"),
         ([0, 1], "two columns"),
         ([[0, 1, 2, 3]], "two columns"),
         ([["a", "b"]], "row numbers"),

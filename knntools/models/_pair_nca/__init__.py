@@ -292,6 +292,10 @@ class PairNCA(Learner):
         return reading.has_text(self.columns_)
 
     @property
+    def _has_sparse_codes(self) -> bool:
+        return self._has_text and self.n_components is None
+
+    @property
     def _distance(self) -> Distance:
         return Distance(self._block_weights, (self.components_ * self._span).T)
 
@@ -351,7 +355,7 @@ class PairNCA(Learner):
     def _codes(self, records: Records, distance: Distance) -> Any:
         if not self._has_text:
             return distance.codes(records.numbers)
-        return distance.sketches(records, self.n_components_, self.n_components is None)
+        return distance.sketches(records, self.n_components_, self._has_sparse_codes)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

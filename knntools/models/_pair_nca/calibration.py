@@ -4,7 +4,7 @@ Each pair counts once as it is, and once with the partner taken away. So the pro
 lists in which about half of the records have a partner.
 
 Few users list every pair. So for candidates that stand alone, the chance of being listed is that of
-being the same thing, times a share that is fitted too (Elkan and Noto, 2008).
+being the same thing, times the share of the copies that are listed (Elkan and Noto, 2008).
 """
 
 from collections.abc import Callable
@@ -25,8 +25,6 @@ from .training import Fitted
 _TEXT_SLOPES = np.array([-15.0, -0.5, 8.0, -1.0])  # cautious for lists of products and of people
 _BY_CHANCE = 0.002  # among numbers, the odds are even if an unrelated row is as near this often
 _PULL = np.array([0.01, 0.3, 0.01, 0.1])  # toward the slopes that serve without pairs
-_SHARES = 1.0, 0.7, 0.5, 0.35, 0.25, 0.17, 0.12  # of the copies, that the pairs may list
-_COST_OF_SHARE = 3.0  # times its log, so that a lower one needs evidence
 _LEAST_SHARE = 0.35  # for lists that pair one to one
 
 
@@ -51,13 +49,21 @@ def calibrate(records: Records, known: Known, fitted: Fitted) -> tuple[float, Ar
     nearest_partner = np.where(is_partner, squared, np.inf).min(axis=1, keepdims=True)
     is_partner |= (np.abs(squared - nearest_partner) < 1e-6 * unit) & are_telling[firsts]
 
-    prior, alone = _without_pairs(squared, records), features(squared, unit)
-    fits = [_minimise(partial(alone_loss, alone, is_partner, share), prior) for share in _SHARES]
-    best = np.argmin([loss for loss, _ in fits] - _COST_OF_SHARE * np.log(_SHARES))
+    prior = _without_pairs(squared, records)
+    share = _listed_share(squared, is_partner, features(squared, unit) @ prior)
+    alone = _minimise(partial(alone_loss, features(squared, unit), is_partner, share), prior)
     claimed = features(with_claims(squared, others), unit)
-    competing = _minimise(partial(competing_loss, claimed, is_partner), prior)[1]
-    has_copies = _SHARES[best] < _LEAST_SHARE and are_telling[firsts].mean() > 0.9
-    return unit, np.array([fits[best][1], competing]), known.is_one_to_one and not has_copies
+    competing = _minimise(partial(competing_loss, claimed, is_partner), prior)
+    has_copies = share < _LEAST_SHARE and are_telling[firsts].mean() > 0.9
+    return unit, np.array([alone, competing]), known.is_one_to_one and not has_copies
+
+
+def _listed_share(squared: Array, is_partner: Array, logits: Array) -> float:
+    """Of the copies: candidates that are sure even without pairs, and as near as most partners."""
+    reach = np.quantile(squared[is_partner], 0.75) if is_partner.any() else -1
+    are_copies = (squared <= reach) / (1 + np.exp(-logits.clip(-99, 99))) ** 4
+    listed = are_copies[is_partner].sum() + 2
+    return listed / (listed + 2 * are_copies[~is_partner].sum())  # the others are in both versions
 
 
 def _without_pairs(squared: Array, records: Records) -> Array:
@@ -98,7 +104,7 @@ def competing_loss(x: Array, is_partner: Array, slopes: Array) -> tuple[float, A
     return float(losses.sum()), -np.tensordot(weights, options, 2)
 
 
-def _minimise(loss: Callable[[Array], tuple[float, Array]], prior: Array) -> tuple[float, Array]:
+def _minimise(loss: Callable[[Array], tuple[float, Array]], prior: Array) -> Array:
     slopes, is_free = prior.copy(), np.ones(len(prior), bool)
 
     def pulled(slopes: Array) -> tuple[float, Array]:
@@ -109,4 +115,4 @@ def _minimise(loss: Callable[[Array], tuple[float, Array]], prior: Array) -> tup
     while (slopes := lbfgs(pulled, slopes, 60, tol=1e-6).x)[:2].max() > 0:
         worst = slopes[:2].argmax()
         is_free[worst], slopes[worst] = False, 0
-    return pulled(slopes)[0], slopes
+    return slopes
