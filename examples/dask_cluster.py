@@ -11,7 +11,6 @@ import sys
 import dask.array as da
 import joblib
 import numpy as np
-from dask import delayed
 from dask.distributed import Client
 from sklearn.model_selection import GridSearchCV
 
@@ -26,18 +25,6 @@ def search(X, y):
         return GridSearchCV(model, grid, cv=3, n_jobs=-1).fit(X, y)
 
 
-def transform(model, rows):
-    """A chunk must hold whole rows. As a delayed value, the model goes to each worker once."""
-    rows = rows.rechunk({1: -1})
-    return da.map_blocks(
-        lambda block, model: model.transform(block),
-        rows,
-        delayed(model),
-        chunks=(rows.chunks[0], (model.n_components_,)),
-        meta=model.transform(np.zeros((1, rows.shape[1]), rows.dtype))[:0],
-    )
-
-
 def main(address=None):
     local = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with Client(address) if address else Client(**local):
@@ -47,7 +34,7 @@ def main(address=None):
 
         # A real table would come from da.from_zarr or da.from_npy_stack, and go to .to_zarr.
         rows = da.tile(da.from_array(digits.X, chunks=500), (10, 1))
-        codes = transform(found.best_estimator_, rows).compute()
+        codes = found.best_estimator_.transform(rows).compute()  # it is lazy until then
         difference = np.abs(codes - found.transform(rows.compute())).max()
         print(f"Codes: {codes.shape}, within {difference:.0e} of those made here")
 

@@ -65,7 +65,8 @@ def test_a_removed_row_is_in_no_answer_file_or_pickle(cls, tmp_path):
     for each_model in model, load(tmp_path / "model.npz"):
         assert_array_equal(each_model.kneighbors(NEW, 89)[1].ravel(), before[stays])
         assert_allclose(each_model.kneighbors(NEW, 89)[0].ravel(), distances[stays], atol=1e-6)
-        assert 7 not in (why := each_model.explain(X[7:9], 89)).indices
+        why = each_model.explain(X[7:9], 89)
+        assert 7 not in why.indices
         assert_array_equal(why.targets, y[why.indices])
     assert_array_equal(twin.kneighbors(NEW, 91)[1], before)
     assert model.add(secret, [1]).kneighbors(secret, 1)[1] == 91
