@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import os
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -16,12 +15,14 @@ from .._training.checkpoint import WeightsDoNotFit
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import as_matrix, check_choice, is_integer, warn
 from .._utils.sparse import as_rows, is_mostly_zeros
+from .._utils.system import ProcessLock
 from ..io import _model_file
 from ..io._columns import Columns
 from ..io._encoding.answers import Lesson
 from ..io._formats.frames import column_names
 from ..io._frames import advice_for, as_table, as_table_for
 from ..io._model_file import FORMAT_VERSION, FilePath, Header
+from ..neighbors._dask import computed
 from .migrate import migrate
 from .saving import Saved, as_attributes, as_state, fields, for_a_file
 from .scikit_learn import (
@@ -93,11 +94,7 @@ class _Shared:
 
     def __init__(self) -> None:
         self.cache: dict[object, Any] = {}
-        self._locks: dict[int, threading.RLock] = {}
-
-    def turn(self) -> threading.RLock:
-        """Each process has its own lock, since a forked child may inherit one that is held."""
-        return self._locks.setdefault(os.getpid(), threading.RLock())
+        self.turn = ProcessLock()
 
 
 class Estimator:
@@ -334,6 +331,7 @@ class Estimator:
 
         `teach(n_rows)` checks any targets, and gives them if the encoding may learn from them.
         """
+        X = computed(X)
         self._column_names = column_names(X) or []
         with advice_for(X):
             if (table := as_table(X)) is None:
@@ -354,6 +352,7 @@ class Estimator:
 
         If they `are_added`, the model keeps any new categories that they have.
         """
+        X = computed(X)
         names, columns = column_names(X), self.columns_
         self._check_names(names)
         with advice_for(X):

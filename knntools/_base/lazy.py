@@ -12,7 +12,7 @@ import numpy as np
 
 from .._utils.checks import float_type
 from ..io._formats.frames import column_names
-from ..neighbors._dask import is_dask_array
+from ..neighbors._dask import is_dask_array, is_dask_frame
 from .estimator import Method
 
 
@@ -21,7 +21,7 @@ class Answer(NamedTuple):
 
     method: str
     dtype: Any
-    columns: list[Any] | None  # None for one value a row
+    columns: list[str] | None  # None for one value a row
 
 
 def lazy_over_dask(method: Method) -> Method:
@@ -30,7 +30,7 @@ def lazy_over_dask(method: Method) -> Method:
     @wraps(method)
     def dispatch(self: Any, *args: Any, **kwargs: Any) -> Any:
         X = args[0] if args else kwargs.get("X")
-        if not (is_dask_array(X) or _is_dask_frame(X)):
+        if not (is_dask_array(X) or is_dask_frame(X)):
             return method(self, *args, **kwargs)
         model = self._snapshot()  # so that a later change cannot reach the answers
         model._check_fitted()
@@ -44,11 +44,6 @@ def lazy_over_dask(method: Method) -> Method:
     return cast(Method, dispatch)
 
 
-def _is_dask_frame(X: object) -> bool:
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(X, module.DataFrame | module.Series)
-
-
 def _answer_of(model: Any, method: str, X: Any) -> Answer:
     if method == "transform":
         if getattr(model, "_has_sparse_codes", False):
@@ -56,7 +51,7 @@ def _answer_of(model: Any, method: str, X: Any) -> Answer:
         dtype = float_type(X) if is_dask_array(X) else np.float64
         return Answer(method, dtype, model.get_feature_names_out().tolist())
     if method == "predict_proba":
-        return Answer(method, np.float64, model.classes_.tolist())
+        return Answer(method, np.float64, list(map(str, model.classes_)))  # as Parquet needs
     has_classes = method == "predict" and hasattr(model, "classes_")
     return Answer(method, model.classes_.dtype if has_classes else np.float64, None)
 

@@ -83,7 +83,8 @@ class References(Estimator):
         self._weights, self._groups = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
         self._unlearned, self._kept, self._n_trained = {}, {}, n_rows
         self._row_names, self._removed = np.empty((2, 0), np.int64)
-        self._pending = None
+        if self._pending:
+            self._pending = None
         self._calibration, self._conformal = (), np.empty(0)
 
     @property

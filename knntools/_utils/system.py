@@ -1,7 +1,8 @@
-"""The memory and the cores that this process may use, within any container or batch job."""
+"""The memory and the cores that this process may use, within any container; and its own locks."""
 
 import math
 import os
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -54,3 +55,14 @@ def _words(path: Path, separator: str | None = None) -> list[str]:
         return [word for word in path.read_text(errors="replace").split(separator) if word]
     except OSError:
         return []
+
+
+class ProcessLock:
+    """A lock for each process, since a forked child may inherit one that a thread was holding."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.RLock] = {}
+
+    def __call__(self) -> threading.RLock:
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())

@@ -26,7 +26,7 @@ LEAST_REACH = 0.1  # a shorter reach would save next to nothing
 
 # The scan of an `Index`, which takes its queries one at a time
 SCAN_MOST_K = 1024
-SCAN_RECALL, SCAN_SAMPLE, SCAN_K = 0.97, 300, 10
+SCAN_RECALL, SCAN_SAMPLE, SCAN_K = 0.97, 240, 10
 
 # k-means
 ROUNDS = 5

@@ -23,6 +23,16 @@ def is_dask_array(X: object) -> bool:
     return module is not None and isinstance(X, module.Array)
 
 
+def is_dask_frame(X: object) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(X, module.DataFrame | module.Series)
+
+
+def computed(X: Any) -> Any:
+    """A Dask frame as a local one, which can be encoded."""
+    return X.compute() if is_dask_frame(X) else X
+
+
 def as_row_chunks(X: Any, name: str) -> Any:
     """The same array, with chunks of whole rows and known sizes. Its values are not yet checked."""
     if np.isnan(X.size):

@@ -4,14 +4,13 @@ A few queries go to the `Scanner`, which is kept up to date. A batch goes to a `
 is built again after any change, at a cost that the batch outweighs.
 """
 
-import threading
-
 import numpy as np
 
 from .. import kernels
 from .._utils.arrays import Array, Matrix
 from .._utils.checks import LARGEST, check_rows_remain
 from .._utils.sparse import dense
+from .._utils.system import ProcessLock
 from ..kernels import search_sizes
 from ._bounds import largest_value
 from ._index import FixedIndex, check_request
@@ -27,18 +26,18 @@ class LiveIndex:
 
     def __init__(self, store: Store, method: str, metric: str, seed: int) -> None:
         self.store, self.method, self.metric, self.seed = store, method, metric, seed
-        self.lock = threading.RLock()
+        self.lock = ProcessLock()
         self._scanner: Scanner | None = None
         self._fixed: tuple[FixedIndex, Array] | None = None
 
     def add(self, rows: Matrix, largest: float | None = None) -> None:
         """The rows are floats, and sparse if the store's are."""
         largest, count = largest_value(rows) if largest is None else largest, rows.shape[0]
-        with self.lock:
+        with self.lock():
             store, scanner, self._scanner = self.store, self._scanner, None  # in case of Ctrl-C
             dtype = store.X.dtype
             store.write(rows)
-            if scanner and scanner.changes_left >= count and store.X.dtype == dtype:
+            if scanner and scanner.can_take(count) and store.X.dtype == dtype:
                 scanner.put(store.X, store.n_slots, store.n_slots + count)
                 scanner.changes_left -= count
             else:
@@ -48,7 +47,7 @@ class LiveIndex:
             self._scanner = scanner
 
     def remove(self, numbers: Array) -> None:
-        with self.lock:
+        with self.lock():
             store = self.store
             if (slots := store.slots_of(numbers)).min() < 0:
                 check_rows_remain(numbers[slots < 0], store.next_number)
@@ -89,7 +88,7 @@ class LiveIndex:
 
     def query_one(self, row: Array, k: int) -> tuple[Array, Array] | None:
         """The short way, for one row of floats that is not checked. None if it does not apply."""
-        with self.lock:
+        with self.lock():
             scanner, store = self._scanner, self.store
             if scanner is None or not 0 < k <= min(store.n_rows, search_sizes.SCAN_MOST_K):
                 return None
@@ -101,7 +100,7 @@ class LiveIndex:
 
     def searcher(self, n_queries: int, k: int) -> tuple[Search, int, int]:
         """A search of the rows as they are now, with their count and the next row's number."""
-        with self.lock:
+        with self.lock():
             store = self.store
             if not self._scans(n_queries, k):
                 return _renumbered(*self.fixed()), store.n_rows, store.next_number
@@ -123,7 +122,7 @@ class LiveIndex:
 
     def fixed(self) -> tuple[FixedIndex, Array]:
         """An index of the rows as they are now, and their numbers."""
-        with self.lock:
+        with self.lock():
             if self._fixed is None:
                 X, numbers = self.store.rows()
                 self._fixed = (

@@ -79,7 +79,7 @@ class Index:
     @property
     def indices(self) -> Array:
         """The numbers of the rows that remain, in order."""
-        with self._live.lock:
+        with self._live.lock():
             return self._live.store.numbers[self._live.store.present].copy()
 
     @property
@@ -241,7 +241,7 @@ class Index:
         [[0.0, 3.0, 0.0], [0.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
         """
         checks.check_integer("k", k, 1)
-        with self._live.lock:
+        with self._live.lock():
             (index, numbers), size = self._live.fixed(), self.next_index
         distances, found = index.query(None, int(k))
         distances = np.pad(distances.astype(self._dtype), [(0, 0), (1, 0)]).ravel()

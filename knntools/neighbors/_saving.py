@@ -20,7 +20,7 @@ _CSR = "data", "indices", "indptr"
 def as_state(
     live: LiveIndex, names: list[str] | None, dtype: type
 ) -> tuple[Header, dict[str, Array]]:
-    with live.lock:
+    with live.lock():
         (X, numbers), next_number = live.store.rows(), live.store.next_number
         plan = live.build().plan(live.store) if live.is_approximate else None
     header = {
@@ -71,7 +71,7 @@ def _checked_plan(arrays: dict[str, Array], shape: tuple[int, int], cosine: bool
     if (
         [part.shape for part in plan] != [(d + 2,), (count, d + 1), (n,), ()]
         or not all(np.isfinite(part).all() for part in plan)
-        or not 0 <= plan.homes.min() <= plan.homes.max() < count
+        or not 0 <= plan.homes.min() <= plan.homes.max() <= count
         or min(plan.reach, plan.frame[-2]) <= 0
         or plan.frame[-1] != cosine
     ):

@@ -6,7 +6,8 @@ in doubt. An approximate one has k-means cells, and reads a cell only if
     its squared distance from the query - that of the nearest cell  <=  reach x r^2,
 
 where r is the distance to the k-th row so far. The reach is the least that finds enough of the
-neighbours of some of the store's own rows.
+neighbours of some of the store's own rows, and of queries that are unlike them. Added rows may suit
+no cell, so they go in one more, which is always read.
 """
 
 import math
@@ -52,8 +53,10 @@ class Scanner:
         if rng is not None and not plan:
             self._centres = self._learn_centres(store, rng)
         self.changes_left = n // 2  # after which the frame and the cells may no longer suit
+        self._most_loose = n // 8
 
-        n_cells = 1 if self._centres is None else len(self._centres)
+        n_cells = 1 if self._centres is None else len(self._centres) + 1
+        self._n_loose = 0  # rows in the last cell
         self._panels = self._host.BytePanels.empty(store.X.shape[1], n_cells).with_room(n)
         self._host.compile_for(store.X, self._frame, self._panels)
         query = np.zeros(store.X.shape[1])
@@ -62,19 +65,27 @@ class Scanner:
         )
         self._host.call(self._host.largest_in, store.X[0])
         for part in blocks(n, 2**22 // store.X.shape[1]):
-            self.put(store.X, part.start, part.stop, plan.homes[part] if plan else None)
+            self.put(
+                store.X,
+                part.start,
+                part.stop,
+                plan.homes[part] if plan else self._homes(store.X[part]),
+            )
         if rng is not None and not plan:
             self._reach = self._learn_reach(store, rng)
 
+    def can_take(self, count: int) -> bool:
+        """Or else it is time for a new scanner."""
+        has_room = self._centres is None or self._n_loose + count <= self._most_loose
+        return has_room and count <= self.changes_left
+
     def put(self, X: Array, start: int, stop: int, homes: Array | None = None) -> None:
-        if self._centres is None:
-            homes = _FIRST_CELL if stop - start == 1 else np.zeros(stop - start, np.int64)
-        elif homes is None:
-            parts = list(blocks(stop - start, 2**19 // len(self._centres)))
-            found = self._host.in_order(
-                lambda part: self._scores(X[start:stop][part]).argmin(1), parts
-            )
-            homes = np.concatenate(list(found))
+        """Those rows of X. Without `homes`, they go in the last cell."""
+        last = len(self._panels.ends) - 2
+        if homes is None:
+            homes = np.full(stop - start, last) if last or stop - start > 1 else _FIRST_CELL
+        if last:
+            self._n_loose += int(np.count_nonzero(homes == last))
         self._panels = self._panels.with_room(stop - start)
         self._host.put_rows(X, start, stop, homes, self._frame, *self._panels)
 
@@ -90,7 +101,8 @@ class Scanner:
         excess, listed = _EVERY_CELL, k
         if self._centres is not None:
             scores = self._scores(query[None])[0].astype(np.float64)
-            excess, listed = (scores - scores.min()) / self._reach, max(k, search_sizes.SCAN_K)
+            excess = np.append((scores - scores.min()) / self._reach, 0)
+            listed = max(k, search_sizes.SCAN_K)
         slots = self._host.scan_bytes(query, listed, *scanned, excess, n_slots, time)
         return self._host.nearest_among(query, X, slots, numbers, k, self._cosine, largest)
 
@@ -129,22 +141,37 @@ class Scanner:
         centres = centres[np.bincount(np.concatenate(list(parts)), minlength=len(centres)) >= 3]
         return centres if len(centres) else np.zeros((1, sample.shape[1]), np.float32)
 
+    def _homes(self, rows: Array) -> Array | None:
+        if self._centres is None:
+            return None
+        parts = list(blocks(len(rows), 2**19 // len(self._centres)))
+        found = self._host.in_order(lambda part: self._scores(rows[part]).argmin(axis=1), parts)
+        return np.concatenate(list(found))
+
     def _learn_reach(self, store: Store, rng: np.random.Generator) -> float:
         """While the reach is still infinite, the search is exact."""
         view, k = self.view(store), min(search_sizes.SCAN_K + 1, store.n_rows)
-        slots = rng.permutation(np.arange(store.n_slots)[store.present])[: search_sizes.SCAN_SAMPLE]
+        slots = rng.choice(np.arange(store.n_slots)[store.present], search_sizes.SCAN_SAMPLE)
 
-        def needed(slot: int) -> Array:
-            numbers = self.search(view, store.X[slot].astype(np.float64), k)[1][0]
-            rows = store.X[np.append(slot, store.slots_of(numbers))]
+        def needed(query: Array) -> Array:
+            """For each of its neighbours but the first, which may be itself."""
+            rows = np.vstack([query, store.X[store.slots_of(self.search(view, query, k)[1][0])]])
             scores, placed = self._scores(rows), self._lifted(rows)[:, :-1].astype(np.float64)
             excess = scores[0, scores[2:].argmin(axis=1)] - scores[0].min()
             return excess / (np.square(placed[-1] - placed[0]).sum() + 1e-300)
 
-        found = np.concatenate(list(self._host.in_order(needed, slots.tolist())))
-        return (
-            max(float(np.quantile(found, search_sizes.SCAN_RECALL)), 0.05) if len(found) else 1e30
-        )
+        reach = 0.05
+        for queries in _trial_queries(store.X[slots].astype(np.float64), rng):
+            found = np.concatenate(list(self._host.in_order(needed, list(queries))))
+            reach = max(reach, np.quantile(found, search_sizes.SCAN_RECALL) if len(found) else 1e30)
+        return float(reach)
+
+
+def _trial_queries(rows: Array, rng: np.random.Generator) -> list[Array]:
+    """The rows; points halfway between two; rows with much noise; and points near the middle."""
+    first, second, third, _ = np.split(rows, 4)
+    noise = rng.permuted(second - third, axis=0) / 2
+    return [rows, (first + second) / 2, first + noise, rows.mean(axis=0) + noise / 2]
 
 
 def _directions(rows: Array) -> Array:

@@ -36,6 +36,7 @@ def test_a_frame_keeps_its_index_and_is_encoded_as_a_local_one():
         (assert_array_equal if name == "predict" else assert_allclose)(found.to_numpy(), local)
     assert list(model.predict_proba(parts).columns) == ["a", "bb", "c"]
     assert model.score(parts, model.predict(table)) == 1
+    assert_array_equal(model.predict_set(parts), model.predict_set(table))
     with pytest.raises(ValueError, match="feature names"):
         model.predict(parts.drop(columns="x0"))
 

@@ -110,6 +110,16 @@ def test_a_frame_keeps_no_range_category_or_class_of_removed_rows(cls, tmp_path)
     assert load(tmp_path / "model.npz").score(table[5:], y[5:].astype(str)) > 0.8
 
 
+def test_an_added_category_still_counts_after_another_added_row_goes(tmp_path):
+    table = pd.DataFrame({"x": X[:, 0] / 9, "c": ["u", "v"] * 45})
+    new = table[:21].assign(c=["new"] * 10 + ["newer"] * 10 + ["u"])
+    KNNClassifier().fit(table, table["c"]).add(new, new["c"]).remove(110).save(tmp_path / "m.npz")
+    model = load(tmp_path / "m.npz")
+    assert not {"new", "newer"} & set(model.columns_.features[1].added)
+    assert model.score(new, new["c"]) == model.add(new, new["c"]).score(new, new["c"]) == 1
+    assert len(model.columns_.features[1].added) == 2
+
+
 def test_groups_and_weights_stay_with_their_rows():
     weights, groups, kept = np.arange(90) % 4, np.arange(90) // 3, np.arange(20, 90)
     model = KNNRegressor().fit(X, X[:, 0], weights, groups=groups).remove(range(20))

@@ -17,7 +17,7 @@ from knntools._utils import checks
 from knntools.kernels import search_sizes
 from knntools.neighbors import Index, kneighbors
 
-from support import HARD_DATA, blobs, needs_posix, python_command
+from support import HARD_DATA, blobs, needs_posix, python_command, run_python
 
 pytestmark = pytest.mark.jit
 
@@ -124,6 +124,38 @@ def test_recall_holds_when_the_rows_move_elsewhere_and_a_loaded_index_is_not_bui
     for searched in index, loaded:
         found = np.vstack([searched.query(X[[row]], 10)[1] for row in range(6000, 6100)])
         assert np.mean(found[:, :, None] == truth[:, None]) * 10 > 0.93
+
+
+@pytest.mark.parametrize("count", [400, 3000])
+def test_added_rows_of_another_kind_are_found(count, tmp_path):
+    rng = np.random.default_rng(0)
+    old, new = (
+        rng.choice(3 * rng.normal(size=(30, 32)), n) + rng.normal(size=(n, 32))
+        for n in (8000, count + 100)
+    )
+    index = Index(old, method="approximate", random_state=0)
+    index.query(old[:1])
+    index.add(new[100:]).save(tmp_path / "index.npz")
+    truth = kneighbors(np.vstack([old, new[100:]]), 10, new[:100])[1]
+    for searched in index, load(tmp_path / "index.npz"):
+        assert np.mean(searched.query(new[:100], 10)[1][:, :, None] == truth[:, None]) > 0.095
+
+
+@needs_posix
+def test_a_forked_child_does_not_wait_for_a_thread_of_its_parent():
+    code = """
+        import os, signal, threading
+        from knntools.neighbors import Index
+        index, is_held = Index([[0.0], [1.0]]), threading.Event()
+        hold = lambda: (index._live.lock().acquire(), is_held.set(), threading.Event().wait())
+        threading.Thread(target=hold, daemon=True).start()
+        is_held.wait()
+        if not os.fork():
+            signal.alarm(200)
+            os._exit(len(index.add([[2.0]])))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run_python(code) == "3"
 
 
 @pytest.mark.usefixtures("small_cells")

@@ -84,6 +84,20 @@ def test_a_sweep_keeps_a_long_list_in_a_heap():
     assert_array_equal(kneighbors(X[1:], k, X[:1])[1], sorted_by_differences(X[1:], X[:1], k)[1])
 
 
+@pytest.fixture
+def built_at_once(monkeypatch):
+    """Or else an index's first lone queries would measure every point."""
+    monkeypatch.setattr(search_sizes, "measuring_all_pays", lambda *sizes: False)
+
+
+def test_a_lone_query_gets_one_answer_before_and_after_anything_is_built():
+    X = np.random.default_rng(0).integers(0, 9, (3000, 8))
+    index, expected = FixedIndex(X[1:].astype(float)), sorted_by_differences(X[1:], X[:1], 5)
+    for _ in range(5):
+        assert_array_equal(index.query(X[:1].astype(float), 5), expected)
+
+
+@pytest.mark.usefixtures("built_at_once")
 def test_a_sweep_lists_every_tie():
     X = np.argwhere(np.ones((150, 2, 2))) @ np.linalg.qr(np.arange(9).reshape(3, 3) ** 2)[0]
     for centre in 0, 62, 63, 148:  # each has 8 corners, which differ only by rounding
@@ -143,6 +157,7 @@ def test_rows_whose_squares_differ_only_by_rounding_come_in_order_of_index():
         (65, 1, LowerBounds),
     ],
 )
+@pytest.mark.usefixtures("built_at_once")
 def test_both_sides_of_the_real_switches_with_any_threads(
     searched_by, columns, n_queries, expected
 ):
@@ -378,15 +393,19 @@ def test_following_links_stays_within_its_arrays(monkeypatch):
     assert_array_equal(search.candidates(X, points, 8, 2**22), compiled)
 
 
+@pytest.mark.parametrize("spread", [0.5, 2.2])
 @pytest.mark.parametrize("count", [1, 399, 400, 1500])  # on both sides of the least sample
 @pytest.mark.jit
-def test_recall_holds_in_a_call_of_any_size_for_queries_unlike_the_rows(count):
+def test_recall_holds_in_a_call_of_any_size_for_queries_unlike_the_rows(count, spread):
     rng = np.random.default_rng(0)
     centres = 2 * rng.normal(size=(100, 24))
     X = centres[rng.integers(100, size=8000)] + rng.normal(size=(8000, 24))
     queries, index = (
-        2.2 * rng.normal(size=(count, 24)),
+        spread * rng.normal(size=(max(count, 200), 24)),
         Index(X, method="approximate", random_state=0),
     )
-    found, exact = index.query(queries, 10)[1], kneighbors(X, 10, queries)[1]
+    found = np.vstack(
+        [index.query(queries[i : i + count], 10)[1] for i in range(0, len(queries), count)]
+    )
+    exact = kneighbors(X, 10, queries)[1]
     assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.95

@@ -6,13 +6,17 @@ moves k steps back along it, which sets it apart from all the others, but means 
 encoder.
 """
 
+from zlib import crc32
+
 import numpy as np
 
 from ..._utils.arrays import Array
 from .._columns import Column
 from .._numbers import is_blank
-from .cells import places_among
+from .cells import places_among, value_key
 from .ngrams import Vocabulary
+
+_HASHED = "(hash "
 
 
 def find_values(column: Column, values: list[str]) -> tuple[Array, Array]:
@@ -21,7 +25,19 @@ def find_values(column: Column, values: list[str]) -> tuple[Array, Array]:
     is_gap = np.array([is_blank(value) and value not in known for value in values])
     places = np.full(len(values), -1)
     places[~is_gap] = places_among(known, [values[i] for i in np.flatnonzero(~is_gap)])
+    if hashes := {name: place for place, name in enumerate(known) if name.startswith(_HASHED)}:
+        for i in np.flatnonzero(~is_gap & (places < 0)):
+            places[i] = hashes.get(hashed(values[i]), -1)
     return places, is_gap
+
+
+def hashed(name: str) -> str:
+    """What stands for an added value whose name may not be kept. The value is still recognised."""
+    return (
+        name
+        if name.startswith(_HASHED)
+        else f"{_HASHED}{crc32(ascii(value_key(name)).encode()):08x})"
+    )
 
 
 def flags(column: Column, values: list[str], places: Array, is_gap: Array) -> Array:
@@ -31,8 +47,9 @@ def flags(column: Column, values: list[str], places: Array, is_gap: Array) -> Ar
     table[is_gap] = np.nan
     unseen = np.flatnonzero(~is_gap & ~table.any(axis=1))
     if len(unseen) and column.places_unseen:
-        known = *column.categories, *column.added
-        spelt = [values[i] if places[i] < 0 else known[places[i]] for i in unseen]
+        known = dict(enumerate((*column.categories, *column.added)))
+        names = {place: name for place, name in known.items() if not name.startswith(_HASHED)}
+        spelt = [names.get(places[i], values[i]) for i in unseen]
         table[unseen] = _likeness(spelt, list(column.categories))
     steps = np.maximum(places[unseen] - width + 1, 0)
     table[unseen] -= steps[:, None] * np.sqrt(2 / width)  # as far as two categories are apart

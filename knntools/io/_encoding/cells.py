@@ -148,7 +148,7 @@ def first_row(flags: list[bool], codes: Array) -> int | None:
     return next(iter(np.flatnonzero(np.array(flags)[codes]).tolist()), None) if any(flags) else None
 
 
-def _value_key(value: object) -> object:
+def value_key(value: object) -> object:
     """The same for two spellings of one value, such as "+1" and "1.0", or "Yes." and "yes"."""
     text = unquoted(str(value))
     number = BOOLEANS.get(text.lower(), Notation().parse(text))
@@ -160,13 +160,13 @@ def places_among(known: Sequence[object], values: Iterable[object]) -> Array:
     exact, words = {str(item): i for i, item in enumerate(known)}, list(map(str, values))
     if exact.keys() >= set(words):
         return np.array([exact[word] for word in words], np.intp)
-    loose = {_value_key(item): i for i, item in enumerate(known)} | exact
-    return np.array([loose.get(word, loose.get(_value_key(word), -1)) for word in words], np.intp)
+    loose = {value_key(item): i for i, item in enumerate(known)} | exact
+    return np.array([loose.get(word, loose.get(value_key(word), -1)) for word in words], np.intp)
 
 
 def warn_of_look_alikes(source: str, what: str, values: Iterable[object]) -> None:
     spellings: dict[object, list[object]] = {}
     for value in values:
-        spellings.setdefault(_value_key(value), []).append(value)
+        spellings.setdefault(value_key(value), []).append(value)
     if alike := [value for group in spellings.values() if len(group) > 1 for value in group]:
         warn(f"{source}: these {what} look alike, but count as different: {listed(alike)}.")

@@ -7,17 +7,18 @@ import numpy as np
 from ..._utils.arrays import Array, Matrix
 from ..._utils.sparse import dense
 from .._columns import Column, Columns
+from .categories import hashed
 
 
 def forgetting(columns: Columns, rows: Matrix | None, any_were_added: bool) -> Columns:
     """Ranges shrink to the encoded `rows` that remain, and a category that none has is unnamed.
 
-    Nothing says which rows brought the `added` categories, so those all lose their names together.
+    Nothing says which rows brought the `added` categories, so all their names give way to hashes.
     """
     changed = {}
     for column, span in zip(columns.features, columns.spans, strict=True):
         if any_were_added and column.added:
-            column = replace(column, added=("(removed)",))
+            column = replace(column, added=tuple(map(hashed, column.added)))
         if rows is not None and (column.low is not None or column.categories):
             column = _as_in(column, dense(rows[:, span]))
         changed[column.name] = column
