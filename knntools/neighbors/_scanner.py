@@ -59,18 +59,14 @@ class Scanner:
         self._n_loose = 0  # rows in the last cell
         self._panels = self._host.BytePanels.empty(store.X.shape[1], n_cells).with_room(n)
         self._host.compile_for(store.X, self._frame, self._panels)
-        query = np.zeros(store.X.shape[1])
+        query = np.zeros(store.X.shape[1])  # these two calls only compile, as the last did
         self._host.call(
             self._host.nearest_among, query, store.X, _FIRST_CELL[:0], store.numbers, 1, cosine, 1.0
         )
         self._host.call(self._host.largest_in, store.X[0])
         for part in blocks(n, 2**22 // store.X.shape[1]):
-            self.put(
-                store.X,
-                part.start,
-                part.stop,
-                plan.homes[part] if plan else self._homes(store.X[part]),
-            )
+            homes = plan.homes[part] if plan else self._homes(store.X[part])
+            self.put(store.X, part.start, part.stop, homes)
         if rng is not None and not plan:
             self._reach = self._learn_reach(store, rng)
 
