@@ -118,8 +118,8 @@ def approximate() -> None:
             theirs - 0.95,
         )
         report_speed(f"One approximate query, {d} columns", times[0], "faiss", times[1], 10)
-        report_speed("The same", times[0], "hnswlib", times[2], 0)
-        report_speed("Building", building[0], "hnswlib", building[1], 0)
+        report_speed("The same", times[0], "hnswlib", times[2], None)
+        report_speed("Building", building[0], "hnswlib", building[1], None)
         with tempfile.TemporaryDirectory() as folder:
             ours.save(path := f"{folder}/index.npz")
             loading = seconds(lambda p=path, q=queries: knntools.load(p).query(q[:1]))
@@ -167,7 +167,7 @@ def classifier() -> None:
         report_limit(f"Remove and add a row, {n:,} x 50", seconds(lambda: change(1, 1000)), 1, "ms")
         ours = seconds(lambda: change(1001, 10, predicts=True)) / 10
         steady = race(lambda m=model, X=X: m.predict(X[:1]))[0]
-        report_speed("The same, and predict", ours, "predict alone", steady, 0)
+        report_speed("The same, and predict", ours, "predict alone", steady, None)
 
 
 if __name__ == "__main__":

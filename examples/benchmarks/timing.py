@@ -48,10 +48,14 @@ def run(benchmarks: list[Callable[[], None]]) -> None:
         by_name[name]()
 
 
-def report_speed(work: str, ours: float, peer: str, theirs: float, target: float) -> None:
+def report_speed(work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
+    """Without a target, it only compares."""
     ratio = theirs / ours
-    against = f"{peer} {theirs:.3g} s"
-    _row(work, f"{ours:.3g} s", against, f"{ratio:.2f}x", f"{target:g}x", met=ratio >= target)
+    cells = work, f"{ours:.3g} s", f"{peer} {theirs:.3g} s", f"{ratio:.2f}x"
+    if target is None:
+        _row(*cells, "", met=None)
+    else:
+        _row(*cells, f"{target:g}x", met=ratio >= target)
 
 
 def report_limit(work: str, ours: float, limit: float, unit: str = "", against: str = "") -> None:
@@ -71,5 +75,6 @@ def report_mean(work: str, scores: ArrayLike, target: float, against: str) -> No
     _row(work, ours, against, "", f"{target:.4f}", met=mean >= target)
 
 
-def _row(*cells: str, met: bool) -> None:
-    print(f"| {' | '.join(cells)} | {'met' if met else 'MISSED'} |", flush=True)
+def _row(*cells: str, met: bool | None) -> None:
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"| {' | '.join(cells)} | {verdict} |", flush=True)

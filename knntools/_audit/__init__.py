@@ -20,7 +20,7 @@ from .._utils.checks import as_array, as_groups, as_matrix, quietly
 from .._utils.sparse import as_rows, is_mostly_zeros, is_sparse
 from ..io._data import Data
 from ..io._frames import advice_for, as_table
-from ..io._request import Request, Roles
+from ..io._request import Request
 from ..io._sheet import Sheet
 from ..neighbors._index import FixedIndex
 from ..plot._cells import Shape, cells_of
@@ -115,4 +115,4 @@ def _as_data(X: Any) -> Data:
     if not is_sparse(X) and (X := as_array(X, "X")).ndim > 2:
         X = X.reshape(len(X), -1)
     X = as_rows(X) if is_mostly_zeros(X) else as_matrix(X, gaps=True)
-    return Data(Sheet("X", X), None, Roles(None, set(), set(), {}), Request(sparse=True))
+    return Data.unlabelled(Sheet("X", X), Request(sparse=True))

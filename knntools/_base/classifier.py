@@ -124,7 +124,7 @@ class ClassifierMixin(NeighborsMixin):
         rows = self._match_columns(X)
         chances, none = self._table_of_zeros(rows.shape[0]), np.full(rows.shape[0], -1)
         queries, blend = self._query_codes(rows), self._blend
-        if len(self._conformal) and not self._new_classes.any():
+        if len(self._conformal) and not self._are_new.any():
             weights, least = self._soft_weights(self._voters(blend), queries, none), self._conformal
         else:
             blend = self._blend_without_training()
@@ -249,10 +249,6 @@ class ClassifierMixin(NeighborsMixin):
     def _prior_share(self) -> float:
         return self._soft_share and self._soft_share * self._calibrated(self._blend)[1]
 
-    @property
-    def _new_classes(self) -> Array:
-        return self._are_new
-
     def _blend_without_training(self) -> float:
         """One under which the reference rows are as good as held out, since nothing was learned."""
         if self._searches_codes and not self._has_sketches:
@@ -289,7 +285,7 @@ class ClassifierMixin(NeighborsMixin):
         """`class_weight`, times any help for classes that came after training."""
         if self._calibration and self._decision == "soft" and self.class_weight != "balanced":
             sizes = self._voters(self._blend).prior
-            return self._class_weights() * head_start(sizes, self._new_classes)
+            return self._class_weights() * head_start(sizes, self._are_new)
         return self._class_weights()
 
     def _row_targets(self) -> tuple[Array, Array]:

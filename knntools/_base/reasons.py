@@ -35,7 +35,7 @@ class Reasons:
         model = self._model
         if not model._transforms:
             return None
-        if self._queries is None and len(model._kept.get("numbers", ())) < len(model._weights):
+        if self._queries is None and not model._keeps_every_row:
             return (
                 "This model keeps only the codes of its training rows, so it cannot change their "
                 "columns. Give the rows to explain, as X."
@@ -76,7 +76,7 @@ class Reasons:
     def _codes(self) -> tuple[Array, Array]:
         """As `_queries` of the model gives them."""
         if self._queries is not None:
-            return self._model._query_codes(self._queries), np.full(self._queries.shape[0], -1)
+            return self._model._query_codes(self._queries), self._model._left_out(self._queries)
         codes, left_out = self._model._queries(None)
         return codes[self._chosen], left_out[self._chosen]
 

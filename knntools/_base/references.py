@@ -39,6 +39,7 @@ T = TypeVar("T")
 class References(Estimator):
     metric = "euclidean"  # unless an estimator has this parameter
     _MEMORISES = False  # whether the encoder fits its training rows too well to calibrate on them
+    _are_new = np.zeros(0, bool)  # a field of classifiers, since a regressor has no classes
 
     _codes: Annotated[Array, "f rows searched"]  # the unlearned rows, if those validated better
     _weights: Annotated[Array, "f rows"]  # sample weights, which count copies of the rows
@@ -170,8 +171,11 @@ class References(Estimator):
         """As they were before encoding, if the model has them."""
         if not self._transforms:
             return self._codes
-        has_all = len(self._kept.get("numbers", ())) == len(self._weights)
-        return KeptRows(**self._kept).rows(slice(None)) if has_all else None
+        return KeptRows(**self._kept).rows(slice(None)) if self._keeps_every_row else None
+
+    @property
+    def _keeps_every_row(self) -> bool:
+        return len(self._kept.get("numbers", ())) == len(self._weights)
 
     def _numbered(self, positions: Array) -> Array:
         """The numbers by which callers know those rows."""
@@ -204,21 +208,14 @@ class References(Estimator):
         unlearned distance.
         """
         has_added = self.columns_ is not None and self.columns_.has_added_values
-        if not (
-            self._calibration and self._has_sketches and (has_added or self._new_classes.any())
-        ):
+        if not (self._calibration and self._has_sketches and (has_added or self._are_new.any())):
             return 0
 
         def codes(rows: Array, blend: float) -> Array:
             return blended(self._codes[rows], self._unlearned["sketches"][rows], blend)
 
-        known = self._targets_to_vote(), self._weights, self._new_classes, self._n_trained
+        known = self._targets_to_vote(), self._weights, self._are_new, self._n_trained
         return self._cached("blend", lambda: best_blend(codes, *known, self._calibration))
-
-    @property
-    def _new_classes(self) -> Array:
-        """Whether each class came only from `add`."""
-        return np.zeros(0, bool)
 
     @property
     def _blend_for_novelty(self) -> float:

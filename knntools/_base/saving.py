@@ -18,14 +18,13 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 from .._utils.arrays import Array
-from .._utils.sparse import as_rows, is_sparse
+from .._utils.sparse import CSR_PARTS, as_rows, is_sparse
 from ..io._columns import Columns
 from ..io._model_file import FORMAT_VERSION, Header, with_tuples
 
 T = TypeVar("T")
 Saved = Annotated[T, None]
 Arrays = dict[str, Array]
-_CSR = "data", "indices", "indptr"
 
 
 @cache
@@ -65,7 +64,7 @@ def for_a_file(cls: type, fitted: dict[str, Any]) -> tuple[dict[str, Any], Array
     for name, (kind, _) in fields(cls).items():
         value = fitted[key := name.strip("_")]
         if is_sparse(value):
-            arrays |= {f"{key}.{part}": getattr(value, part) for part in _CSR}
+            arrays |= {f"{key}.{part}": getattr(value, part) for part in CSR_PARTS}
         elif kind == Arrays:
             arrays |= {f"{key}.{part}": array for part, array in value.items()}
         # An array of Python objects would need pickle, so it travels as a JSON list.
@@ -117,7 +116,7 @@ def _checked_array(key: str, value: Any, description: str, lengths: dict[str, in
 def _sparse_rows(key: str, parts: Arrays, lengths: dict[str, int]) -> Any:
     from scipy.sparse import csr_array
 
-    data, indices, indptr = (parts[name] for name in _CSR)
+    data, indices, indptr = (parts[name] for name in CSR_PARTS)
     if data.dtype.kind != "f" or indices.dtype.kind != "i" or indptr.dtype.kind != "i":
         raise ValueError(f"{key} has the wrong type")
     shape = lengths.setdefault("rows", len(indptr) - 1), lengths["columns"]

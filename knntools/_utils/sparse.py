@@ -9,6 +9,8 @@ import numpy as np
 from .arrays import Array, Matrix
 from .checks import LARGEST, as_matrix, float_type, not_finite
 
+CSR_PARTS = "data", "indices", "indptr"
+
 
 def is_sparse(X: object) -> bool:
     sparse = None if isinstance(X, np.ndarray) else sys.modules.get("scipy.sparse")

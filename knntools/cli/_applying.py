@@ -174,6 +174,5 @@ def _columns(model: Any) -> Columns:
     """A model that was saved from Python may know no more than its columns' names or number."""
     if model.columns_ is not None:
         return model.columns_
-    names = model._column_names or [f"column {i}" for i in range(model.n_features_in_)]
-    columns = tuple(Column(name, "number") for name in names)
+    columns = tuple(Column(name, "number") for name in model._input_names)
     return Columns(columns, bool(model._column_names), model._takes_gaps)

@@ -30,7 +30,7 @@ def audit(options: Namespace) -> None:
     names = ids.all() if ids else None
     summary = "\n".join(found._summary(names))
     counts = {f"{kind}s": len(findings.rows) for kind, findings in found._findings.items()}
-    report, table = {"rows": data.n_rows} | counts, as_columns(found._findings, names)
+    report = {"rows": data.n_rows} | counts
     wants_page = options.output and is_page(options.output)
     if options.output or options.json:
         _outputs.say(summary)
@@ -42,7 +42,7 @@ def audit(options: Namespace) -> None:
         if options.json:
             print(to_json(report))
     elif options.output or options.json:
-        _outputs.write_results(options, table, report)
+        _outputs.write_results(options, as_columns(found._findings, names), report)
 
 
 def _are_amounts(data: Data) -> bool:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import kernels
 from .._load import load
 from .._utils.arrays import Array, by_first_appearance
 from .._utils.checks import check_integer, check_share, listed
 from ..io._data import Data
 from ..io._matching import unique_names
 from ..models import PairNCA
+from ..neighbors._linking import linked_groups
 from . import _outputs
 from ._two_lists import RecordList, joined, read_lists, read_pairs
 
@@ -62,11 +62,9 @@ def _duplicates(
     n, k = data.n_rows, options.k
     chances, found = model.match(data, k=max(k, min(10, n - 1)))
     rows, ranks = np.nonzero(chances >= options.threshold)
-    edges = np.ones(len(rows)), (rows, found[rows, ranks])
-    links = kernels.import_slow("scipy.sparse").coo_array(edges, shape=(n, n))
-    components = kernels.import_slow("scipy.sparse.csgraph").connected_components(links, False)
-    groups = by_first_appearance(components[1])
-    _outputs.say(f"{n:,} records are {components[0]:,} different things.")
+    groups = by_first_appearance(linked_groups(rows, found[rows, ranks], n))
+    count = int(groups.max()) + 1
+    _outputs.say(f"{n:,} records are {count:,} different things.")
     results = [("id", own.ids.repeat(k)), ("group", groups.repeat(k))]
     results += [("match", own.ids[found[:, :k].ravel()])]
-    return [*results, ("probability", chances[:, :k].ravel().round(4))], {"groups": components[0]}
+    return [*results, ("probability", chances[:, :k].ravel().round(4))], {"groups": count}

@@ -14,7 +14,7 @@ from ..io._data import Data, read_data
 from ..io._encoding.cells import as_numbers, places_among
 from ..io._encoding.kinds import find_kind, is_identifier
 from ..io._matching import unique_names
-from ..io._request import Request, Roles
+from ..io._request import Request
 from ..io._sheet import Sheet, Text, key
 from ._inputs import as_request, position_of
 
@@ -86,9 +86,7 @@ def joined(lists: list[RecordList], on: list[str]) -> Data:
     sheet = Sheet(source, table, texts, [names[i] for i, _ in shared], notation=left.sheet.notation)
     lines = [np.arange(d.n_rows) if d.sheet.lines is None else d.sheet.lines for d in (left, right)]
     sheet.lines = np.concatenate(lines)
-    return Data(
-        sheet, None, Roles(None, set(), forced, {}), Request(day_first=left.request.day_first)
-    )
+    return Data.unlabelled(sheet, Request(day_first=left.request.day_first), forced)
 
 
 def _words(sheet: Sheet, position: int) -> Array:

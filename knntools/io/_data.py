@@ -1,5 +1,6 @@
 """Join the two steps: read a table as requested, and then encode it, once or for each fold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -29,6 +30,11 @@ class Data:
     y: Array | None  # text, with "" for a missing label, unless the file holds it as an array
     roles: Roles
     request: Request
+
+    @classmethod
+    def unlabelled(cls, sheet: Sheet, request: Request, text: Iterable[int] = ()) -> Self:
+        """A sheet that was put together, and not read. All its columns are in use."""
+        return cls(sheet, None, Roles(None, set(), set(text), {}), request)
 
     @property
     def n_rows(self) -> int:

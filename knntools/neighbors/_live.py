@@ -103,7 +103,7 @@ class LiveIndex:
         with self.lock():
             store = self.store
             if not self._scans(n_queries, k):
-                return _renumbered(*self.fixed()), store.n_rows, store.next_number
+                return renumbered(*self.fixed()), store.n_rows, store.next_number
             scanner = self.build()
             view, n_rows, next_number = scanner.view(store), store.n_rows, store.next_number
 
@@ -145,8 +145,10 @@ class LiveIndex:
         )
 
 
-def _renumbered(index: FixedIndex, numbers: Array) -> Search:
-    def search(queries: Matrix, k: int) -> tuple[Array, Array]:
+def renumbered(index: FixedIndex, numbers: Array) -> Search:
+    """Its search, but with the rows' numbers in place of their positions."""
+
+    def search(queries: Matrix | None, k: int) -> tuple[Array, Array]:
         distances, found = index.query(queries, k)
         return distances, found if numbers[-1] < len(numbers) else numbers[found]
 

@@ -14,7 +14,7 @@ from ..io._model_file import FORMAT_VERSION, FilePath
 from . import _saving
 from ._index import METHODS, METRICS, FixedIndex
 from ._kneighbors import check_names, check_width
-from ._live import LiveIndex
+from ._live import LiveIndex, renumbered
 from ._radius import as_graph, check_pairs, within
 from ._store import Store
 
@@ -175,9 +175,7 @@ class Index:
                 return found[0].astype(row.dtype, copy=False), found[1]
         checks.check_integer("k", k, 1)
         if queries is None:
-            index, numbers = self._live.fixed()
-            distances, indices = index.query(None, int(k))
-            indices = indices if numbers[-1] < len(numbers) else numbers[indices]
+            distances, indices = renumbered(*self._live.fixed())(None, int(k))
             return distances.astype(self._dtype, copy=False), indices
         rows = self._checked(queries, "queries")
         distances, indices = self._live.searcher(rows.shape[0], k)[0](rows, int(k))

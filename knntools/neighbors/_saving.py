@@ -7,14 +7,12 @@ import numpy as np
 from .. import kernels
 from .._utils.arrays import Array
 from .._utils.checks import as_matrix, check_choice, check_integer, exact_float_type
-from .._utils.sparse import as_rows, is_sparse
+from .._utils.sparse import CSR_PARTS, as_rows, is_sparse
 from ..io._model_file import FORMAT_VERSION, Header
 from ._index import METHODS, METRICS
 from ._live import LiveIndex
 from ._scanner import CellPlan
 from ._store import Store
-
-_CSR = "data", "indices", "indptr"
 
 
 def as_state(
@@ -30,7 +28,9 @@ def as_state(
         "fitted": {"next_index": next_number, "width": X.shape[1], "column_names": names},
     }
     header["fitted"]["is_float32"] = dtype is np.float32  # type: ignore[index]
-    arrays = {f"rows.{part}": getattr(X, part) for part in _CSR} if is_sparse(X) else {"rows": X}
+    arrays = (
+        {f"rows.{part}": getattr(X, part) for part in CSR_PARTS} if is_sparse(X) else {"rows": X}
+    )
     arrays |= {f"cells.{name}": array for name, array in plan._asdict().items()} if plan else {}
     return header, arrays | {"numbers": numbers}
 
@@ -49,7 +49,7 @@ def from_state(
         X = as_matrix(arrays["rows"]) if len(numbers) else arrays["rows"]
         X = np.require(X, exact_float_type(X), ["C", "W"])
     else:
-        parts = tuple(arrays[f"rows.{part}"] for part in _CSR)
+        parts = tuple(arrays[f"rows.{part}"] for part in CSR_PARTS)
         X = kernels.import_slow("scipy.sparse").csr_array(parts, shape=shape)
         X = as_rows(X) if len(numbers) else X
     steps = np.diff(numbers, prepend=-1, append=fitted["next_index"])

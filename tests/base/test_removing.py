@@ -78,7 +78,7 @@ def test_every_training_row_can_be_replaced(cls, tmp_path):
     model, test = fitted(cls).add(*blobs(seed=2)).remove(range(90)), blobs(seed=3)
     model.save(tmp_path / "model.npz")
     assert load(tmp_path / "model.npz").score(*test) > fitted(cls).score(*test) - 0.05
-    assert not model._new_classes.any()
+    assert not model._are_new.any()
 
 
 @each(CLASSIFIERS)

@@ -156,9 +156,8 @@ def _find_delimiter(source: str, lines: list[str]) -> str:
 
     merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
     if max(map(merits.__getitem__, "\t;|")) > 0.19 and not re.search(r"\D,|,\D", "\n".join(lines)):
-        merits[","] = (
-            0  # every comma is a decimal one, though cutting there would give more numbers
-        )
+        # Every comma is a decimal one, though cutting there would give more numbers.
+        merits[","] = 0
     return max(merits, key=merits.__getitem__) if any(merits.values()) else "\t"
 
 

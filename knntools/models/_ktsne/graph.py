@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ... import kernels
 from ..._utils import checks
 from ..._utils.arrays import Array, blocks
 from ...neighbors._index import METHODS, FixedIndex, PrecomputedIndex, without_self
+from ...neighbors._linking import linked_groups
 
 Graph = tuple[Array, Array]
 
@@ -105,9 +105,6 @@ def shortened(graph: Graph, metric: str, length: int, k: int, perplexity: float)
 
 def first_rows_at_zero(distances: Array, indices: Array) -> Array:
     """For each row, the first row that distances of zero join it to. That is often itself."""
-    n, (rows, ranks) = len(indices), np.nonzero(distances == 0)
-    edges = np.ones(len(rows), bool), (rows, indices[rows, ranks])
-    zeros = kernels.import_slow("scipy.sparse").csr_array(edges, shape=(n, n))
-    components = kernels.import_slow("scipy.sparse.csgraph").connected_components
-    groups = kernels.sheltered(components, zeros, False)[1]
+    rows, ranks = np.nonzero(distances == 0)
+    groups = linked_groups(rows, indices[rows, ranks], len(indices))
     return np.unique(groups, return_index=True)[1][groups]

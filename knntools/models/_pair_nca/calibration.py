@@ -49,9 +49,9 @@ def calibrate(records: Records, known: Known, fitted: Fitted) -> tuple[float, Ar
     nearest_partner = np.where(is_partner, squared, np.inf).min(axis=1, keepdims=True)
     is_partner |= (np.abs(squared - nearest_partner) < 1e-6 * unit) & are_telling[firsts]
 
-    prior = _without_pairs(squared, records)
-    share = _listed_share(squared, is_partner, features(squared, unit) @ prior)
-    alone = _minimise(partial(alone_loss, features(squared, unit), is_partner, share), prior)
+    prior, plain = _without_pairs(squared, records), features(squared, unit)
+    share = _listed_share(squared, is_partner, plain @ prior)
+    alone = _minimise(partial(alone_loss, plain, is_partner, share), prior)
     claimed = features(with_claims(squared, others), unit)
     competing = _minimise(partial(competing_loss, claimed, is_partner), prior)
     has_copies = share < _LEAST_SHARE and are_telling[firsts].mean() > 0.9

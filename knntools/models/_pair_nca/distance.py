@@ -112,9 +112,10 @@ def _search_codes(
         np.bincount(np.concatenate([p.indices for p in side]), minlength=_SEARCH_WIDTH)
         for side in sides
     )
-    costs = np.sort((ours * theirs)[ours * theirs > 0])
+    products = ours * theirs
+    costs = np.sort(products[products > 0])
     too_costly = costs[costs.cumsum() > _MOST_PRODUCTS]
-    is_kept = ours * theirs < (too_costly[0] if len(too_costly) else np.inf)
+    is_kept = products < (too_costly[0] if len(too_costly) else np.inf)
 
     found = []
     for side in sides:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import kernels
 from ..._utils.arrays import Array, sample_rows
 from ..._utils.checks import as_array
+from ...neighbors._linking import linked_groups
 
 _MOST = 5000  # that a fit uses
 _LEAST_TO_SHOW_LISTS = 5  # pairs
@@ -14,7 +14,7 @@ _LEAST_TO_SHOW_LISTS = 5  # pairs
 
 class Known(NamedTuple):
     examples: Array  # pairs or triplets
-    things: Array  # a number for each row, which is shared by rows that a chain of pairs joins
+    things: Array  # as `linked_groups` gives them
     pool: Array  # the rows among which partners are sought
     is_one_to_one: bool
 
@@ -56,10 +56,7 @@ def study(examples: Array, n_rows: int) -> Known:
     if examples.shape[1] == 3 or not len(examples):
         return Known(examples[sample_rows(len(examples), _MOST)], rows, rows, True)
     pairs = np.unique(np.sort(examples, axis=1), axis=0)
-    links = kernels.import_slow("scipy.sparse").coo_array(
-        (np.ones(len(pairs)), pairs.T), (n_rows,) * 2
-    )
-    things = kernels.import_slow("scipy.sparse.csgraph").connected_components(links, False)[1]
+    things = linked_groups(pairs[:, 0], pairs[:, 1], n_rows)
     last, first = pairs[:, 0].max(), pairs[:, 1].min()
     pool = rows[first:] if last < first and len(pairs) >= _LEAST_TO_SHOW_LISTS else rows
     is_one_to_one = np.mean(np.bincount(things)[things[pairs[:, 0]]] > 2) < 0.1

@@ -9,7 +9,7 @@ from ..._utils.checks import is_missing
 from ...io._columns import MEASURED, Column, Columns
 from ...io._data import Data
 from ...io._frames import advice_for, as_table, as_table_for
-from ...io._request import Request, Roles
+from ...io._request import Request
 from ...io._sheet import Sheet, Text
 from .distance import Distance
 from .records import POWERS
@@ -25,7 +25,7 @@ def as_records_table(X: Any, columns: Columns | None, names: list[str], source: 
         text = Text.of((None if is_missing(cell) else str(cell) for cell in X), is_typed=True)
         name = [columns.features[0].name] if columns else None
         sheet = Sheet(source, np.empty((len(text.codes), 0)), {0: text}, name)
-        return Data(sheet, None, Roles(None, set(), set(), {}), Request())
+        return Data.unlabelled(sheet, Request())
     with advice_for(X):
         return as_table_for(X, columns, names, source) if columns else as_table(X)
 

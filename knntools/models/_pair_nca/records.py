@@ -17,7 +17,7 @@ from ..._utils.arrays import Array, Matrix, blocks
 from ..._utils.checks import check_memory
 from ..._utils.sparse import entry_rows, with_values
 from ...io._sheet import Text
-from .tokens import N_SLOTS, PRECISIONS, VIEWS, count_tokens, number_tokens, plain
+from .tokens import LONGEST, N_SLOTS, PRECISIONS, VIEWS, count_tokens, number_tokens, plain
 
 POWERS = 1, 2  # of the IDF
 
@@ -45,7 +45,7 @@ class Records:
         self.numbers, self.frequencies = numbers, dict(frequencies or {})
         self.tokens: list[Tokens] = []
         self.n_blocks, self._words = 0, None
-        size = sum(np.minimum(list(map(len, v)), 300)[codes].sum() for v, codes, _ in texts)
+        size = sum(np.minimum(list(map(len, v)), LONGEST)[codes].sum() for v, codes, _ in texts)
         check_memory(80 * int(size), f"Spelling {len(numbers):,} records", "Use fewer of them.")
 
         values = [list(map(plain, text.values)) for text in texts]

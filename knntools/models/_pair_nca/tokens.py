@@ -15,7 +15,7 @@ from ..._utils.arrays import Array, Matrix, blocks
 from ...io._encoding.ngrams import TOKEN_BITS, letter_runs
 
 N_SLOTS = 2**20
-_LONGEST = 300  # characters of a cell that count
+LONGEST = 300  # characters of a cell that count
 _GRIDS = 8
 # Those that writers often leave out: Latin, Hebrew and Arabic. An Indian vowel sign is a letter.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
@@ -47,7 +47,7 @@ PRECISIONS = 0.0, 0.05, 0.3, 1.5  # in the column's spread. 0 is the exact value
 
 def plain(text: str) -> str:
     """Without capitals or accents, and with a hyphen for any punctuation."""
-    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text[:_LONGEST]).casefold())
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text[:LONGEST]).casefold())
     return _NO_LETTER.sub(lambda m: m[0] if unicodedata.category(m[0])[0] == "M" else "-", text)
 
 
