@@ -64,6 +64,15 @@ def test_texts_need_dense_codes():
 
 
 @pytest.mark.jit
+def test_a_matcher_gathers_a_frame_of_text():
+    table = pd.DataFrame(
+        {"name": ["oak tree", "ash", "oak trees", "elm wood", "yew"], "n": range(5)}
+    )
+    parts = dd.from_pandas(table, npartitions=2)
+    assert_allclose(PairNCA().fit(parts).match(parts), PairNCA().fit(table).match(table))
+
+
+@pytest.mark.jit
 def test_a_cluster_gets_the_model_once_and_survives_a_lost_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
     model, died, arrivals = fitted(KNCA), str(tmp_path / "died"), tmp_path / "arrivals"

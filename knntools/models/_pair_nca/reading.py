@@ -11,6 +11,7 @@ from ...io._data import Data
 from ...io._frames import advice_for, as_table, as_table_for
 from ...io._request import Request
 from ...io._sheet import Sheet, Text
+from ...neighbors._dask import computed
 from .distance import Distance
 from .records import POWERS
 from .tokens import PRECISIONS, VIEWS
@@ -18,6 +19,7 @@ from .tokens import PRECISIONS, VIEWS
 
 def as_records_table(X: Any, columns: Columns | None, names: list[str], source: str) -> Data | None:
     """A frame, or a list of texts, as a table. None for an array of numbers."""
+    X = computed(X)
     is_list = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
     if is_list and any(isinstance(cell, str) for cell in X):
         if columns and len(columns.features) > 1:
